@@ -1,0 +1,1 @@
+//! The elementary functions that must run at memory speed.

@@ -1,0 +1,113 @@
+//! The IEEE 754 operations that `core` lacks. Each is exact or correctly rounded, so both devices
+//! agree. The host takes them from `std` and the GPU from intrinsics, because `libm`'s are slow
+//! and its software `fmaf` misrounds subnormal results.
+
+use core::ops::{Add, Div, Mul, Neg, Sub};
+
+/// `f32` or `f64`. Call the free functions of this module, which no inherent method can shadow.
+pub trait Float:
+    Copy
+    + PartialOrd
+    + From<f32>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+{
+    fn ieee_fma(self, factor: Self, addend: Self) -> Self;
+    fn ieee_sqrt(self) -> Self;
+    fn ieee_trunc(self) -> Self;
+    fn ieee_floor(self) -> Self;
+    fn ieee_ceil(self) -> Self;
+    fn ieee_round(self) -> Self;
+    fn ieee_abs(self) -> Self;
+    fn ieee_copysign(self, sign: Self) -> Self;
+}
+
+macro_rules! impl_float {
+    ($float:ident: $($method:ident($($arg:ident),*) = $host:ident | $gpu:ident;)*) => {
+        impl Float for $float {
+            $(
+                #[inline(always)]
+                fn $method(self $(, $arg: Self)*) -> Self {
+                    #[cfg(target_arch = "nvptx64")]
+                    return core::intrinsics::$gpu(self $(, $arg)*);
+                    #[cfg(not(target_arch = "nvptx64"))]
+                    return self.$host($($arg),*);
+                }
+            )*
+
+            #[inline(always)]
+            fn ieee_abs(self) -> Self {
+                self.abs()
+            }
+
+            #[inline(always)]
+            fn ieee_copysign(self, sign: Self) -> Self {
+                self.copysign(sign)
+            }
+        }
+    };
+}
+
+impl_float! { f32:
+    ieee_fma(factor, addend) = mul_add | fmaf32;
+    ieee_sqrt() = sqrt | sqrtf32;
+    ieee_trunc() = trunc | truncf32;
+    ieee_floor() = floor | floorf32;
+    ieee_ceil() = ceil | ceilf32;
+    ieee_round() = round_ties_even | round_ties_even_f32;
+}
+
+impl_float! { f64:
+    ieee_fma(factor, addend) = mul_add | fmaf64;
+    ieee_sqrt() = sqrt | sqrtf64;
+    ieee_trunc() = trunc | truncf64;
+    ieee_floor() = floor | floorf64;
+    ieee_ceil() = ceil | ceilf64;
+    ieee_round() = round_ties_even | round_ties_even_f64;
+}
+
+/// `x * y + z`, rounded once.
+#[inline(always)]
+pub fn fma<F: Float>(x: F, y: F, z: F) -> F {
+    x.ieee_fma(y, z)
+}
+
+#[inline(always)]
+pub fn sqrt<F: Float>(x: F) -> F {
+    x.ieee_sqrt()
+}
+
+#[inline(always)]
+pub fn trunc<F: Float>(x: F) -> F {
+    x.ieee_trunc()
+}
+
+#[inline(always)]
+pub fn floor<F: Float>(x: F) -> F {
+    x.ieee_floor()
+}
+
+#[inline(always)]
+pub fn ceil<F: Float>(x: F) -> F {
+    x.ieee_ceil()
+}
+
+/// The nearest integer, ties to even.
+#[inline(always)]
+pub fn round<F: Float>(x: F) -> F {
+    x.ieee_round()
+}
+
+#[inline(always)]
+pub fn abs<F: Float>(x: F) -> F {
+    x.ieee_abs()
+}
+
+/// The sign of a new NaN differs between devices, so a result must not depend on a NaN `sign`.
+#[inline(always)]
+pub fn copysign<F: Float>(magnitude: F, sign: F) -> F {
+    magnitude.ieee_copysign(sign)
+}

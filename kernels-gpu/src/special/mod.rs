@@ -1,0 +1,1 @@
+//! Hurwitz zeta and the incomplete gamma functions.
