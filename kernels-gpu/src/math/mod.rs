@@ -1,1 +1,26 @@
 //! The elementary functions that must run at memory speed.
+//!
+//! Every function is branch-free, so that it vectorises on the CPU. One that returns
+//! `(value, is_rare)` has a `_rare` twin, whose result replaces `value` wherever `is_rare` is set.
+//!
+//! The `_half` forms serve f16 and bf16. They work in f32 with a relative error under 2^-12, so
+//! that their result is within 1 ulp once the caller has rounded it. In f32 and f64, `pow` is under
+//! 1 ulp and the others are within 2.
+
+mod constants;
+mod erf;
+mod exp;
+mod log;
+mod pow;
+mod real;
+mod sigmoid;
+mod trig;
+
+pub use erf::{erf_f32, erf_f64, erf_half};
+pub use exp::{exp_f32, exp_f64, exp_half, expm1_f32, expm1_f64, expm1_half};
+pub use log::{log_f32, log_f64, log_half, log1p_f32, log1p_f64, log1p_half};
+pub use log::{log2_f32, log2_f64, log2_half, log10_f32, log10_f64, log10_half};
+pub use pow::{pow_f32, pow_f32_rare, pow_f64, pow_f64_rare, pow_half, pow_half_rare};
+pub use sigmoid::{sigmoid_f32, sigmoid_f64, sigmoid_half, tanh_f32, tanh_f64, tanh_half};
+pub use trig::{cos_f32, cos_f32_rare, cos_f64, cos_f64_rare, cos_half, cos_half_rare};
+pub use trig::{sin_f32, sin_f32_rare, sin_f64, sin_f64_rare, sin_half, sin_half_rare};

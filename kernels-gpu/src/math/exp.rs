@@ -1,0 +1,144 @@
+//! `exp` and `expm1`, and the cores that other functions share with them.
+
+use core::f32::consts::{LN_2, LOG2_E};
+
+use super::constants::EXP2_HALF;
+use super::real::{Real, at_least, at_most, lit, polynomial, two_to};
+use crate::primitives::{abs, copysign, fma};
+
+/// `2^k (1 + r + tail)`, where `r` is exact and at most about `ln(2) / 2`.
+pub struct Exponential<F> {
+    /// The exponent, in as many low bits as fit the type's own; the higher ones are arbitrary.
+    k: i32,
+    pub r: F,
+    pub tail: F,
+}
+
+impl<F: Real> Exponential<F> {
+    /// `e^x`, for `|x|` up to [`saturation`].
+    #[inline(always)]
+    pub fn of(x: F) -> Self {
+        // Adding -0 changes nothing, so the compiler drops it.
+        Self::of_sum(x, lit(-0.0))
+    }
+
+    /// `e^(high + low)`, for `|low|` under 0.001.
+    #[inline(always)]
+    pub fn of_sum(high: F, low: F) -> Self {
+        let rounded = fma(high, F::LOG2_E[0], F::ROUNDER);
+        let k = rounded - F::ROUNDER;
+        let r = fma(k, -F::LN_2[0], high);
+        let r_low = fma(k, -F::LN_2[1], low);
+        let sum = r + r_low;
+        let tail = fma(sum * sum, polynomial(sum, F::EXP), r_low);
+        Self { k: rounded.low_word(), r, tail }
+    }
+
+    /// `significand * 2^k`, where that is known to be a normal number.
+    #[inline(always)]
+    pub fn scale_normal(&self, significand: F) -> F {
+        significand.with_high_word(significand.high_word().wrapping_add(self.k << F::SHIFT))
+    }
+
+    /// `significand * 2^k`, in two steps so that it overflows and underflows as it should.
+    #[inline(always)]
+    pub fn scale(&self, significand: F) -> F {
+        let half = self.k >> 1;
+        significand * two_to(half) * two_to(self.k.wrapping_sub(half))
+    }
+
+    #[inline(always)]
+    pub fn significand(&self) -> F {
+        self.r + self.tail + lit(1.0)
+    }
+
+    /// `(e^x - 1) * 2^exponent` as an unevaluated sum, where `2^(k + exponent)` is a normal number.
+    #[inline(always)]
+    pub fn minus_one(&self, exponent: i32) -> (F, F) {
+        let scale: F = two_to(self.k.wrapping_add(exponent));
+        let base = scale - two_to(exponent);
+        let base_low = scale - (base + two_to(exponent));
+        let high = fma(scale, self.r, base);
+        (high, fma(scale, self.tail, fma(scale, self.r, base - high) + base_low))
+    }
+}
+
+/// A magnitude from which `e^x` rounds to zero or infinity.
+#[inline(always)]
+pub fn saturation<F: Real>() -> F {
+    F::from_i32(F::BIAS + F::PRECISION + 1) * lit(LN_2)
+}
+
+/// A magnitude from which `e^-x` is lost beside 1.
+#[inline(always)]
+pub fn negligible<F: Real>() -> F {
+    F::from_i32(F::PRECISION + 4) * lit(LN_2)
+}
+
+#[inline(always)]
+fn exp<F: Real>(x: F) -> F {
+    let power = Exponential::of(at_least(at_most(x, saturation()), -saturation::<F>()));
+    power.scale(power.significand())
+}
+
+#[inline(always)]
+fn expm1<F: Real>(x: F) -> F {
+    // This limit overflows, yet keeps `2^(k - 1)` finite.
+    let limit = (F::from_i32(F::BIAS) + lit(1.25)) * lit(LN_2);
+    let power = Exponential::of(at_least(at_most(x, limit), -negligible::<F>()));
+    let (high, low) = power.minus_one(-1);
+    // Halving would cost a subnormal its last bit, and zero its sign.
+    if abs(x) < two_to(-F::PRECISION - 1) { x } else { (high + low) * lit(2.0) }
+}
+
+/// Splits `2^(x * factor)` into `2^k (1 + r * slope)`, for the half types.
+///
+/// Returns `2^(k + offset)`, which must be a normal number, then `r` and `slope`.
+#[inline(always)]
+pub fn exp2_parts_half(x: f32, factor: f32, offset: i32) -> (f32, f32, f32) {
+    // With the bias in the rounder, one shift makes the power of two.
+    let rounder = f32::ROUNDER + (f32::BIAS + offset) as f32;
+    let rounded = fma(x, factor, rounder);
+    let r = fma(x, factor, rounder - rounded);
+    (f32::from_bits(rounded.to_bits() << 23), r, polynomial(r, EXP2_HALF))
+}
+
+/// The square root of `2^(x * factor)`. It is a normal number even where bf16 overflows or
+/// underflows, so squaring it is the cheapest way to round those results properly.
+#[inline(always)]
+pub fn exp2_root_half(x: f32, factor: f32) -> f32 {
+    let (scale, r, slope) = exp2_parts_half(x, 0.5 * factor, 0);
+    scale * fma(r, slope, 1.0)
+}
+
+#[inline(always)]
+pub fn exp_half(x: f32) -> f32 {
+    let root = exp2_root_half(at_least(at_most(x, 110.0), -110.0), LOG2_E);
+    root * root
+}
+
+#[inline(always)]
+pub fn exp_f32(x: f32) -> f32 {
+    exp(x)
+}
+
+#[inline(always)]
+pub fn exp_f64(x: f64) -> f64 {
+    exp(x)
+}
+
+#[inline(always)]
+pub fn expm1_half(x: f32) -> f32 {
+    let (scale, r, slope) = exp2_parts_half(at_least(at_most(x, 89.0), -20.0), LOG2_E, -1);
+    copysign(2.0 * fma(scale * r, slope, scale - 0.5), x)
+}
+
+#[inline(always)]
+pub fn expm1_f32(x: f32) -> f32 {
+    expm1(x)
+}
+
+#[inline(always)]
+pub fn expm1_f64(x: f64) -> f64 {
+    expm1(x)
+}

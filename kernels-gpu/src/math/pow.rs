@@ -1,0 +1,128 @@
+//! `pow`, under 1 ulp and with all of C's special cases.
+//!
+//! Zero bases and whole powers of negative bases are on the common path. What is rare: NaN results,
+//! bases within a factor of `2^PRECISION` of overflow, `0^0` in the half types and, in f32 and f64,
+//! results at or beyond the ends of the normal range.
+
+use core::f32::consts::LN_2;
+
+use super::exp::{Exponential, exp2_root_half, saturation};
+use super::log::{HALF_UNIT, Normalised, log_extended, log2_scaled_half};
+use super::real::{Real, flip_sign, lit};
+use crate::primitives::{abs, fma, trunc};
+
+/// What an exponent does to a negative base.
+struct Parity {
+    is_odd: bool,
+    /// Also set for an infinity or a NaN.
+    is_fractional: bool,
+}
+
+impl Parity {
+    #[inline(always)]
+    fn of<F: Real>(y: F) -> Self {
+        let remainder = fma(trunc(y * lit(0.5)), lit(-2.0), y);
+        let is_odd = abs(remainder) == lit(1.0);
+        Self { is_odd, is_fractional: !is_odd & (remainder != lit(0.0)) }
+    }
+
+    #[inline(always)]
+    fn sign<F: Real>(&self, magnitude: F, x: F) -> F {
+        flip_sign(magnitude, x.high_word() & if self.is_odd { i32::MIN } else { 0 })
+    }
+}
+
+/// `x^y` as its rough logarithm, its significand and the scale to apply to that. The last two mean
+/// nothing once the logarithm is past [`saturation`].
+#[inline(always)]
+fn power<F: Real>(x: Normalised<F>, y: F) -> (F, F, Exponential<F>) {
+    let (log_high, log_low) = log_extended(x);
+    // On this coarse grid, `1 + r` is exact too, which leaves one rounding of any size.
+    let grid = lit::<F>(3072.0);
+    let high = fma(y, log_high, grid) - grid;
+    let low = fma(y, log_low, fma(y, log_high, -high));
+    let power = Exponential::of_sum(high, low);
+    (high, power.r + lit(1.0) + power.tail, power)
+}
+
+#[inline(always)]
+fn pow<F: Real>(x: F, y: F) -> (F, bool) {
+    let (zero, infinity) = (lit::<F>(0.0), lit::<F>(f32::INFINITY));
+    let base = Normalised::raised(abs(x));
+    let (logarithm, significand, power) = power(base, y);
+    // The product with zero is NaN if the base was not finite, or overflowed when raised.
+    let is_normal = abs(fma(base.value, zero, logarithm)) < F::from_i32(F::BIAS - 2) * lit(LN_2);
+    let normal = power.scale_normal(significand);
+
+    // The logarithm of zero comes out finite, so 0^0 is 1 like any other zeroth power.
+    let is_power_of_zero = (x == zero) & (abs(y) > zero);
+    let power_of_zero = if y < zero { infinity } else { zero };
+    let magnitude = if is_power_of_zero { power_of_zero } else { normal };
+    let parity = Parity::of(y);
+    let is_rare = !(is_normal | is_power_of_zero) | (x < zero) & parity.is_fractional;
+    (parity.sign(magnitude, x), is_rare)
+}
+
+/// Right for every argument.
+#[inline(always)]
+fn pow_rare<F: Real>(x: F, y: F) -> F {
+    let (zero, one, infinity) = (lit::<F>(0.0), lit::<F>(1.0), lit::<F>(f32::INFINITY));
+    let base = abs(x);
+    if y == zero || x == one || (base == one && abs(y) == infinity) {
+        return one;
+    }
+    let parity = Parity::of(y);
+    let is_finite = base > zero && base < infinity && abs(y) < infinity;
+    if x.partial_cmp(&y).is_none() || (is_finite && x < zero && parity.is_fractional) {
+        return lit(f32::NAN);
+    }
+    let (logarithm, significand, power) = power(Normalised::new(base), y);
+    let magnitude = if is_finite && abs(logarithm) < saturation() {
+        power.scale(significand)
+    } else if (base > one) == (y > zero) {
+        infinity
+    } else {
+        zero
+    };
+    parity.sign(magnitude, x)
+}
+
+/// Either argument may be any f32, since a scalar is not rounded to the half type.
+#[inline(always)]
+pub fn pow_half(x: f32, y: f32) -> (f32, bool) {
+    const LIMIT: f32 = 160.0 / HALF_UNIT;
+    let base = Normalised::raised(abs(x));
+    let logarithm = log2_scaled_half(base);
+    let exponent = y * if x == 0.0 { f32::NEG_INFINITY } else { logarithm };
+    let capped = if exponent < LIMIT { exponent } else { LIMIT };
+    let root = exp2_root_half(if capped > -LIMIT { capped } else { -LIMIT }, HALF_UNIT);
+    let parity = Parity::of(y);
+    // The product with zero is NaN if the base was not finite, or overflowed when raised.
+    let is_rare = fma(base.value, 0.0, exponent).is_nan() | (x < 0.0) & parity.is_fractional;
+    (parity.sign(root * root, x), is_rare)
+}
+
+#[inline(always)]
+pub fn pow_half_rare(x: f32, y: f32) -> f32 {
+    pow_f32_rare(x, y)
+}
+
+#[inline(always)]
+pub fn pow_f32(x: f32, y: f32) -> (f32, bool) {
+    pow(x, y)
+}
+
+#[inline(never)]
+pub fn pow_f32_rare(x: f32, y: f32) -> f32 {
+    pow_rare(x, y)
+}
+
+#[inline(always)]
+pub fn pow_f64(x: f64, y: f64) -> (f64, bool) {
+    pow(x, y)
+}
+
+#[inline(never)]
+pub fn pow_f64_rare(x: f64, y: f64) -> f64 {
+    pow_rare(x, y)
+}

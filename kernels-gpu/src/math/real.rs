@@ -1,0 +1,183 @@
+//! What lets one algorithm serve both f32 and f64.
+
+use super::constants::{LOG_TABLE_F32, LOG_TABLE_F64};
+use crate::primitives::{Float, fma};
+
+/// The generated constants of a type. An array is a sum of ever smaller parts, and a slice is a
+/// polynomial.
+pub trait Constants: Sized + 'static {
+    /// The first part is short enough that its product with any exponent is exact.
+    const LN_2: [Self; 2];
+    const LOG2_E: [Self; 2];
+    const LOG10_E: [Self; 2];
+    const HALF_PI: [Self; 3];
+    const TWO_OVER_PI: Self;
+    /// From here on, erf rounds to 1.
+    const ERF_END: Self;
+    /// `(e^r - 1 - r) / r^2` for `|r|` up to `ln(2) / 2`.
+    const EXP: &[Self];
+    /// `(ln(1 + r) - r + r^2 / 2) / r^3` for the `r` that the [`LogTable`] leaves.
+    const LOG: &[Self];
+    /// `(sin(r) - r) / r^3` in `r^2`, for `|r|` up to a little over `pi / 4`.
+    const SIN: &[Self];
+    /// `(cos(r) - 1) / r^2` in `r^2`, on the same range.
+    const COS: &[Self];
+    /// `erf(x) / x - 1` in `x^2`, for `|x|` up to 1.
+    const ERF: &[Self];
+    /// `ln(erfc(x))` in `x - 1`, from 1 to `ERF_END`.
+    const LOG_ERFC: &[Self];
+}
+
+/// For each `c = 1 + i / N`: an inverse so short that `m * inverse - 1` is exact for `m` near `c`,
+/// then `-ln(inverse)` in two parts, the first on the grid of `LN_2[0]`.
+///
+/// It is stored by column and aligned to a GPU cache line, so that a warp's load touches few lines.
+#[repr(align(128))]
+pub struct LogTable<F, const N: usize>(pub [[F; N]; 3]);
+
+/// A float seen as 32-bit words, the GPU's integer width. In f32 the two words are the same.
+pub trait Real: Float + Constants + Into<f64> {
+    /// The bits of the significand, the implied one included.
+    const PRECISION: i32;
+    const BIAS: i32;
+    /// Where the exponent starts in the high word.
+    const SHIFT: i32;
+    const LOG_TABLE_BITS: i32;
+    /// Adding this rounds a small value to an integer, which the sum's low word ends with.
+    const ROUNDER: Self;
+
+    /// The word with the sign and the exponent.
+    fn high_word(self) -> i32;
+    /// The word with the end of the significand.
+    fn low_word(self) -> i32;
+    fn with_high_word(self, word: i32) -> Self;
+    fn from_i32(value: i32) -> Self;
+    fn from_f64(value: f64) -> Self;
+    /// The row of the [`LogTable`] that the low bits of `index` name.
+    fn log_row(index: i32) -> [Self; 3];
+}
+
+impl<F: Copy, const N: usize> LogTable<F, N> {
+    #[inline(always)]
+    fn row(&self, index: i32) -> [F; 3] {
+        let index = index as usize % N;
+        [self.0[0][index], self.0[1][index], self.0[2][index]]
+    }
+}
+
+impl Real for f32 {
+    const PRECISION: i32 = 24;
+    const BIAS: i32 = 127;
+    const SHIFT: i32 = 23;
+    const LOG_TABLE_BITS: i32 = 5;
+    const ROUNDER: f32 = (3 << 22) as f32;
+
+    #[inline(always)]
+    fn high_word(self) -> i32 {
+        self.to_bits() as i32
+    }
+
+    #[inline(always)]
+    fn low_word(self) -> i32 {
+        self.to_bits() as i32
+    }
+
+    #[inline(always)]
+    fn with_high_word(self, word: i32) -> f32 {
+        f32::from_bits(word as u32)
+    }
+
+    #[inline(always)]
+    fn from_i32(value: i32) -> f32 {
+        value as f32
+    }
+
+    #[inline(always)]
+    fn from_f64(value: f64) -> f32 {
+        value as f32
+    }
+
+    #[inline(always)]
+    fn log_row(index: i32) -> [f32; 3] {
+        LOG_TABLE_F32.row(index)
+    }
+}
+
+impl Real for f64 {
+    const PRECISION: i32 = 53;
+    const BIAS: i32 = 1023;
+    const SHIFT: i32 = 20;
+    const LOG_TABLE_BITS: i32 = 6;
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+
+    #[inline(always)]
+    fn high_word(self) -> i32 {
+        (self.to_bits() >> 32) as i32
+    }
+
+    #[inline(always)]
+    fn low_word(self) -> i32 {
+        self.to_bits() as i32
+    }
+
+    #[inline(always)]
+    fn with_high_word(self, word: i32) -> f64 {
+        f64::from_bits((word as u64) << 32 | self.to_bits() & 0xffff_ffff)
+    }
+
+    #[inline(always)]
+    fn from_i32(value: i32) -> f64 {
+        value.into()
+    }
+
+    #[inline(always)]
+    fn from_f64(value: f64) -> f64 {
+        value
+    }
+
+    #[inline(always)]
+    fn log_row(index: i32) -> [f64; 3] {
+        LOG_TABLE_F64.row(index)
+    }
+}
+
+/// A literal, in either type.
+#[inline(always)]
+pub fn lit<F: Real>(value: f32) -> F {
+    value.into()
+}
+
+/// `2^k`, for `k` in the normal range. Bits of `k` that do not fit the high word are dropped.
+#[inline(always)]
+pub fn two_to<F: Real>(k: i32) -> F {
+    lit::<F>(0.0).with_high_word(k.wrapping_add(F::BIAS) << F::SHIFT)
+}
+
+/// `x`, negated if the top bit of `word` is set.
+#[inline(always)]
+pub fn flip_sign<F: Real>(x: F, word: i32) -> F {
+    x.with_high_word(x.high_word() ^ word & i32::MIN)
+}
+
+/// The lesser of the two; a NaN `x` stays.
+#[inline(always)]
+pub fn at_most<F: Real>(x: F, limit: F) -> F {
+    if x > limit { limit } else { x }
+}
+
+/// The greater of the two; a NaN `x` stays.
+#[inline(always)]
+pub fn at_least<F: Real>(x: F, limit: F) -> F {
+    if x < limit { limit } else { x }
+}
+
+/// Evaluates a polynomial whose coefficients start at the constant term.
+#[inline(always)]
+pub fn polynomial<F: Real, C: Copy + Into<F>>(x: F, coefficients: &[C]) -> F {
+    let [rest @ .., last] = coefficients else { return lit(0.0) };
+    let mut sum = (*last).into();
+    for &coefficient in rest.iter().rev() {
+        sum = fma(sum, x, coefficient.into());
+    }
+    sum
+}
