@@ -1,1 +1,16 @@
-//! Hurwitz zeta and the incomplete gamma functions.
+//! Hurwitz zeta, the incomplete gamma functions and lgamma.
+//!
+//! Each method is written once, for both widths. Where one float is too short it carries a pair
+//! of them, so the `f32` forms need no `f64` arithmetic, except for lgamma of a negative number.
+
+mod coefficients;
+mod elementary;
+mod igamma;
+mod lgamma;
+mod pair;
+mod real;
+mod zeta;
+
+pub use igamma::{igamma_f32, igamma_f64, igammac_f32, igammac_f64};
+pub use lgamma::{lgamma_f32, lgamma_f32_rare, lgamma_f64, lgamma_f64_rare};
+pub use zeta::{zeta_f32, zeta_f32_rare, zeta_f64, zeta_f64_rare};

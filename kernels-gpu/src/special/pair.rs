@@ -1,0 +1,88 @@
+//! Arithmetic on unevaluated sums of two floats, which carry about twice the precision.
+
+use super::real::{Real, lit};
+use crate::primitives::fma;
+
+/// `hi + lo`. Results are not renormalised, so `lo` may reach a few ulp of the operands.
+#[derive(Clone, Copy)]
+pub struct Pair<F> {
+    pub hi: F,
+    pub lo: F,
+}
+
+impl<F: Real> Pair<F> {
+    #[inline(always)]
+    pub fn exact(hi: F) -> Self {
+        // The compiler folds away an addition of -0, but not of +0.
+        Self { hi, lo: lit(-0.0) }
+    }
+
+    /// `a + b`, exactly.
+    #[inline(always)]
+    pub fn sum(a: F, b: F) -> Self {
+        let hi = a + b;
+        let from_b = hi - a;
+        Self { hi, lo: (a - (hi - from_b)) + (b - from_b) }
+    }
+
+    /// `a + b`, exactly if `a` is zero or its exponent is at least `b`'s.
+    #[inline(always)]
+    pub fn ordered_sum(a: F, b: F) -> Self {
+        let hi = a + b;
+        Self { hi, lo: b - (hi - a) }
+    }
+
+    /// `a b`, exactly.
+    #[inline(always)]
+    pub fn product(a: F, b: F) -> Self {
+        let hi = a * b;
+        Self { hi, lo: fma(a, b, -hi) }
+    }
+
+    #[inline(always)]
+    pub fn value(self) -> F {
+        self.hi + self.lo
+    }
+
+    #[inline(always)]
+    pub fn negated(self) -> Self {
+        Self { hi: -self.hi, lo: -self.lo }
+    }
+
+    /// Adds a number that is far smaller than `hi`.
+    #[inline(always)]
+    pub fn nudged(self, by: F) -> Self {
+        Self { hi: self.hi, lo: self.lo + by }
+    }
+
+    #[inline(always)]
+    pub fn plus(self, other: Self) -> Self {
+        Self::sum(self.hi, other.hi).nudged(self.lo + other.lo)
+    }
+
+    /// [`Self::plus`] on the terms of [`Self::ordered_sum`].
+    #[inline(always)]
+    pub fn plus_smaller(self, other: Self) -> Self {
+        Self::ordered_sum(self.hi, other.hi).nudged(self.lo + other.lo)
+    }
+
+    #[inline(always)]
+    pub fn times(self, factor: F) -> Self {
+        let Self { hi, lo } = Self::product(self.hi, factor);
+        Self { hi, lo: fma(self.lo, factor, lo) }
+    }
+
+    #[inline(always)]
+    pub fn times_pair(self, other: Self) -> Self {
+        let Self { hi, lo } = self.times(other.hi);
+        Self { hi, lo: fma(self.hi, other.lo, lo) }
+    }
+
+    #[inline(always)]
+    pub fn over(self, divisor: Self) -> Self {
+        let inverse = lit::<F>(1.0) / divisor.hi;
+        let hi = self.hi * inverse;
+        let remainder = fma(-hi, divisor.hi, self.hi) + self.lo;
+        Self { hi, lo: fma(-hi, divisor.lo, remainder) * inverse }
+    }
+}
