@@ -1,0 +1,218 @@
+//! Lazy expressions.
+
+pub(crate) mod node;
+mod operators;
+pub(crate) mod promotion;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use stridewise_kernels::function::Function;
+use stridewise_kernels::registry::Operation;
+use stridewise_kernels::source::{Settings, Source};
+
+use self::node::{Args, Kind, Node, Slot, Ticket};
+use crate::element::Scalar;
+use crate::error::ensure;
+use crate::layout::Layout;
+use crate::region::Region;
+use crate::{DType, Device, Element, Error, Result, Tensor, TensorView, View};
+
+/// A computation that has not run yet.
+///
+/// Operators and the functions of [`ops`](crate::ops) build one from tensors, views, Rust scalars
+/// and other expressions. However many steps it has, it runs as one kernel, when it is given to
+/// [`eval`](Self::eval), [`assign`](crate::ViewMut::assign) or [`update`](crate::ViewMut::update).
+/// A mistake made in building it is reported there.
+///
+/// It borrows the tensors it reads. Cloning is cheap, and a step used twice is computed once.
+#[derive(Clone)]
+#[must_use = "an expression does nothing until it is evaluated or assigned"]
+pub struct Expr<'a> {
+    node: Result<Arc<Node>>,
+    borrow: PhantomData<&'a ()>,
+}
+
+impl<'a> Expr<'a> {
+    fn new(node: Result<Node>) -> Self {
+        Self { node: node.map(Arc::new), borrow: PhantomData }
+    }
+
+    /// An expression that reports `error` when it runs.
+    pub(crate) fn failed(error: Error) -> Self {
+        Self::new(Err(error))
+    }
+
+    pub(crate) fn node(&self) -> Result<&Node> {
+        self.node.as_deref().map_err(Error::clone)
+    }
+
+    fn memory(region: Region, owner: Option<Box<Tensor>>) -> Self {
+        let (dtype, shape, device) =
+            (region.dtype, region.layout.shape.clone(), region.device.clone());
+        Self::new(Ok(Node::leaf(
+            Kind::Memory { region, _owner: owner },
+            dtype,
+            &shape,
+            Some(device),
+        )))
+    }
+
+    /// A value that promotes like a tensor of its dtype.
+    pub(crate) fn constant(scalar: Scalar) -> Self {
+        Self::new(Ok(Node::leaf(Kind::Scalar(scalar), scalar.dtype, &[], None)))
+    }
+
+    /// A value that promotes like a Rust scalar.
+    pub(crate) fn weak(scalar: Scalar) -> Self {
+        let scalar = scalar.widened();
+        let mut node = Node::leaf(Kind::Scalar(scalar), scalar.dtype, &[], None);
+        node.is_weak = true;
+        Self::new(Ok(node))
+    }
+
+    /// Each element's own place in `layout`, as a u64 that wraps.
+    pub(crate) fn index(layout: Layout) -> Self {
+        let shape = layout.shape.clone();
+        Self::new(Ok(Node::leaf(Kind::Index(layout), DType::U64, &shape, None)))
+    }
+
+    /// The elements of `source` at the places that `layout` gives.
+    pub(crate) fn source(source: &'static Source, settings: Settings, layout: Layout) -> Self {
+        let shape = layout.shape.clone();
+        Self::new(Ok(Node::leaf(
+            Kind::Source(source, settings, layout),
+            source.dtype,
+            &shape,
+            None,
+        )))
+    }
+
+    pub(crate) fn slot(ticket: Ticket, slot: Slot, dtype: DType, shape: &[usize]) -> Self {
+        let mut node = Node::leaf(Kind::Slot { ticket, slot }, dtype, shape, None);
+        node.is_weak = matches!(slot, Slot::Scalar(_));
+        Self::new(Ok(node))
+    }
+
+    fn over(args: impl IntoIterator<Item = Self>, make: impl FnOnce(Args) -> Result<Node>) -> Self {
+        Self::new(args.into_iter().map(|arg| arg.node).collect::<Result<Args>>().and_then(make))
+    }
+
+    pub(crate) fn operation(
+        operation: &'static Operation,
+        args: impl IntoIterator<Item = Self>,
+    ) -> Self {
+        Self::over(args, |args| {
+            let (name, arity) = (operation.name, operation.promoted.len());
+            ensure!(
+                args.len() == arity,
+                Argument,
+                "{name} takes {arity} operands, not {}",
+                args.len()
+            );
+            let (operands, function) = promotion::resolve(operation, &args)?;
+            let dtype = if operation.keeps_type { operands } else { function.result };
+            let is_weak = args.iter().all(|arg| arg.is_weak);
+            let kind = Kind::Operation { operation, operands, function };
+            let mut node = Node::branch(name, kind, dtype, args)?;
+            node.is_weak = is_weak;
+            Ok(node)
+        })
+    }
+
+    /// Applies a function outside the table, casting `args` to the types it takes.
+    pub(crate) fn function(
+        function: &'static Function,
+        args: impl IntoIterator<Item = Self>,
+    ) -> Self {
+        Self::over(args, |args| {
+            assert_eq!(args.len(), function.args.len(), "{}", function.name);
+            Node::branch(function.name, Kind::Function(function), function.result, args)
+        })
+    }
+
+    /// Converts to `dtype`, rounding once. Floats saturate into integers, NaN giving 0; integers
+    /// wrap; anything but zero is `true`.
+    pub fn cast(&self, dtype: DType) -> Self {
+        Self::over([self.clone()], |args| Node::branch("cast", Kind::Cast, dtype, args))
+    }
+
+    /// The dtype of the result, or the first mistake in the expression.
+    pub fn dtype(&self) -> Result<DType> {
+        let node = self.node()?;
+        Ok(if node.is_weak { promotion::default_for(node.dtype) } else { node.dtype })
+    }
+
+    /// The shape of the result, or the first mistake in the expression.
+    pub fn shape(&self) -> Result<&[usize]> {
+        Ok(&self.node()?.shape)
+    }
+
+    /// Runs the expression into a new tensor on its operands' device.
+    ///
+    /// The result keeps the order of axes in memory that its inputs share, so channels-last stays
+    /// channels-last. Where they differ it is row-major.
+    pub fn eval(&self) -> Result<Tensor> {
+        crate::eval_all([self.clone()]).map(|[tensor]| tensor)
+    }
+
+    /// Runs the expression into a new row-major tensor.
+    pub fn eval_row_major(&self) -> Result<Tensor> {
+        self.eval_on(crate::eval::device_of([self.node()?])?)
+    }
+
+    /// Runs the expression into a new row-major tensor on `device`. This is for expressions that
+    /// read no tensor, and so have no device of their own.
+    pub fn eval_on(&self, device: &Device) -> Result<Tensor> {
+        let mut tensor =
+            Tensor::uninitialised(Layout::row_major(self.shape()?)?, self.dtype()?, device)?;
+        tensor.assign(self)?;
+        Ok(tensor)
+    }
+}
+
+impl fmt::Debug for Expr<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.dtype().and_then(|dtype| Ok((dtype, self.shape()?))) {
+            Ok((dtype, shape)) => write!(formatter, "Expr({dtype} {shape:?})"),
+            Err(error) => write!(formatter, "Expr(<{error}>)"),
+        }
+    }
+}
+
+impl<T: Element> From<T> for Expr<'_> {
+    fn from(value: T) -> Self {
+        Self::weak(Scalar::new(value))
+    }
+}
+
+impl<'a> From<&Expr<'a>> for Expr<'a> {
+    fn from(expr: &Expr<'a>) -> Self {
+        expr.clone()
+    }
+}
+
+impl From<Tensor> for Expr<'_> {
+    fn from(tensor: Tensor) -> Self {
+        Self::memory(tensor.region.clone(), Some(Box::new(tensor)))
+    }
+}
+
+impl<'a> From<&'a Tensor> for Expr<'a> {
+    fn from(tensor: &'a Tensor) -> Self {
+        Self::memory(tensor.region.clone(), None)
+    }
+}
+
+impl<'a> From<View<'a>> for Expr<'a> {
+    fn from(view: View<'a>) -> Self {
+        Self::memory(view.region, None)
+    }
+}
+
+impl<'a, Borrow> From<&'a TensorView<Borrow>> for Expr<'a> {
+    fn from(view: &'a TensorView<Borrow>) -> Self {
+        view.view().into()
+    }
+}

@@ -1,0 +1,75 @@
+//! Which dtype an operation computes in.
+
+use stridewise_kernels::function::Function;
+use stridewise_kernels::registry::Operation;
+
+use super::node::{Args, Kind, Node};
+use crate::error::error;
+use crate::{DType, Result};
+
+/// Bool, integer or float, as 0, 1 or 2.
+pub(crate) fn kind_of(dtype: DType) -> u8 {
+    u8::from(dtype.is_integer()) + 2 * u8::from(dtype.is_float())
+}
+
+/// PyTorch's rule for two tensors. None for u64 with a signed integer.
+pub(crate) fn promote(a: DType, b: DType) -> Option<DType> {
+    let order = |dtype| (kind_of(dtype), DType::size(dtype), DType::is_signed(dtype));
+    let (low, high) = if order(a) <= order(b) { (a, b) } else { (b, a) };
+    if low == high || kind_of(low) < kind_of(high) {
+        Some(high)
+    } else if high.is_float() {
+        Some(if high.size() == 2 { DType::F32 } else { high })
+    } else {
+        let wanted = |dtype| if DType::is_signed(dtype) { dtype.size() } else { 2 * dtype.size() };
+        let signed = [DType::I8, DType::I16, DType::I32, DType::I64];
+        match low.is_signed() || high.is_signed() {
+            true => signed.into_iter().find(|dtype| dtype.size() == wanted(low).max(wanted(high))),
+            false => Some(high),
+        }
+    }
+}
+
+/// The dtype that a Rust scalar takes when no tensor of its kind decides.
+pub(crate) fn default_for(weak: DType) -> DType {
+    if weak.is_float() { DType::F32 } else { weak }
+}
+
+/// The dtype `T` in which `operation` takes `args`, and its function for that dtype.
+pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'static Function)> {
+    let name = operation.name;
+    let promoted = || args.iter().zip(operation.promoted).filter(|pair| *pair.1).map(|pair| pair.0);
+    let join = |a: DType, b: DType| {
+        promote(a, b)
+            .ok_or_else(|| error!(DType, "{name}: no dtype holds both {a} and {b}; cast one"))
+    };
+    let mut dtype = DType::Bool;
+    // A float among the operands settles what two integers could not.
+    for floats in [true, false] {
+        for arg in promoted().filter(|arg| !arg.is_weak && arg.dtype.is_float() == floats) {
+            dtype = join(dtype, arg.dtype)?;
+        }
+    }
+    let all_weak = args.iter().all(|arg| arg.is_weak);
+    let float = if all_weak { DType::F64 } else { DType::F32 };
+    for arg in promoted().filter(|arg| arg.is_weak) {
+        if kind_of(arg.dtype) > kind_of(dtype) {
+            dtype = if arg.dtype.is_float() { float } else { arg.dtype };
+        }
+    }
+    // A comparison has an answer even for a scalar outside the tensor's range.
+    if !operation.keeps_type && promoted().any(|arg| is_misfit(arg, dtype)) {
+        dtype = promoted().try_fold(dtype, |dtype, arg| join(dtype, arg.dtype))?;
+    }
+    let takes_integers =
+        || DType::ALL.iter().any(|&d| d.is_integer() && operation.function(d).is_some());
+    match (operation.function(dtype), operation.function(float)) {
+        (Some(function), _) => Ok((dtype, function)),
+        (None, Some(function)) if !takes_integers() => Ok((float, function)),
+        _ => Err(error!(DType, "{name} has no meaning for {dtype}")),
+    }
+}
+
+fn is_misfit(node: &Node, dtype: DType) -> bool {
+    matches!(node.kind, Kind::Scalar(scalar) if node.is_weak && !scalar.fits(dtype))
+}

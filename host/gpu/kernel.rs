@@ -1,0 +1,144 @@
+//! A kernel as calls of parts: what the splicer writes as PTX and the simulator interprets.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use stridewise_kernels::function::Function;
+use stridewise_kernels::parts::Part;
+use stridewise_kernels::source::Source;
+
+pub(crate) struct Kernel {
+    /// The loop.
+    pub entry: Call,
+    /// The code for the loop's two holes.
+    pub holes: [Vec<Call>; 2],
+    /// What each 8-byte slot of the kernel's argument holds.
+    pub params: Vec<Param>,
+    pub shared_bytes: usize,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Call {
+    pub callee: Callee,
+    pub args: SmallVec<[Arg; 6]>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Callee {
+    Part(Part),
+    Function(&'static Function),
+    /// A function's second part, which mends rare results.
+    Patch(&'static Function),
+    Source(&'static Source),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Arg {
+    Constant(i64),
+    /// A slot of the kernel's argument.
+    Param(usize),
+    /// What the loop passes to the hole.
+    Hole,
+    /// An output of an earlier call in the same hole.
+    Result {
+        call: usize,
+        output: usize,
+    },
+}
+
+/// A value that is supplied at launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Param {
+    Address {
+        operand: usize,
+    },
+    Stride {
+        operand: usize,
+        axis: usize,
+    },
+    Setting {
+        operand: usize,
+        place: usize,
+    },
+    Scalar(usize),
+    Count(Count),
+    /// The two fields of a count's `Divisor`.
+    Multiplier(Count),
+    Shift(Count),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Count {
+    Size {
+        axis: usize,
+    },
+    Len,
+    Head,
+    WholeBlocks,
+    /// The sides of the matrix that is tiled, and the tiles in one of its rows.
+    RowLen,
+    ColumnLen,
+    TilesAcross,
+}
+
+impl From<usize> for Arg {
+    fn from(value: usize) -> Self {
+        Self::Constant(value as i64)
+    }
+}
+
+/// Collects a kernel's calls. A repeated call is made once, which is what shares index arithmetic
+/// between operands, and arithmetic on broadcast values between lanes.
+#[derive(Default)]
+pub(super) struct Builder {
+    pub params: Vec<Param>,
+    calls: Vec<Call>,
+    known: FxHashMap<Call, usize>,
+}
+
+impl Builder {
+    pub fn param(&mut self, param: Param) -> Arg {
+        Arg::Param(self.params.iter().position(|&other| other == param).unwrap_or_else(|| {
+            self.params.push(param);
+            self.params.len() - 1
+        }))
+    }
+
+    pub fn count(&mut self, count: Count) -> Arg {
+        self.param(Param::Count(count))
+    }
+
+    /// A count with what it takes to divide by it.
+    pub fn divisor(&mut self, count: Count) -> [Arg; 3] {
+        [Param::Count(count), Param::Multiplier(count), Param::Shift(count)]
+            .map(|param| self.param(param))
+    }
+
+    /// The first `N` outputs of a call.
+    pub fn call<const N: usize>(&mut self, callee: Callee, args: &[Arg]) -> [Arg; N] {
+        let call = Call { callee, args: SmallVec::from_slice(args) };
+        let call = *self.known.entry(call).or_insert_with_key(|call| {
+            self.calls.push(call.clone());
+            self.calls.len() - 1
+        });
+        std::array::from_fn(|output| Arg::Result { call, output })
+    }
+
+    pub fn parts<const N: usize>(&mut self, part: Part, args: &[Arg]) -> [Arg; N] {
+        self.call(Callee::Part(part), args)
+    }
+
+    /// The one output of a part.
+    pub fn part(&mut self, part: Part, args: &[Arg]) -> Arg {
+        self.parts::<1>(part, args)[0]
+    }
+
+    pub fn plus(&mut self, index: Arg, step: usize) -> Arg {
+        if step == 0 { index } else { self.part(Part::Plus, &[index, step.into()]) }
+    }
+
+    /// Ends a hole, and starts the next.
+    pub fn take_hole(&mut self) -> Vec<Call> {
+        self.known.clear();
+        std::mem::take(&mut self.calls)
+    }
+}

@@ -1,0 +1,80 @@
+//! The grid and the arguments of one launch.
+
+use stridewise_kernels::parts::index::Divisor;
+
+use super::kernel::{Count, Param};
+use super::recipe::{Form, THREADS, head};
+use crate::plan::Walk;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Launch<'a> {
+    pub walk: &'a Walk,
+    scalars: &'a [u64],
+    pub blocks: usize,
+    head: usize,
+    whole_blocks: usize,
+    row_len: usize,
+    tiles_across: usize,
+}
+
+impl<'a> Launch<'a> {
+    pub const THREADS: usize = THREADS;
+
+    pub(super) fn new(form: &Form, walk: &'a Walk, scalars: &'a [u64]) -> Self {
+        let len = walk.len();
+        let mut launch = Self {
+            walk,
+            scalars,
+            blocks: 0,
+            head: 0,
+            whole_blocks: 0,
+            row_len: 1,
+            tiles_across: 1,
+        };
+        match form {
+            Form::Flat(sweep) => {
+                let block_len = THREADS * sweep.lanes * sweep.unroll;
+                // With one element a thread, the element blocks do everything.
+                if block_len > THREADS {
+                    launch.head = head(walk, sweep.lanes);
+                    launch.whole_blocks = (len - launch.head) / block_len;
+                }
+                launch.blocks =
+                    launch.whole_blocks + (len - launch.whole_blocks * block_len).div_ceil(THREADS);
+            }
+            Form::Tiled(tiling) => {
+                launch.row_len = walk.sizes[..tiling.stage.first_axis].iter().product();
+                launch.tiles_across = launch.row_len.div_ceil(tiling.width);
+                launch.blocks =
+                    launch.tiles_across * (len / launch.row_len).div_ceil(tiling.height);
+            }
+        }
+        launch
+    }
+
+    pub fn argument(&self, param: Param) -> u64 {
+        let operands = &self.walk.operands;
+        match param {
+            Param::Address { operand } => operands[operand].address,
+            Param::Stride { operand, axis } => operands[operand].strides[axis].cast_unsigned(),
+            Param::Setting { operand, place } => operands[operand].settings[place],
+            Param::Scalar(scalar) => self.scalars[scalar],
+            Param::Count(count) => self.count(count).into(),
+            Param::Multiplier(count) => Divisor::new(self.count(count)).multiplier.into(),
+            Param::Shift(count) => Divisor::new(self.count(count)).shift.into(),
+        }
+    }
+
+    fn count(&self, count: Count) -> u32 {
+        let count = match count {
+            Count::Size { axis } => self.walk.sizes[axis],
+            Count::Len => self.walk.len(),
+            Count::Head => self.head,
+            Count::WholeBlocks => self.whole_blocks,
+            Count::RowLen => self.row_len,
+            Count::ColumnLen => self.walk.len() / self.row_len,
+            Count::TilesAcross => self.tiles_across,
+        };
+        u32::try_from(count).expect("a piece has fewer than 2^31 elements")
+    }
+}

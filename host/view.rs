@@ -1,0 +1,195 @@
+//! Views: borrowed elements under a layout of their own.
+
+use std::marker::PhantomData;
+use std::ops::RangeBounds;
+
+use crate::layout::Layout;
+use crate::region::Region;
+use crate::{Element, Expr, Result};
+
+/// Borrowed elements with a shape and strides. Use it as [`View`] or [`ViewMut`].
+///
+/// The layout methods take the view and give another over the same memory. None copies.
+#[derive(Clone)]
+pub struct TensorView<Borrow> {
+    pub(crate) region: Region,
+    borrow: PhantomData<Borrow>,
+}
+
+/// A view that reads, like `&[T]`.
+pub type View<'a> = TensorView<&'a ()>;
+
+/// A view that reads and writes, like `&mut [T]`.
+pub type ViewMut<'a> = TensorView<&'a mut ()>;
+
+/// The methods that read a tensor or view. `Self` has a `region` and a `view()`.
+macro_rules! common_methods {
+    () => {
+        /// The size of each axis.
+        pub fn shape(&self) -> &[usize] {
+            &self.region.layout.shape
+        }
+
+        /// The distance between neighbours along each axis, in elements.
+        pub fn strides(&self) -> &[isize] {
+            &self.region.layout.strides
+        }
+
+        /// The number of axes.
+        pub fn rank(&self) -> usize {
+            self.region.layout.rank()
+        }
+
+        /// The number of elements.
+        pub fn len(&self) -> usize {
+            self.region.layout.len()
+        }
+
+        /// Whether some axis has size 0.
+        pub fn is_empty(&self) -> bool {
+            self.len() == 0
+        }
+
+        /// The type of the elements.
+        pub fn dtype(&self) -> $crate::DType {
+            self.region.dtype
+        }
+
+        /// The device that holds the elements.
+        pub fn device(&self) -> &$crate::Device {
+            &self.region.device
+        }
+
+        /// Whether the elements lie in row-major order without gaps.
+        pub fn is_row_major(&self) -> bool {
+            self.region.layout.is_row_major()
+        }
+
+        /// The elements in row-major order. `T` must be their type. Waits for the device.
+        pub fn to_vec<T: $crate::Element>(&self) -> $crate::Result<Vec<T>> {
+            $crate::transfer::to_vec(&self.view())
+        }
+
+        /// A copy on `device`, which may be this one. It keeps the order of axes in memory.
+        pub fn to_device(&self, device: &$crate::Device) -> $crate::Result<$crate::Tensor> {
+            $crate::transfer::to_device(&self.view(), device)
+        }
+    };
+}
+
+pub(crate) use common_methods;
+
+impl<Borrow> TensorView<Borrow> {
+    /// # Safety
+    /// The region must hold valid elements that stay alive for the borrow, and that nothing else
+    /// writes. For a mutable view they must be distinct, and nothing else may read them either.
+    pub(crate) unsafe fn new(region: Region) -> Self {
+        Self { region, borrow: PhantomData }
+    }
+
+    fn relaid(mut self, change: impl FnOnce(&mut Layout) -> Result<()>) -> Result<Self> {
+        change(&mut self.region.layout)?;
+        Ok(self)
+    }
+
+    /// A shared view of the same elements, leaving this one to be used again.
+    pub fn view(&self) -> View<'_> {
+        // SAFETY: the new view borrows this one.
+        unsafe { View::new(self.region.clone()) }
+    }
+
+    /// Keeps `range` of `axis`.
+    pub fn slice(self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
+        self.slice_step(axis, range, 1)
+    }
+
+    /// Keeps every `step`-th index in `range` of `axis`. A negative step starts from the range's
+    /// last index, so `slice_step(axis, .., -1)` reverses the axis.
+    pub fn slice_step(
+        self,
+        axis: usize,
+        range: impl RangeBounds<usize>,
+        step: isize,
+    ) -> Result<Self> {
+        self.relaid(|layout| layout.slice(axis, range, step))
+    }
+
+    /// Fixes `axis` at `index` and drops it.
+    pub fn index(self, axis: usize, index: usize) -> Result<Self> {
+        self.relaid(|layout| layout.index(axis, index))
+    }
+
+    /// Reorders the axes: new axis `i` is old axis `axes[i]`.
+    pub fn permute(self, axes: impl AsRef<[usize]>) -> Result<Self> {
+        self.relaid(|layout| layout.permute(axes.as_ref()))
+    }
+
+    /// The same elements in row-major order under another shape. Fails where that needs a copy.
+    pub fn reshape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        self.relaid(|layout| layout.reshape(shape.as_ref()))
+    }
+
+    /// Lays this view on chosen axes of a larger operand: the result has `rank` axes, of which
+    /// `axes[i]` is this view's axis `i` and the others have size 1.
+    ///
+    /// ```
+    /// # use stridewise::Tensor;
+    /// let x = Tensor::from_vec(vec![1, 2, 3, 4, 5, 6], [2, 3])?;
+    /// let per_row = Tensor::from_vec(vec![10, 100], [2])?;
+    /// let y = (&x * per_row.along(2, [0])?).eval()?;
+    /// assert_eq!(y.to_vec::<i32>()?, [10, 20, 30, 400, 500, 600]);
+    /// # Ok::<(), stridewise::Error>(())
+    /// ```
+    pub fn along(self, rank: usize, axes: impl AsRef<[usize]>) -> Result<Self> {
+        self.relaid(|layout| layout.along(rank, axes.as_ref()))
+    }
+
+    common_methods!();
+}
+
+impl<'a> View<'a> {
+    /// Views host memory as a row-major CPU tensor.
+    pub fn from_slice<T: Element>(values: &'a [T], shape: impl AsRef<[usize]>) -> Result<Self> {
+        let region = Region::over_host(values.as_ptr(), values.len(), shape.as_ref())?;
+        // SAFETY: the region is exactly the borrowed slice.
+        Ok(unsafe { Self::new(region) })
+    }
+
+    /// Repeats the elements to fill `shape`, by NumPy's rule. Operators do this by themselves.
+    pub fn broadcast_to(self, shape: impl AsRef<[usize]>) -> Result<Self> {
+        self.relaid(|layout| layout.broadcast_to(shape.as_ref()))
+    }
+}
+
+impl<'a> ViewMut<'a> {
+    /// Views host memory as a row-major CPU tensor that can be written.
+    pub fn from_mut_slice<T: Element>(
+        values: &'a mut [T],
+        shape: impl AsRef<[usize]>,
+    ) -> Result<Self> {
+        let region = Region::over_host(values.as_mut_ptr(), values.len(), shape.as_ref())?;
+        // SAFETY: the region is exactly the exclusively borrowed slice.
+        Ok(unsafe { Self::new(region) })
+    }
+
+    /// A mutable view of the same elements, leaving this one to be used again.
+    pub fn view_mut(&mut self) -> ViewMut<'_> {
+        // SAFETY: the new view borrows this one exclusively.
+        unsafe { ViewMut::new(self.region.clone()) }
+    }
+
+    /// Runs `value`, broadcast to this shape, and writes it here.
+    ///
+    /// The result is converted within its kind or to a higher one (bool, integer, float). Going
+    /// down needs a [`cast`](Expr::cast).
+    pub fn assign<'b>(&mut self, value: impl Into<Expr<'b>>) -> Result<()> {
+        crate::eval::assign(self.view_mut(), &value.into())
+    }
+
+    /// Replaces the elements by an expression of their old values, in one pass.
+    ///
+    /// The closure's argument is valid only in the expression that it returns.
+    pub fn update<'b>(&'b mut self, change: impl FnOnce(Expr<'b>) -> Expr<'b>) -> Result<()> {
+        crate::update_all((self,), |(old,)| (change(old),))
+    }
+}

@@ -1,0 +1,135 @@
+//! Conversions between every pair of dtypes. Each rounds once; floats saturate into integers, with
+//! NaN giving 0; integers wrap.
+
+use crate::dtype::{DTYPE_COUNT, DType};
+use crate::function::{Function, function};
+use crate::half::{Bf16, F16};
+
+/// Every source type widens exactly into one of five carriers, which the target then takes.
+pub trait Cast: Copy {
+    fn cast<To: Cast>(self) -> To;
+    fn from_i32(x: i32) -> Self;
+    fn from_i64(x: i64) -> Self;
+    fn from_u64(x: u64) -> Self;
+    fn from_f32(x: f32) -> Self;
+    fn from_f64(x: f64) -> Self;
+}
+
+macro_rules! impl_cast {
+    ($type:ty: |$own:ident| $carry:ident($widened:expr), |$x:ident| $any:expr) => {
+        impl_cast!($type: |$own| $carry($widened), |$x| $any, $any, $any, $any, $any);
+    };
+    ($type:ty: |$own:ident| $carry:ident($widened:expr),
+     |$x:ident| $i32:expr, $i64:expr, $u64:expr, $f32:expr, $f64:expr) => {
+        #[allow(clippy::unnecessary_cast)]
+        impl Cast for $type {
+            #[inline(always)]
+            fn cast<To: Cast>(self) -> To {
+                let $own = self;
+                To::$carry($widened)
+            }
+            #[inline(always)]
+            fn from_i32($x: i32) -> Self {
+                $i32
+            }
+            #[inline(always)]
+            fn from_i64($x: i64) -> Self {
+                $i64
+            }
+            #[inline(always)]
+            fn from_u64($x: u64) -> Self {
+                $u64
+            }
+            #[inline(always)]
+            fn from_f32($x: f32) -> Self {
+                $f32
+            }
+            #[inline(always)]
+            fn from_f64($x: f64) -> Self {
+                $f64
+            }
+        }
+    };
+}
+
+macro_rules! impl_primitive_casts {
+    ($($type:ty: $carry:ident),*) => {$(
+        impl_cast!($type: |own| $carry(own as _), |x| x as Self);
+    )*};
+}
+
+macro_rules! impl_half_casts {
+    ($($type:ty),*) => {$(
+        impl_cast!($type: |own| from_f32(own.widen()), |x|
+            Self::nearest(odd_from_f64(f64::from(x))),
+            Self::nearest(copy_sign(odd_from_u64(x.unsigned_abs()), x < 0)),
+            Self::nearest(odd_from_u64(x)),
+            Self::nearest(x),
+            Self::nearest(odd_from_f64(x))
+        );
+    )*};
+}
+
+impl_primitive_casts! {
+    i8: from_i32, i16: from_i32, i32: from_i32, i64: from_i64,
+    u8: from_i32, u16: from_i32, u32: from_i64, u64: from_u64,
+    f32: from_f32, f64: from_f64
+}
+impl_half_casts!(F16, Bf16);
+impl_cast!(bool: |own| from_i32(i32::from(own)), |x| x != 0, x != 0, x != 0, x != 0.0, x != 0.0);
+
+/// `x` rounded to odd: an inexact result has its last bit set. Rounding that again to a type at
+/// least two bits narrower gives what rounding `x` directly would.
+#[inline(always)]
+pub fn odd_from_f64(x: f64) -> f32 {
+    let nearest = x as f32;
+    let (back, magnitude) = (f64::from(nearest).abs(), x.abs());
+    let toward_zero = nearest.to_bits() - u32::from(back > magnitude);
+    f32::from_bits(toward_zero | u32::from((back > magnitude) | (back < magnitude)))
+}
+
+#[inline(always)]
+fn odd_from_u64(x: u64) -> f32 {
+    // An f64 cannot hold the low 11 bits of a large value, so they become one sticky bit.
+    let fitted = if x >> 53 == 0 { x } else { (x | ((x & 0x7ff) + 0x7ff)) & !0x7ff };
+    odd_from_f64(fitted as f64)
+}
+
+#[inline(always)]
+fn copy_sign(magnitude: f32, negative: bool) -> f32 {
+    if negative { -magnitude } else { magnitude }
+}
+
+macro_rules! casts {
+    ($all:tt) => {
+        casts!(@rows $all $all)
+    };
+    (@rows [$($from:ident),*] $all:tt) => {
+        [$(casts!(@row $from $all)),*]
+    };
+    (@row $from:ident [$($to:ident),*]) => {
+        [$(function!(
+            concat!("cast_", stringify!($from), "_", stringify!($to)),
+            (x: $from) -> $to,
+            Cast::cast::<$to>
+        )),*]
+    };
+}
+
+static CASTS: [[Function; DTYPE_COUNT]; DTYPE_COUNT] =
+    casts!([bool, i8, i16, i32, i64, u8, u16, u32, u64, F16, Bf16, f32, f64]);
+
+/// The conversion from one dtype to another. A chain through an exact wider type may be quicker:
+/// see [`shortcut`].
+pub fn cast(from: DType, to: DType) -> &'static Function {
+    &CASTS[from as usize][to as usize]
+}
+
+/// A type that holds `from` exactly and through which the cast to `to` costs less.
+pub fn shortcut(from: DType, to: DType) -> Option<DType> {
+    (from.size() <= 2 && matches!(to, DType::F16 | DType::BF16)).then_some(DType::F32)
+}
+
+/// sm_80 rounds to bf16 in hardware. The splicer prefers a part whose name ends in `_sm80`.
+#[cfg(target_arch = "nvptx64")]
+const _: Function = function!("cast_f32_Bf16_sm80", (x: f32) -> u16, crate::gpu::f32_to_bf16_sm80);

@@ -1,0 +1,225 @@
+//! Everything that is particular to the GPU target: thread indices, barriers, wide and shared
+//! memory accesses, hardware conversions, and the markers by which parts are joined.
+//!
+//! `%inN`, `%outN`, `%hole` and `//HOLE N` are placeholders that the host's splicer replaces, and
+//! it declares `shared_tile`.
+
+use core::arch::{asm, nvptx};
+
+use crate::thread::Thread;
+
+pub struct GpuThread {
+    inputs: usize,
+    outputs: usize,
+}
+
+impl GpuThread {
+    /// # Safety
+    /// Every address that the thread is then given must be valid for the access.
+    #[inline(always)]
+    pub unsafe fn new() -> Self {
+        Self { inputs: 0, outputs: 0 }
+    }
+}
+
+/// Calls `function::<N>` for the `N` equal to `number`, which inlining makes a constant.
+macro_rules! numbered {
+    ($number:expr, $function:ident $args:tt) => {
+        numbered!($number, $function $args, 0 1 2 3 4 5 6 7)
+    };
+    ($number:expr, $function:ident $args:tt, $($case:literal)*) => {
+        match $number {
+            $($case => $function::<$case> $args,)*
+            _ => core::intrinsics::abort(),
+        }
+    };
+}
+
+#[inline(always)]
+fn input<const N: usize>(bytes: usize) -> u64 {
+    let (half, word, double): (u16, u32, u64);
+    // SAFETY: register moves.
+    unsafe {
+        match bytes {
+            2 => {
+                asm!("mov.b16 {}, %in{};", out(reg16) half, const N, options(nomem, nostack));
+                u64::from(half)
+            }
+            8 => {
+                asm!("mov.b64 {}, %in{};", out(reg64) double, const N, options(nomem, nostack));
+                double
+            }
+            _ => {
+                asm!("mov.b32 {}, %in{};", out(reg32) word, const N, options(nomem, nostack));
+                u64::from(word)
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn output<const N: usize>(bytes: usize, word: u64) {
+    // SAFETY: register moves.
+    unsafe {
+        match bytes {
+            2 => asm!("mov.b16 %out{}, {};", const N, in(reg16) word as u16, options(nostack)),
+            8 => asm!("mov.b64 %out{}, {};", const N, in(reg64) word, options(nostack)),
+            _ => asm!("mov.b32 %out{}, {};", const N, in(reg32) word as u32, options(nostack)),
+        }
+    }
+}
+
+#[inline(always)]
+fn hole<const N: usize>(mut argument: u32) -> u32 {
+    // SAFETY: the code put here declares its own registers, and may touch memory.
+    unsafe { asm!("mov.b32 %hole, {};", "//HOLE {}", inout(reg32) argument, const N) };
+    argument
+}
+
+#[inline(always)]
+fn shared_address(offset: u32) -> u32 {
+    let start: u32;
+    // SAFETY: only takes an address.
+    unsafe { asm!("mov.u32 {}, shared_tile;", out(reg32) start, options(pure, nomem, nostack)) };
+    start + offset
+}
+
+impl Thread for GpuThread {
+    #[inline(always)]
+    fn input(&mut self, bytes: usize) -> u64 {
+        self.inputs += 1;
+        numbered!(self.inputs - 1, input(bytes))
+    }
+
+    #[inline(always)]
+    fn output(&mut self, bytes: usize, word: u64) {
+        self.outputs += 1;
+        numbered!(self.outputs - 1, output(bytes, word));
+    }
+
+    #[inline(always)]
+    fn block_index(&self) -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_block_idx_x() as u32 }
+    }
+
+    #[inline(always)]
+    fn thread_index(&self) -> u32 {
+        // SAFETY: reads a special register.
+        unsafe { nvptx::_thread_idx_x() as u32 }
+    }
+
+    #[inline(always)]
+    fn barrier(&mut self) {
+        // SAFETY: the loops reach their barrier with every thread.
+        unsafe { asm!("bar.sync 0;") }
+    }
+
+    #[inline(always)]
+    fn hole(&mut self, number: usize, argument: u32) -> u32 {
+        numbered!(number, hole(argument))
+    }
+
+    #[inline(always)]
+    fn load(&mut self, address: u64, bytes: usize) -> [u32; 4] {
+        let a;
+        let [mut b, mut c, mut d] = [0; 3];
+        // SAFETY: see `GpuThread::new`.
+        unsafe {
+            match bytes {
+                1 => asm!("ld.global.u8 {}, [{}];", out(reg32) a, in(reg64) address),
+                2 => asm!("ld.global.u16 {}, [{}];", out(reg32) a, in(reg64) address),
+                4 => asm!("ld.global.b32 {}, [{}];", out(reg32) a, in(reg64) address),
+                8 => asm!(
+                    "ld.global.v2.b32 {{{}, {}}}, [{}];",
+                    out(reg32) a, out(reg32) b, in(reg64) address,
+                ),
+                _ => asm!(
+                    "ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}];",
+                    out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg64) address,
+                ),
+            }
+        }
+        [a, b, c, d]
+    }
+
+    #[inline(always)]
+    fn store(&mut self, address: u64, bytes: usize, [a, b, c, d]: [u32; 4]) {
+        // SAFETY: see `GpuThread::new`.
+        unsafe {
+            match bytes {
+                1 => asm!("st.global.u8 [{}], {};", in(reg64) address, in(reg32) a),
+                2 => asm!("st.global.u16 [{}], {};", in(reg64) address, in(reg16) a as u16),
+                4 => asm!("st.global.b32 [{}], {};", in(reg64) address, in(reg32) a),
+                8 => asm!(
+                    "st.global.v2.b32 [{}], {{{}, {}}};",
+                    in(reg64) address, in(reg32) a, in(reg32) b,
+                ),
+                _ => asm!(
+                    "st.global.v4.b32 [{}], {{{}, {}, {}, {}}};",
+                    in(reg64) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d,
+                ),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn load_shared(&mut self, offset: u32, bytes: usize) -> u32 {
+        let address = shared_address(offset);
+        let word;
+        // SAFETY: see `GpuThread::new`.
+        unsafe {
+            match bytes {
+                1 => asm!("ld.shared.u8 {}, [{}];", out(reg32) word, in(reg32) address),
+                2 => asm!("ld.shared.u16 {}, [{}];", out(reg32) word, in(reg32) address),
+                _ => asm!("ld.shared.b32 {}, [{}];", out(reg32) word, in(reg32) address),
+            }
+        }
+        word
+    }
+
+    #[inline(always)]
+    fn store_shared(&mut self, offset: u32, bytes: usize, word: u32) {
+        let address = shared_address(offset);
+        // SAFETY: see `GpuThread::new`.
+        unsafe {
+            match bytes {
+                1 => asm!("st.shared.u8 [{}], {};", in(reg32) address, in(reg32) word),
+                2 => asm!("st.shared.u16 [{}], {};", in(reg32) address, in(reg32) word),
+                _ => asm!("st.shared.b32 [{}], {};", in(reg32) address, in(reg32) word),
+            }
+        }
+    }
+}
+
+/// A function that is one pure instruction.
+macro_rules! instructions {
+    ($($(#[$doc:meta])* $name:ident($($arg:ident: $type:ty = $class:ident),*)
+        -> $out:ty = $out_class:ident, $text:literal;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name($($arg: $type),*) -> $out {
+            let result;
+            // SAFETY: the instruction touches only its registers.
+            unsafe {
+                asm!($text, out($out_class) result, $(in($class) $arg,)* options(pure, nomem, nostack))
+            };
+            result
+        }
+    )*};
+}
+
+instructions! {
+    f16_to_f32(x: u16 = reg16) -> f32 = reg32, "cvt.f32.f16 {}, {};";
+    f32_to_f16(x: f32 = reg32) -> u16 = reg16, "cvt.rn.f16.f32 {}, {};";
+    /// The two-element form is the one that runs at full speed.
+    f32_to_bf16_sm80(x: f32 = reg32) -> u16 = reg16,
+        "{{ .reg .b32 pair; cvt.rn.bf16x2.f32 pair, 0f00000000, {1}; cvt.u16.u32 {0}, pair; }}";
+    /// In this form `ptxas` merges the joining with the conversions around it.
+    join_halves(low: u16 = reg16, high: u16 = reg16) -> u32 = reg32, "mov.b32 {}, {{{}, {}}};";
+    low_half(word: u32 = reg32) -> u16 = reg16, "{{ .reg .b16 rest; mov.b32 {{{}, rest}}, {}; }}";
+    high_half(word: u32 = reg32) -> u16 = reg16, "{{ .reg .b16 rest; mov.b32 {{rest, {}}}, {}; }}";
+    /// Picks four of the eight bytes of `low` and `high`, one for each hexadecimal digit of `picks`.
+    pick_bytes(low: u32 = reg32, high: u32 = reg32, picks: u32 = reg32) -> u32 = reg32,
+        "prmt.b32 {}, {}, {}, {};";
+}

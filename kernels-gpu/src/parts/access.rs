@@ -1,0 +1,77 @@
+//! Loads and stores, in units of 32-bit words. None touches a byte outside its elements.
+
+use super::lanes::{join_bytes, join_halves};
+use crate::thread::Thread;
+
+#[inline(always)]
+pub fn load<const BYTES: usize, const WORDS: usize>(
+    thread: &mut (impl Thread + ?Sized),
+    address: u64,
+) -> [u32; WORDS] {
+    let words = thread.load(address, BYTES);
+    core::array::from_fn(|word| words[word])
+}
+
+/// Reads `WORDS` words of `BYTES`-wide elements from an address that is aligned only for those.
+///
+/// All but one of the words' worth lies in whole aligned words. The bytes before and after those
+/// sit at complementary places in their own words, so they are gathered into one word that serves
+/// as both the first and the last. A funnel shift then lines everything up.
+#[inline(always)]
+pub fn load_unaligned<const BYTES: usize, const WORDS: usize>(
+    thread: &mut (impl Thread + ?Sized),
+    address: u64,
+) -> [u32; WORDS] {
+    let (start, skipped) = (address & !3, address as u32 & 3);
+    let mut end = |place: u32| {
+        let wrap = if place < skipped { 4 * WORDS as u32 } else { 0 };
+        thread.load(start + u64::from(place + wrap), BYTES)[0]
+    };
+    let ends = match BYTES {
+        1 => join_bytes(end(0), end(1), end(2), end(3)),
+        _ => join_halves(end(0) as u16, end(2) as u16),
+    };
+    let aligned: [u32; WORDS] = core::array::from_fn(|word| match word {
+        0 => ends,
+        _ => thread.load(start + 4 * word as u64, 4)[0],
+    });
+    let picks = 0x3210 + 0x1111 * skipped;
+    core::array::from_fn(|word| {
+        super::lanes::pick_bytes(aligned[word], aligned[(word + 1) % WORDS], picks)
+    })
+}
+
+/// Writes the first `BYTES` bytes of four words, if `wanted` is not 0.
+#[inline(always)]
+pub fn store<const BYTES: usize>(
+    thread: &mut (impl Thread + ?Sized),
+    wanted: u32,
+    address: u64,
+    a: u32,
+    b: u32,
+    c: u32,
+    d: u32,
+) {
+    if wanted != 0 {
+        thread.store(address, BYTES, [a, b, c, d]);
+    }
+}
+
+#[inline(always)]
+pub fn load_shared<const BYTES: usize>(
+    thread: &mut (impl Thread + ?Sized),
+    offset: u32,
+    more: u32,
+) -> u32 {
+    thread.load_shared(offset + more, BYTES)
+}
+
+#[inline(always)]
+pub fn store_shared<const BYTES: usize>(
+    thread: &mut (impl Thread + ?Sized),
+    offset: u32,
+    more: u32,
+    word: u32,
+) {
+    thread.store_shared(offset + more, BYTES, word);
+}

@@ -1,0 +1,60 @@
+//! Packing elements into 32-bit words and taking them out. A one-byte element travels in the low
+//! byte of a word whose other bytes mean nothing.
+
+#[cfg(target_arch = "nvptx64")]
+pub use crate::gpu::{high_half, join_halves, low_half, pick_bytes};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use portable::{high_half, join_halves, low_half, pick_bytes};
+
+/// What the GPU has single instructions for.
+#[cfg(not(target_arch = "nvptx64"))]
+mod portable {
+    pub fn low_half(word: u32) -> u16 {
+        word as u16
+    }
+
+    pub fn high_half(word: u32) -> u16 {
+        (word >> 16) as u16
+    }
+
+    pub fn join_halves(low: u16, high: u16) -> u32 {
+        u32::from(low) | u32::from(high) << 16
+    }
+
+    pub fn pick_bytes(low: u32, high: u32, picks: u32) -> u32 {
+        let bytes = super::join_double(low, high).to_le_bytes();
+        u32::from_le_bytes([0, 4, 8, 12].map(|digit| bytes[(picks >> digit & 7) as usize]))
+    }
+}
+
+#[inline(always)]
+pub fn split_bytes(word: u32) -> [u32; 4] {
+    [word, word >> 8, word >> 16, word >> 24]
+}
+
+#[inline(always)]
+pub fn join_bytes(a: u32, b: u32, c: u32, d: u32) -> u32 {
+    pick_bytes(pick_bytes(a, b, 0x40), pick_bytes(c, d, 0x40), 0x5410)
+}
+
+#[inline(always)]
+pub fn split_halves(word: u32) -> [u16; 2] {
+    [low_half(word), high_half(word)]
+}
+
+#[inline(always)]
+pub fn split_double(double: u64) -> [u32; 2] {
+    [double as u32, (double >> 32) as u32]
+}
+
+#[inline(always)]
+pub fn join_double(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << 32
+}
+
+/// From the 16-byte block that holds `address`, a word whose low end is the element there.
+#[inline(always)]
+pub fn pick_word(a: u32, b: u32, c: u32, d: u32, address: u64) -> u32 {
+    let (low, high) = if address & 8 == 0 { (a, b) } else { (c, d) };
+    (join_double(low, high) >> (8 * (address as u32 & 7))) as u32
+}

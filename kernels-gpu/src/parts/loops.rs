@@ -1,0 +1,59 @@
+//! The two kernel loops. The host fills their holes with loads, arithmetic and stores.
+
+use crate::thread::Thread;
+
+/// Walks `len` elements in order.
+///
+/// The first `whole_blocks` blocks start `head` elements in and need no bounds checks: hole 0 gets
+/// the index of the first of a thread's `unroll` vectors, which have `lanes` elements and lie
+/// `threads * lanes` apart. Later blocks give hole 1 the head and the tail, an element a thread.
+#[inline(always)]
+pub fn flat(
+    thread: &mut (impl Thread + ?Sized),
+    threads: u32,
+    lanes: u32,
+    unroll: u32,
+    head: u32,
+    whole_blocks: u32,
+    len: u32,
+) {
+    let (block, place) = (thread.block_index(), thread.thread_index());
+    let block_len = threads * lanes * unroll;
+    if block < whole_blocks {
+        thread.hole(0, head + block * block_len + place * lanes);
+    } else {
+        let leftover = (block - whole_blocks) * threads + place;
+        let index = if leftover < head { leftover } else { leftover + whole_blocks * block_len };
+        if index < len {
+            thread.hole(1, index);
+        }
+    }
+}
+
+/// Gives each block one tile. Hole 0 copies transposed operands into shared memory along their
+/// own fast axis; hole 1 computes along the output's. Each gets the number of a vector's slot in
+/// the tile, and handles `step` slots a pass, counting those of the block's other threads.
+#[inline(always)]
+pub fn tiled(
+    thread: &mut (impl Thread + ?Sized),
+    stage_step: u32,
+    stage_slots: u32,
+    compute_step: u32,
+    compute_slots: u32,
+) {
+    passes(thread, 0, stage_step, stage_slots);
+    thread.barrier();
+    passes(thread, 1, compute_step, compute_slots);
+}
+
+#[inline(always)]
+fn passes(thread: &mut (impl Thread + ?Sized), hole: usize, step: u32, slots: u32) {
+    let mut start = 0;
+    loop {
+        let place = thread.thread_index();
+        start = thread.hole(hole, start + place) - place + step;
+        if start >= slots {
+            break;
+        }
+    }
+}

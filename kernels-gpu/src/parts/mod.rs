@@ -1,0 +1,96 @@
+//! The parts that are not arithmetic: loops, index computations and memory accesses.
+
+mod access;
+pub mod index;
+mod lanes;
+mod loops;
+
+use crate::thread::{Thread, export_part, receive, send};
+
+/// Declares [`Part`] from rows of `Name = function(inputs)`. A function marked `thread` also
+/// takes the thread.
+macro_rules! parts {
+    (@call $thread:ident, $function:path, (thread $(, $input:ident)*)) => {{
+        $(let $input = receive($thread);)*
+        $function($thread $(, $input)*)
+    }};
+    (@call $thread:ident, $function:path, ($($input:ident),*)) => {{
+        $(let $input = receive($thread);)*
+        $function($($input),*)
+    }};
+    ($($abi:tt { $($name:ident = $function:path, $inputs:tt;)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Part {
+            $($($name,)*)*
+        }
+
+        impl Part {
+            /// The name of the PTX part.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($(Self::$name => stringify!($name),)*)*
+                }
+            }
+
+            #[inline(always)]
+            pub fn run(self, thread: &mut (impl Thread + ?Sized)) {
+                match self {
+                    $($(Self::$name => {
+                        let results = parts!(@call thread, $function, $inputs);
+                        send(thread, results);
+                    })*)*
+                }
+            }
+        }
+
+        $($(export_part!(stringify!($name), (|thread| Part::$name.run(thread)), $abi);)*)*
+    };
+}
+
+parts! {
+    "ptx-kernel" {
+        FlatLoop = loops::flat, (thread, threads, lanes, unroll, head, whole_blocks, len);
+        TiledLoop = loops::tiled, (thread, stage_step, stage_slots, compute_step, compute_slots);
+    }
+    "C" {
+        TileOrigin = index::tile_origin, (thread, across, multiplier, shift, width, height);
+        TileSlot = index::tile_slot, (slot, lanes, row_shift);
+        TileIndex = index::tile_index, (minor, major, minor_len, major_len);
+        TileOffset = index::tile_offset, (row, column, pitch, bytes, skew_shift);
+        Split = index::split, (index, size, multiplier, shift);
+        Plus = index::plus, (index, step);
+        Advance = index::advance, (address, count, stride);
+        AdvanceFar = index::advance_far, (address, count, stride);
+        Straddle = index::straddle, (first, last, coordinate, size, lane);
+
+        Load1 = access::load::<1, 1>, (thread, address);
+        Load2 = access::load::<2, 1>, (thread, address);
+        Load4 = access::load::<4, 1>, (thread, address);
+        Load8 = access::load::<8, 2>, (thread, address);
+        Load16 = access::load::<16, 4>, (thread, address);
+        LoadUnaligned1x4 = access::load_unaligned::<1, 1>, (thread, address);
+        LoadUnaligned1x8 = access::load_unaligned::<1, 2>, (thread, address);
+        LoadUnaligned1x16 = access::load_unaligned::<1, 4>, (thread, address);
+        LoadUnaligned2x8 = access::load_unaligned::<2, 2>, (thread, address);
+        LoadUnaligned2x16 = access::load_unaligned::<2, 4>, (thread, address);
+        Store1 = access::store::<1>, (thread, wanted, address, a, b, c, d);
+        Store2 = access::store::<2>, (thread, wanted, address, a, b, c, d);
+        Store4 = access::store::<4>, (thread, wanted, address, a, b, c, d);
+        Store8 = access::store::<8>, (thread, wanted, address, a, b, c, d);
+        Store16 = access::store::<16>, (thread, wanted, address, a, b, c, d);
+        LoadShared1 = access::load_shared::<1>, (thread, offset, more);
+        LoadShared2 = access::load_shared::<2>, (thread, offset, more);
+        LoadShared4 = access::load_shared::<4>, (thread, offset, more);
+        StoreShared1 = access::store_shared::<1>, (thread, offset, more, word);
+        StoreShared2 = access::store_shared::<2>, (thread, offset, more, word);
+        StoreShared4 = access::store_shared::<4>, (thread, offset, more, word);
+
+        SplitBytes = lanes::split_bytes, (word);
+        JoinBytes = lanes::join_bytes, (a, b, c, d);
+        SplitHalves = lanes::split_halves, (word);
+        JoinHalves = lanes::join_halves, (low, high);
+        SplitDouble = lanes::split_double, (double);
+        JoinDouble = lanes::join_double, (low, high);
+        PickWord = lanes::pick_word, (a, b, c, d, address);
+    }
+}

@@ -1,0 +1,89 @@
+//! The table of operations, expanded into functions that can be looked up by dtype.
+
+use crate::dtype::{DTYPE_COUNT, DType};
+use crate::exact::{float, integer, logic};
+use crate::function::{Function, function};
+use crate::{math, primitives};
+
+/// One row of the table.
+#[derive(Debug)]
+pub struct Operation {
+    pub name: &'static str,
+    /// For each argument, whether it is a `T`, and so takes part in promotion.
+    pub promoted: &'static [bool],
+    /// Whether the result is a `T`.
+    pub keeps_type: bool,
+    functions: [Option<&'static Function>; DTYPE_COUNT],
+}
+
+impl Operation {
+    /// The function for `T = dtype`.
+    pub fn function(&self, dtype: DType) -> Option<&'static Function> {
+        let own = |dtype| self.functions[dtype as usize];
+        match dtype {
+            DType::F16 | DType::BF16 => own(DType::F16).or(own(DType::F32)),
+            _ => own(dtype),
+        }
+    }
+}
+
+const fn by_dtype(
+    mut groups: &'static [&'static [(DType, Function)]],
+) -> [Option<&'static Function>; DTYPE_COUNT] {
+    let mut functions = [None; DTYPE_COUNT];
+    while let [group, later_groups @ ..] = groups {
+        let mut group = *group;
+        while let [(dtype, function), later @ ..] = group {
+            functions[*dtype as usize] = Some(function);
+            group = later;
+        }
+        groups = later_groups;
+    }
+    functions
+}
+
+macro_rules! is_generic {
+    (T) => {
+        true
+    };
+    ($other:ident) => {
+        false
+    };
+}
+
+/// The functions of one `types: function` entry.
+macro_rules! group {
+    (int $row:tt) => { group!(@each $row i8 i16 i32 i64 u8 u16 u32 u64) };
+    (float $row:tt) => { group!(@each $row f32 f64) };
+    (half $row:tt) => { &[(DType::F16, group!(@one $row half f32))] };
+    ($type:ident $row:tt) => { group!(@each $row $type) };
+    (@each $row:tt $($type:ident)*) => {
+        &[$((<$type as crate::word::Word>::DTYPE, group!(@one $row $type $type))),*]
+    };
+    (@one [$name:ident $args:tt $out:ident $($paths:tt)*] $suffix:ident $type:ident) => {{
+        #[allow(dead_code)]
+        type T = $type;
+        function!(concat!(stringify!($name), "_", stringify!($suffix)), $args -> $out, $($paths)*)
+    }};
+}
+
+macro_rules! operation {
+    (@promoted ($($arg:ident: $type:ident),*)) => { &[$(is_generic!($type)),*] };
+    ($name:ident $args:tt $out:ident { $($types:ident: $common:path $(| $rare:path)?;)* }) => {
+        Operation {
+            name: stringify!($name),
+            promoted: operation!(@promoted $args),
+            keeps_type: is_generic!($out),
+            functions: by_dtype(&[$(group!($types [$name $args $out $common $(| $rare)?])),*]),
+        }
+    };
+}
+
+macro_rules! register {
+    ($($(#[$doc:meta])* $variant:ident $name:ident $args:tt -> $out:ident $body:tt)*) => {
+        /// The operations, in the table's order.
+        pub static OPERATIONS: &[Operation] = &[$(operation!($name $args $out $body)),*];
+    };
+}
+
+for_each_operation!(register);

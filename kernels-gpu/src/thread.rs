@@ -1,0 +1,81 @@
+//! What a part may ask of the GPU thread that runs it. The real thread is in `gpu.rs`; the host's
+//! simulator is another, which lets the loops' own code be tested without a GPU.
+
+use crate::word::Word;
+
+pub trait Thread {
+    /// The part's next input, a value of `bytes` bytes.
+    fn input(&mut self, bytes: usize) -> u64;
+    /// Sets the part's next output.
+    fn output(&mut self, bytes: usize, word: u64);
+
+    fn block_index(&self) -> u32;
+    fn thread_index(&self) -> u32;
+    /// Waits for every thread of the block.
+    fn barrier(&mut self);
+    /// Runs the code that the host put in hole 0 or 1, and returns `argument`, which the compiler
+    /// can then no longer follow. That keeps it from unrolling a loop around the hole.
+    fn hole(&mut self, hole: usize, argument: u32) -> u32;
+
+    /// Reads 1, 2, 4, 8 or 16 aligned bytes of global memory.
+    fn load(&mut self, address: u64, bytes: usize) -> [u32; 4];
+    fn store(&mut self, address: u64, bytes: usize, words: [u32; 4]);
+    /// Reads 1, 2 or 4 aligned bytes of the block's shared memory.
+    fn load_shared(&mut self, offset: u32, bytes: usize) -> u32;
+    fn store_shared(&mut self, offset: u32, bytes: usize, word: u32);
+}
+
+#[inline(always)]
+pub fn receive<T: Word>(thread: &mut (impl Thread + ?Sized)) -> T {
+    T::from_word(thread.input(size_of::<T>()))
+}
+
+#[inline(always)]
+pub fn send(thread: &mut (impl Thread + ?Sized), results: impl Results) {
+    results.send(thread);
+}
+
+/// What a part returns: nothing, an element, or an array of them.
+pub trait Results {
+    fn send(self, thread: &mut (impl Thread + ?Sized));
+}
+
+impl Results for () {
+    #[inline(always)]
+    fn send(self, _: &mut (impl Thread + ?Sized)) {}
+}
+
+impl<T: Word> Results for T {
+    #[inline(always)]
+    fn send(self, thread: &mut (impl Thread + ?Sized)) {
+        thread.output(size_of::<T>(), self.to_word());
+    }
+}
+
+impl<T: Word, const N: usize> Results for [T; N] {
+    #[inline(always)]
+    fn send(self, thread: &mut (impl Thread + ?Sized)) {
+        for result in self {
+            result.send(thread);
+        }
+    }
+}
+
+/// On the GPU target, exports `body(&mut thread)` as the part `name`.
+macro_rules! export_part {
+    ($name:expr, $body:expr) => {
+        $crate::thread::export_part!($name, $body, "C");
+    };
+    ($name:expr, $body:expr, $abi:tt) => {
+        #[cfg(target_arch = "nvptx64")]
+        const _: () = {
+            #[unsafe(export_name = concat!("part_", $name))]
+            unsafe extern $abi fn exported() {
+                // SAFETY: a part runs only inside a kernel whose addresses the host has checked.
+                $body(&mut unsafe { $crate::gpu::GpuThread::new() });
+            }
+        };
+    };
+}
+
+pub(crate) use export_part;

@@ -1,0 +1,189 @@
+//! Seeded property tests of shapes, strides and offsets, against naive index arithmetic.
+
+use fastrand::Rng;
+use stridewise::{DType, Device, Element, Result, Tensor, TensorView, update_all};
+
+use crate::support::Outcome;
+
+on_every_device!(
+    random_layouts_of_bytes,
+    random_layouts_of_halves,
+    random_layouts_of_words,
+    random_layouts_of_doubles,
+    every_offset_and_length_is_copied_exactly,
+    outputs_of_different_layouts_are_updated_together,
+);
+
+/// A view of a row-major buffer: per axis a strided range, and then a permutation.
+#[derive(Debug)]
+struct Window {
+    buffer: Vec<usize>,
+    /// For each axis of the buffer: start, count and step.
+    ranges: Vec<(usize, usize, isize)>,
+    axes: Vec<usize>,
+}
+
+impl Window {
+    /// A window of `shape`, with some axes cut down to size 1 if it `may_broadcast`.
+    fn random(rng: &mut Rng, shape: &[usize], may_broadcast: bool) -> Self {
+        let mut axes: Vec<_> = (0..shape.len()).collect();
+        if rng.u8(..3) == 0 {
+            rng.shuffle(&mut axes);
+        }
+        let (is_broadcast, is_padded, is_stepped) =
+            (may_broadcast && rng.bool(), rng.u8(..3) == 0, rng.u8(..3) == 0);
+        let (mut buffer, mut ranges) = (vec![0; shape.len()], vec![(0, 0, 0); shape.len()]);
+        for (&axis, &size) in axes.iter().zip(shape) {
+            let count = if is_broadcast && rng.bool() { 1 } else { size };
+            let step = if is_stepped { rng.choice([1, 1, -1, -1, 2, -3]).unwrap() } else { 1isize };
+            let mut pad = || if is_padded { rng.choice([0, 0, 1, 3, 16]).unwrap() } else { 0 };
+            ranges[axis] = (pad(), count, step);
+            buffer[axis] = ranges[axis].0 + Self::extent(count, step) + pad();
+        }
+        let window = Self { buffer, ranges, axes };
+        if window.buffer_len() > 400_000 { Self::random(rng, shape, may_broadcast) } else { window }
+    }
+
+    fn extent(count: usize, step: isize) -> usize {
+        (count - 1) * step.unsigned_abs() + 1
+    }
+
+    fn buffer_len(&self) -> usize {
+        self.buffer.iter().product()
+    }
+
+    fn apply<B>(&self, mut view: TensorView<B>) -> Result<TensorView<B>> {
+        for (axis, &(start, count, step)) in self.ranges.iter().enumerate() {
+            view = view.slice_step(axis, start..start + Self::extent(count, step), step)?;
+        }
+        view.permute(&self.axes)
+    }
+
+    /// The place in the buffer of the element with row-major number `flat` in `shape`.
+    fn place(&self, shape: &[usize], mut flat: usize) -> usize {
+        let mut place = 0;
+        for (&axis, &size) in self.axes.iter().zip(shape).rev() {
+            let (start, count, step) = self.ranges[axis];
+            let index = if count == 1 { 0 } else { flat % size };
+            let index = if step > 0 { index } else { count - 1 - index };
+            place += (start + index * step.unsigned_abs())
+                * self.buffer[axis + 1..].iter().product::<usize>();
+            flat /= size;
+        }
+        place
+    }
+}
+
+/// Sizes on both sides of vector and tile borders, with enough elements for whole blocks.
+fn random_shape(rng: &mut Rng) -> Vec<usize> {
+    const SIZES: [usize; 20] =
+        [1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 32, 33, 48, 64, 96, 130, 256, 1000, 8192, 20011];
+    loop {
+        let shape: Vec<_> = (0..rng.usize(..=5)).map(|_| rng.choice(SIZES).unwrap()).collect();
+        let len = shape.iter().fold(1usize, |len, &size| len.saturating_mul(size));
+        if len < 40_000 && (len > 8000 || rng.u8(..16) == 0) {
+            return shape;
+        }
+    }
+}
+
+/// `out = a - b` through random windows. Elements of `out` outside its window must stay.
+fn random_layouts<A, B>(device: &Device, make_a: fn(u64) -> A, make_b: fn(u64) -> B) -> Outcome
+where
+    A: Element + Into<u64>,
+    B: Element + Into<u64>,
+{
+    let mut rng = Rng::with_seed(size_of::<A>() as u64 * 10 + size_of::<B>() as u64);
+    for _ in 0..60 {
+        let shape = random_shape(&mut rng);
+        let [at_out, at_a, at_b] =
+            [false, true, true].map(|input| Window::random(&mut rng, &shape, input));
+        let mut expected: Vec<_> = (0..at_out.buffer_len()).map(|_| make_a(rng.u64(..))).collect();
+        let a: Vec<_> = (0..at_a.buffer_len()).map(|_| make_a(rng.u64(..))).collect();
+        let b: Vec<_> = (0..at_b.buffer_len()).map(|_| make_b(rng.u64(..))).collect();
+        let mut out = Tensor::from_slice(&expected, &at_out.buffer, device)?;
+        let on_device = [
+            Tensor::from_slice(&a, &at_a.buffer, device)?,
+            Tensor::from_slice(&b, &at_b.buffer, device)?,
+        ];
+
+        let difference = at_a.apply(on_device[0].view())? - at_b.apply(on_device[1].view())?;
+        at_out.apply(out.view_mut())?.assign(&difference)?;
+        let fresh = difference.eval()?.broadcast_to(&shape)?.to_vec::<A>()?;
+
+        for (flat, &fresh) in fresh.iter().enumerate() {
+            let (a, b) = (a[at_a.place(&shape, flat)], b[at_b.place(&shape, flat)]);
+            let value = make_a(a.into().wrapping_sub(b.into()));
+            assert_eq!(fresh, value, "element {flat} of {shape:?}: {at_a:?} - {at_b:?}");
+            expected[at_out.place(&shape, flat)] = value;
+        }
+        assert!(out.to_vec::<A>()? == expected, "{shape:?}: {at_out:?} = {at_a:?} - {at_b:?}");
+    }
+    Ok(())
+}
+
+fn random_layouts_of_bytes(device: &Device) -> Outcome {
+    random_layouts(device, |bits| bits as u8, |bits| bits as u8)
+}
+
+fn random_layouts_of_halves(device: &Device) -> Outcome {
+    random_layouts(device, |bits| bits as u16, |bits| bits as u16)?;
+    random_layouts(device, |bits| bits as u16, |bits| bits as u8)
+}
+
+fn random_layouts_of_words(device: &Device) -> Outcome {
+    random_layouts(device, |bits| bits as u32, |bits| bits as u16)?;
+    random_layouts(device, |bits| bits as u32, |bits| bits as u8)
+}
+
+fn random_layouts_of_doubles(device: &Device) -> Outcome {
+    random_layouts(device, |bits| bits, |bits| bits as u8)?;
+    random_layouts(device, |bits| bits, |bits| bits)
+}
+
+fn every_offset_and_length_is_copied_exactly(device: &Device) -> Outcome {
+    const LEN: usize = 8300;
+    let values: Vec<_> = (0..LEN).map(|index| (index % 251 + 1) as u8).collect();
+    for dtype in [DType::U8, DType::F16, DType::F32, DType::F64] {
+        let source = Tensor::from_slice(&values, [LEN], device)?.cast(dtype).eval()?;
+        for from in 0..=16 / dtype.size() {
+            for (to, len) in [(0, 8192), (1, 8250), (3, 2), (from, 8211)] {
+                let mut out = Tensor::zeros([LEN], dtype, device)?;
+                out.view_mut()
+                    .slice(0, to..to + len)?
+                    .assign(source.slice(0, from..from + len)?)?;
+                let mut expected = vec![0; LEN];
+                expected[to..to + len].copy_from_slice(&values[from..from + len]);
+                assert!(
+                    out.cast(DType::U8).eval()?.to_vec::<u8>()? == expected,
+                    "{dtype} {from} {to} {len}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+fn outputs_of_different_layouts_are_updated_together(device: &Device) -> Outcome {
+    let mut rng = Rng::with_seed(7);
+    for _ in 0..30 {
+        let shape = random_shape(&mut rng);
+        let [at_a, at_b] = [(); 2].map(|()| Window::random(&mut rng, &shape, false));
+        let mut a: Vec<_> = (0..at_a.buffer_len()).map(|_| rng.i32(..)).collect();
+        let mut b: Vec<_> = (0..at_b.buffer_len()).map(|_| rng.i16(..)).collect();
+        let mut x = Tensor::from_slice(&a, &at_a.buffer, device)?;
+        let mut y = Tensor::from_slice(&b, &at_b.buffer, device)?;
+
+        update_all((at_a.apply(x.view_mut())?, at_b.apply(y.view_mut())?), |(x, y)| (&x + y, x))?;
+
+        for flat in 0..shape.iter().product() {
+            let (a, b) = (&mut a[at_a.place(&shape, flat)], &mut b[at_b.place(&shape, flat)]);
+            (*a, *b) = (a.wrapping_add(i32::from(*b)), *a as i16);
+        }
+        assert!(
+            x.to_vec::<i32>()? == a && y.to_vec::<i16>()? == b,
+            "{shape:?}: {at_a:?}, {at_b:?}"
+        );
+    }
+    Ok(())
+}

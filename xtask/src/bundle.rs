@@ -1,0 +1,40 @@
+//! Gathers everything that must run on a GPU into a folder that needs no Rust.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use crate::tools;
+
+const MAX_BYTES: u64 = 50 << 20;
+
+pub fn bundle(shell: &Shell, folder: &Path) -> Result<()> {
+    tools::use_cuda(shell)?;
+    let messages = cmd!(
+        shell,
+        "cargo build --release --all-features --package stridewise --test api --examples
+         --message-format=json-render-diagnostics"
+    )
+    .read()?;
+    shell.create_dir(folder)?;
+    for line in messages.lines() {
+        let message: serde_json::Value = serde_json::from_str(line)?;
+        if let (Some(built), Some(name)) =
+            (message["executable"].as_str(), message["target"]["name"].as_str())
+        {
+            let stripped = folder.join(name);
+            cmd!(shell, "strip -o {stripped} {built}").quiet().run()?;
+        }
+    }
+    for script in shell.read_dir("benches/gpu")?.iter().filter(|path| path.is_file()) {
+        shell.copy_file(script, folder)?;
+    }
+    let mut bytes = 0;
+    for file in shell.read_dir(folder)? {
+        bytes += file.metadata()?.len();
+    }
+    ensure!(bytes < MAX_BYTES, "the bundle takes {} MiB, which is too much", bytes >> 20);
+    println!("{} MiB; on the GPU machine, start {}", bytes >> 20, folder.join("run").display());
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! Maintenance commands, run as `cargo xtask COMMAND`.
+
+mod bundle;
+#[path = "../../build/fingerprint.rs"]
+mod fingerprint;
+mod ptx;
+mod tools;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use xshell::Shell;
+
+const USAGE: &str = "usage: cargo xtask COMMAND
+  ptx              regenerate kernels-gpu/kernels.ptx
+  ptx --check      fail unless the committed PTX is what the sources give, and lint the GPU target
+  bundle DIR       put the tests, examples and benchmarks in DIR, for a GPU machine without Rust
+  with-cuda CMD..  run CMD with ptxas and a stub of the driver library, for a machine without a GPU";
+
+fn main() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let shell = Shell::new()?;
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["ptx"] => ptx::regenerate(&shell),
+        ["ptx", "--check"] => ptx::check(&shell),
+        ["bundle", folder] => bundle::bundle(&shell, &std::path::absolute(folder)?),
+        ["with-cuda", program, ref args @ ..] => {
+            tools::use_cuda(&shell)?;
+            Ok(shell.cmd(program).args(args).quiet().run()?)
+        }
+        _ => bail!(USAGE),
+    }
+}
