@@ -155,10 +155,10 @@ fn reflected<F: Real>(x: F, q: F) -> F {
         };
         sum = fma(weight, positive(x, start), sum);
     }
-    // Where both sides overflow, the one nearer to the pole wins.
+    // Where overflow has left a NaN, the side nearer to the pole wins.
     if sum <= F::INFINITY {
         sum
-    } else if above.hi < below.hi {
+    } else if sign == one || above.hi < below.hi {
         F::INFINITY
     } else {
         -F::INFINITY
