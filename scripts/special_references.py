@@ -1,6 +1,8 @@
 """Writes the reference values of zeta, igamma and lgamma to tests/data/.
 
 Run it from the project's root. An optional argument multiplies the number of rows.
+A row holds the arguments and then, for each result, the nearest float and the exact
+value's offset from it in ulps.
 """
 
 import math
@@ -86,6 +88,17 @@ class Sampler:
 
     def round(self, value: float) -> float:
         return float(self.dtype(max(-self.most, min(value, self.most))))
+
+    def describe(self, exact: mp.mpf) -> str:
+        """The nearest float, then how many of its ulps the exact value lies above it."""
+        if abs(exact) < mp.mpf(self.least) / 1000:
+            return "0 0"
+        if abs(exact) > mp.mpf(self.most) * (1 + mp.mpf(self.epsilon) / 4):
+            return "inf 0" if exact > 0 else "-inf 0"
+        nearest = self.round(float(exact))
+        ulp = max(math.ldexp(self.epsilon, math.frexp(nearest)[1] - 1), self.least)
+        offset = (exact - nearest) / (ulp if nearest else self.least)
+        return f"{self.dtype(nearest)!s} {round(float(offset), 2) + 0:g}"
 
     def spread(self, low: float, high: float) -> float:
         """Uniform in the logarithm."""
@@ -186,7 +199,6 @@ def rows(
     function: Callable[..., mp.mpf],
     rounds: int,
 ) -> Iterator[str]:
-    digits = 11 if sampler.dtype is np.float32 else 20
     for _ in range(rounds):
         for drawn in draw():
             point = [sampler.round(value) for value in drawn]
@@ -195,12 +207,7 @@ def rows(
             results = function(*map(mp.mpf, point))
             texts = [str(sampler.dtype(value)) for value in point]
             for result in results if isinstance(results, tuple) else [results]:
-                if abs(result) > 2 * mp.mpf(sampler.most):
-                    texts.append("inf" if result > 0 else "-inf")
-                elif abs(result) < mp.mpf(sampler.least) / 1000:
-                    texts.append("0")
-                else:
-                    texts.append(mp.nstr(result, digits))
+                texts.append(sampler.describe(result))
             yield " ".join(texts)
 
 
@@ -210,10 +217,10 @@ def main() -> None:
     for tag, dtype in (("f32", np.float32), ("f64", np.float64)):
         sampler = Sampler(dtype, random.Random(tag))
         for name, header, draw, function, rounds in (
-            ("zeta", "x q zeta", sampler.zeta, zeta, 150),
-            ("zeta_negative", "x q zeta", sampler.zeta_negative, zeta, 60),
-            ("igamma", "a x P Q", sampler.igamma, igamma, 160),
-            ("lgamma", "x lgamma", sampler.lgamma, lgamma, 120),
+            ("zeta", "x q zeta offset", sampler.zeta, zeta, 150),
+            ("zeta_negative", "x q zeta offset", sampler.zeta_negative, zeta, 60),
+            ("igamma", "a x P offset Q offset", sampler.igamma, igamma, 160),
+            ("lgamma", "x lgamma offset", sampler.lgamma, lgamma, 120),
         ):
             lines = [f"# {header}: written by scripts/special_references.py"]
             lines += rows(sampler, draw, function, rounds * multiple)
