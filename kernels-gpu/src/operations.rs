@@ -79,6 +79,24 @@ macro_rules! for_each_operation {
                 f32: math::cos_f32 | math::cos_f32_rare;
                 f64: math::cos_f64 | math::cos_f64_rare;
             }
+            /// The Hurwitz zeta function, the sum of `(q + k)^-x` over `k >= 0`, for `x > 1`.
+            Zeta zeta(x: T, q: T) -> T {
+                f32: $crate::special::zeta_f32 | $crate::special::zeta_f32_rare;
+                f64: $crate::special::zeta_f64 | $crate::special::zeta_f64_rare;
+            }
+            /// The regularised lower incomplete gamma function, SciPy's `gammainc`.
+            Igamma igamma(a: T, x: T) -> T {
+                f32: $crate::special::igamma_f32; f64: $crate::special::igamma_f64;
+            }
+            /// `1 - igamma(a, x)`, accurate even where it is tiny. SciPy's `gammaincc`.
+            Igammac igammac(a: T, x: T) -> T {
+                f32: $crate::special::igammac_f32; f64: $crate::special::igammac_f64;
+            }
+            /// The logarithm of the gamma function's magnitude.
+            Lgamma lgamma(x: T) -> T {
+                f32: $crate::special::lgamma_f32 | $crate::special::lgamma_f32_rare;
+                f64: $crate::special::lgamma_f64 | $crate::special::lgamma_f64_rare;
+            }
         }
     };
 }
