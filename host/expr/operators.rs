@@ -43,9 +43,14 @@ binary_operators! {
     Sub sub subtract;
     Mul mul multiply;
     Div div divide;
+    Rem rem remainder;
+    BitAnd bitand bitwise_and;
+    BitOr bitor bitwise_or;
+    BitXor bitxor bitwise_xor;
+    Shl shl bitwise_left_shift;
+    Shr shr bitwise_right_shift;
 }
 
-#[allow(unused_macros)]
 macro_rules! unary_operators {
     ($($trait:ident $method:ident $function:ident;)*) => {$(
         unary_operators!(@each $trait $method $function:
@@ -62,4 +67,9 @@ macro_rules! unary_operators {
             }
         }
     )*};
+}
+
+unary_operators! {
+    Neg neg negative;
+    Not not bitwise_invert;
 }

@@ -23,6 +23,7 @@ pub mod function;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;
 pub mod half;
+mod long_tail;
 pub mod math;
 #[macro_use]
 mod operations;

@@ -7,6 +7,7 @@
 /// - Arguments of type `T` are promoted together; the others are cast to their own type.
 /// - `types` is a Rust type, `int` (all eight integers), `half` (f16 and bf16) or `float` (f32, f64).
 /// - `half` has `T = f32` and is rounded afterwards. Without it, the f32 function serves.
+/// - `F16` and `Bf16`, which come as a pair, are for functions that take the 16 bits themselves.
 /// - A row with float functions and no integer ones takes integers and bools as f32.
 /// - `common | rare` names a function whose common path returns `(value, is_rare)`.
 #[macro_export]
@@ -14,19 +15,150 @@ macro_rules! for_each_operation {
     ($callback:ident) => {
         $callback! {
             /// `x + y`. For bools, logical or.
-            Add add(x: T, y: T) -> T { bool: logic::or; int: integer::add; float: float::add; }
+            Add add(x: T, y: T) -> T { bool: bits::or; int: integer::add; float: float::add; }
             /// `x - y`.
             Subtract subtract(x: T, y: T) -> T { int: integer::subtract; float: float::subtract; }
             /// `x * y`. For bools, logical and.
             Multiply multiply(x: T, y: T) -> T {
-                bool: logic::and; int: integer::multiply; float: float::multiply;
+                bool: bits::and; int: integer::multiply; float: float::multiply;
             }
             /// `x / y`, in floating point.
             Divide divide(x: T, y: T) -> T { float: float::divide; }
+            /// `x / y`, rounded down to a whole number. Integer division by zero gives 0.
+            FloorDivide floor_divide(x: T, y: T) -> T {
+                int: integer::floor_divide;
+                float: division::floor_divide | division::floor_divide_rare;
+            }
+            /// What `floor_divide` leaves, with the sign of `y`. This is `%`.
+            Remainder remainder(x: T, y: T) -> T {
+                int: integer::remainder; float: division::remainder | division::remainder_rare;
+            }
+            /// What division toward zero leaves, with the sign of `x`.
+            Fmod fmod(x: T, y: T) -> T {
+                int: integer::fmod; float: division::fmod | division::fmod_rare;
+            }
+            /// `x * y + z`, rounded once.
+            Fma fma(x: T, y: T, z: T) -> T {
+                int: integer::fma;
+                half: float::fma_half | float::fma_half_rare;
+                float: primitives::fma;
+            }
+            /// `-x`.
+            Negative negative(x: T) -> T { int: integer::negative; float: float::negative; }
+            /// `x` itself.
+            Positive positive(x: T) -> T { int: identity; float: identity; }
+            /// The magnitude. The least signed integer wraps to itself.
+            Abs abs(x: T) -> T { int: integer::abs; float: primitives::abs; }
+            /// `x * x`.
+            Square square(x: T) -> T { int: integer::square; float: float::square; }
+            /// `1 / x`, in floating point.
+            Reciprocal reciprocal(x: T) -> T { float: float::reciprocal; }
+            /// The square root.
+            Sqrt sqrt(x: T) -> T { float: primitives::sqrt; }
             /// Rounds toward zero.
-            Trunc trunc(x: T) -> T { int: core::convert::identity; float: primitives::trunc; }
-            /// `x` to the power `y`, with C's special cases.
+            Trunc trunc(x: T) -> T { int: identity; float: primitives::trunc; }
+            /// Rounds down.
+            Floor floor(x: T) -> T { int: identity; float: primitives::floor; }
+            /// Rounds up.
+            Ceil ceil(x: T) -> T { int: identity; float: primitives::ceil; }
+            /// Rounds to the nearest whole number, ties to even.
+            Round round(x: T) -> T { int: identity; float: primitives::round; }
+            /// -1, 0 or 1 by the sign of `x`, and NaN for NaN.
+            Sign sign(x: T) -> T { int: integer::sign; float: float::sign; }
+            /// Whether `x` is negative or -0. NaN counts as positive.
+            Signbit signbit(x: T) -> bool { float: float::signbit; }
+            /// The magnitude of `x` with the sign of `y`. NaN counts as positive.
+            Copysign copysign(x: T, y: T) -> T { float: float::copysign; }
+            /// The neighbour of `x` in the direction of `y`.
+            Nextafter nextafter(x: T, y: T) -> T {
+                F16: float::nextafter::<T, f32>;
+                Bf16: float::nextafter::<T, f32>;
+                float: float::nextafter::<T, T>;
+            }
+            /// Whether `x` is NaN.
+            IsNan isnan(x: T) -> bool { float: T::is_nan; }
+            /// Whether `x` is an infinity.
+            IsInf isinf(x: T) -> bool { float: T::is_infinite; }
+            /// Whether `x` is neither an infinity nor NaN.
+            IsFinite isfinite(x: T) -> bool { float: T::is_finite; }
+            /// `x == y`.
+            Equal equal(x: T, y: T) -> bool {
+                bool: compare::equal; int: compare::equal; float: compare::equal;
+            }
+            /// `x != y`.
+            NotEqual not_equal(x: T, y: T) -> bool {
+                bool: compare::not_equal; int: compare::not_equal; float: compare::not_equal;
+            }
+            /// `x < y`.
+            Less less(x: T, y: T) -> bool {
+                bool: compare::less; int: compare::less; float: compare::less;
+            }
+            /// `x <= y`.
+            LessEqual less_equal(x: T, y: T) -> bool {
+                bool: compare::less_equal; int: compare::less_equal; float: compare::less_equal;
+            }
+            /// `x > y`.
+            Greater greater(x: T, y: T) -> bool {
+                bool: compare::greater; int: compare::greater; float: compare::greater;
+            }
+            /// `x >= y`.
+            GreaterEqual greater_equal(x: T, y: T) -> bool {
+                bool: compare::greater_equal;
+                int: compare::greater_equal;
+                float: compare::greater_equal;
+            }
+            /// Whether `x == y`, or both are finite and `|x - y| <= atol + rtol * |y|`.
+            IsClose isclose(x: T, y: T, rtol: f64, atol: f64) -> bool {
+                int: integer::isclose; float: float::isclose;
+            }
+            /// The greater operand. NaN wins, and +0 is above -0.
+            Maximum maximum(x: T, y: T) -> T {
+                bool: bits::or; int: Ord::max; float: float::maximum;
+            }
+            /// The lesser operand. NaN wins, and -0 is below +0.
+            Minimum minimum(x: T, y: T) -> T {
+                bool: bits::and; int: Ord::min; float: float::minimum;
+            }
+            /// `minimum(maximum(x, min), max)`.
+            Clip clip(x: T, min: T, max: T) -> T {
+                bool: compare::clip; int: compare::clip; float: float::clip;
+            }
+            /// `x` where `condition` is not zero, and `y` elsewhere. This is NumPy's `where`.
+            Select select(condition: bool, x: T, y: T) -> T {
+                bool: compare::select;
+                int: compare::select;
+                F16: compare::select;
+                Bf16: compare::select;
+                float: compare::select;
+            }
+            /// Whether neither operand is zero.
+            LogicalAnd logical_and(x: bool, y: bool) -> bool { bool: bits::and; }
+            /// Whether either operand is not zero.
+            LogicalOr logical_or(x: bool, y: bool) -> bool { bool: bits::or; }
+            /// Whether exactly one operand is not zero.
+            LogicalXor logical_xor(x: bool, y: bool) -> bool { bool: bits::xor; }
+            /// Whether `x` is zero.
+            LogicalNot logical_not(x: bool) -> bool { bool: bits::not; }
+            /// `x & y`.
+            BitwiseAnd bitwise_and(x: T, y: T) -> T { bool: bits::and; int: bits::and; }
+            /// `x | y`.
+            BitwiseOr bitwise_or(x: T, y: T) -> T { bool: bits::or; int: bits::or; }
+            /// `x ^ y`.
+            BitwiseXor bitwise_xor(x: T, y: T) -> T { bool: bits::xor; int: bits::xor; }
+            /// `!x`: every bit flipped.
+            BitwiseInvert bitwise_invert(x: T) -> T { bool: bits::not; int: bits::not; }
+            /// `x << count`. A negative count, or one past the width, gives 0.
+            BitwiseLeftShift bitwise_left_shift(x: T, count: T) -> T { int: bits::shift_left; }
+            /// `x >> count`. A negative count, or one past the width, leaves only the sign: 0 or -1.
+            BitwiseRightShift bitwise_right_shift(x: T, count: T) -> T { int: bits::shift_right; }
+            /// Rotates the bits left, by `count` modulo the width.
+            RotateLeft rotate_left(x: T, count: T) -> T { int: bits::rotate_left; }
+            /// Rotates the bits right, by `count` modulo the width.
+            RotateRight rotate_right(x: T, count: T) -> T { int: bits::rotate_right; }
+            /// `x` to the power `y`, with C's special cases. A negative power of an integer is 0,
+            /// unless the base is 1 or -1.
             Pow pow(x: T, y: T) -> T {
+                int: integer::pow;
                 half: math::pow_half | math::pow_half_rare;
                 f32: math::pow_f32 | math::pow_f32_rare;
                 f64: math::pow_f64 | math::pow_f64_rare;
@@ -79,6 +211,46 @@ macro_rules! for_each_operation {
                 f32: math::cos_f32 | math::cos_f32_rare;
                 f64: math::cos_f64 | math::cos_f64_rare;
             }
+            /// The tangent.
+            Tan tan(x: T) -> T {
+                half: math::tan_half | math::tan_f32_rare;
+                f32: math::tan_f32 | math::tan_f32_rare;
+                f64: long_tail::tan_f64;
+            }
+            /// The inverse sine.
+            Asin asin(x: T) -> T { f32: long_tail::asin_f32; f64: long_tail::asin_f64; }
+            /// The inverse cosine.
+            Acos acos(x: T) -> T { f32: long_tail::acos_f32; f64: long_tail::acos_f64; }
+            /// The inverse tangent.
+            Atan atan(x: T) -> T { f32: long_tail::atan_f32; f64: long_tail::atan_f64; }
+            /// The angle of the point `(x, y)`, from -pi to pi. Note that `y` comes first.
+            Atan2 atan2(y: T, x: T) -> T { f32: long_tail::atan2_f32; f64: long_tail::atan2_f64; }
+            /// The hyperbolic sine.
+            Sinh sinh(x: T) -> T { float: math::sinh; }
+            /// The hyperbolic cosine.
+            Cosh cosh(x: T) -> T { float: math::cosh; }
+            /// The inverse hyperbolic sine.
+            Asinh asinh(x: T) -> T { float: math::asinh; }
+            /// The inverse hyperbolic cosine.
+            Acosh acosh(x: T) -> T { float: math::acosh; }
+            /// The inverse hyperbolic tangent.
+            Atanh atanh(x: T) -> T { f32: math::atanh_f32; f64: math::atanh_f64; }
+            /// `1 / sqrt(x)`.
+            Rsqrt rsqrt(x: T) -> T { float: math::rsqrt; }
+            /// `sqrt(x * x + y * y)`, without overflow or underflow on the way.
+            Hypot hypot(x: T, y: T) -> T { float: math::hypot; }
+            /// `log(exp(x) + exp(y))`, without overflow or underflow on the way.
+            Logaddexp logaddexp(x: T, y: T) -> T {
+                f32: math::logaddexp_f32; f64: math::logaddexp_f64;
+            }
+            /// `x * log(y)`, but 0 where `x` is 0 and `y` is not NaN.
+            Xlogy xlogy(x: T, y: T) -> T {
+                half: math::xlogy_half; f32: math::xlogy_f32; f64: math::xlogy_f64;
+            }
+            /// `x * log1p(y)`, but 0 where `x` is 0 and `y` is not NaN.
+            Xlog1py xlog1py(x: T, y: T) -> T { f32: math::xlog1py_f32; f64: math::xlog1py_f64; }
+            /// `1 - erf(x)`, accurate for large `x`.
+            Erfc erfc(x: T) -> T { f32: long_tail::erfc_f32; f64: long_tail::erfc_f64; }
             /// The Hurwitz zeta function, the sum of `(q + k)^-x` over `k >= 0`, for `x > 1`.
             Zeta zeta(x: T, q: T) -> T {
                 f32: $crate::special::zeta_f32 | $crate::special::zeta_f32_rare;

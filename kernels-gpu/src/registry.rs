@@ -1,9 +1,12 @@
 //! The table of operations, expanded into functions that can be looked up by dtype.
 
+use core::convert::identity;
+
 use crate::dtype::{DTYPE_COUNT, DType};
-use crate::exact::{float, integer, logic};
+use crate::exact::{bits, compare, division, float, integer};
 use crate::function::{Function, function};
-use crate::{math, primitives};
+use crate::half::{Bf16, F16};
+use crate::{long_tail, math, primitives};
 
 /// One row of the table.
 #[derive(Debug)]
@@ -21,7 +24,7 @@ impl Operation {
     pub fn function(&self, dtype: DType) -> Option<&'static Function> {
         let own = |dtype| self.functions[dtype as usize];
         match dtype {
-            DType::F16 | DType::BF16 => own(DType::F16).or(own(DType::F32)),
+            DType::F16 | DType::BF16 => own(dtype).or(own(DType::F16)).or(own(DType::F32)),
             _ => own(dtype),
         }
     }

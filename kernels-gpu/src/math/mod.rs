@@ -7,17 +7,23 @@
 //! that their result is within 1 ulp once the caller has rounded it. In f32 and f64, `pow` is under
 //! 1 ulp and the others are within 2.
 
+mod composite;
 mod constants;
 mod erf;
 mod exp;
+mod hyperbolic;
 mod log;
 mod pow;
 mod real;
 mod sigmoid;
 mod trig;
 
+pub use composite::{atanh_f32, atanh_f64, hypot, logaddexp_f32, logaddexp_f64, rsqrt};
+pub use composite::{tan_f32, tan_f32_rare, tan_half, xlog1py_f32, xlog1py_f64};
+pub use composite::{xlogy_f32, xlogy_f64, xlogy_half};
 pub use erf::{erf_f32, erf_f64, erf_half};
 pub use exp::{exp_f32, exp_f64, exp_half, expm1_f32, expm1_f64, expm1_half};
+pub use hyperbolic::{acosh, asinh, cosh, sinh};
 pub use log::{log_f32, log_f64, log_half, log1p_f32, log1p_f64, log1p_half};
 pub use log::{log2_f32, log2_f64, log2_half, log10_f32, log10_f64, log10_half};
 pub use pow::{pow_f32, pow_f32_rare, pow_f64, pow_f64_rare, pow_half, pow_half_rare};
