@@ -2,6 +2,7 @@
 
 #![warn(missing_docs)]
 
+pub mod compat;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -11,6 +12,7 @@ mod element;
 mod error;
 mod eval;
 mod expr;
+mod fill;
 #[cfg(any(feature = "cuda", feature = "simulator"))]
 mod gpu;
 mod graph;
@@ -34,6 +36,7 @@ pub use crate::element::Element;
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::eval::eval_all;
 pub use crate::expr::Expr;
+pub use crate::fill::{Fan, Fill, Gain, Generator, Key, lengths_range};
 pub use crate::layout::MAX_RANK;
 pub use crate::lower::MAX_STEPS;
 pub use crate::ops::Op;

@@ -61,7 +61,12 @@ impl<'a> Expr<'a> {
 
     /// A value that promotes like a tensor of its dtype.
     pub(crate) fn constant(scalar: Scalar) -> Self {
-        Self::new(Ok(Node::leaf(Kind::Scalar(scalar), scalar.dtype, &[], None)))
+        Self::repeated(scalar, &[])
+    }
+
+    /// The same, in every place of `shape`.
+    pub(crate) fn repeated(scalar: Scalar, shape: &[usize]) -> Self {
+        Self::new(Ok(Node::leaf(Kind::Scalar(scalar), scalar.dtype, shape, None)))
     }
 
     /// A value that promotes like a Rust scalar.

@@ -19,6 +19,7 @@ mod block;
 pub mod cast;
 pub mod dtype;
 pub mod exact;
+pub mod fill;
 pub mod function;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;

@@ -1,0 +1,3 @@
+//! The conventions of other libraries, for code that is ported from them.
+
+pub mod caffe2;

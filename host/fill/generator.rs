@@ -1,0 +1,85 @@
+//! The seeded sequence of keys.
+
+use stridewise_kernels::source::Settings;
+
+use crate::Result;
+use crate::error::{ensure, error};
+
+const MAGIC: [u8; 4] = *b"SWRG";
+const VERSION: u32 = 1;
+
+/// A seeded sequence of [`Key`]s, one for each random [`Fill`](crate::Fill).
+///
+/// Its whole state is the seed and the number of keys taken, so what a fill draws does not depend
+/// on the sizes of the fills before it. The values come from Philox4x32-10, and are not fit for
+/// cryptography.
+///
+/// ```
+/// # use stridewise::Generator;
+/// let mut rng = Generator::new(42);
+/// let saved = rng.to_bytes();
+/// assert_eq!(Generator::from_bytes(&saved)?.next_key(), rng.next_key());
+/// # Ok::<(), stridewise::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Generator {
+    next: Key,
+}
+
+/// Names one endless array of random bits. Take a new one from a [`Generator`] for each fill.
+///
+/// Using a key again repeats the values, which is how a dropout mask is made again for the backward
+/// pass. Different kinds of fill with one key are not independent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    seed: u64,
+    place: u64,
+}
+
+impl Key {
+    pub(super) fn settings(self, parameter: u64) -> Settings {
+        [self.seed, self.place, parameter]
+    }
+}
+
+impl Generator {
+    /// The start of the sequence for `seed`. Nearby seeds are as unrelated as any others.
+    pub fn new(seed: u64) -> Self {
+        Self { next: Key { seed, place: 0 } }
+    }
+
+    /// Takes the next key. The sequence repeats after 2^64 keys.
+    pub fn next_key(&mut self) -> Key {
+        let key = self.next;
+        self.next.place = key.place.wrapping_add(1);
+        key
+    }
+
+    /// The state, in a versioned format that every later release reads.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let Key { seed, place } = self.next;
+        [&MAGIC[..], &VERSION.to_le_bytes(), &seed.to_le_bytes(), &place.to_le_bytes()].concat()
+    }
+
+    /// The generator that [`to_bytes`](Self::to_bytes) saved.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (version, state) = bytes
+            .strip_prefix(&MAGIC)
+            .and_then(<[u8]>::split_first_chunk)
+            .ok_or_else(|| error!(Argument, "from_bytes: this is not a saved generator"))?;
+        let version = u32::from_le_bytes(*version);
+        ensure!(
+            version == VERSION,
+            Argument,
+            "from_bytes: the generator was saved in version {version}; this release reads {VERSION}"
+        );
+        let (&[seed, place], []) = state.as_chunks() else {
+            return Err(error!(
+                Argument,
+                "from_bytes: a saved generator has 24 bytes, not {}",
+                bytes.len()
+            ));
+        };
+        Ok(Self { next: Key { seed: u64::from_le_bytes(seed), place: u64::from_le_bytes(place) } })
+    }
+}
