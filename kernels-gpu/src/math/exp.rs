@@ -9,7 +9,7 @@ use crate::primitives::{abs, copysign, fma};
 /// `2^k (1 + r + tail)`, where `r` is exact and at most about `ln(2) / 2`.
 pub struct Exponential<F> {
     /// The exponent, in as many low bits as fit the type's own; the higher ones are arbitrary.
-    k: i32,
+    pub k: i32,
     pub r: F,
     pub tail: F,
 }

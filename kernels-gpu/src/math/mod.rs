@@ -10,11 +10,11 @@
 mod composite;
 mod constants;
 mod erf;
-mod exp;
+pub(crate) mod exp;
 mod hyperbolic;
-mod log;
+pub(crate) mod log;
 mod pow;
-mod real;
+pub(crate) mod real;
 mod sigmoid;
 mod trig;
 

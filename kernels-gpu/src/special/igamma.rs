@@ -10,9 +10,12 @@
 //! | `Q` for `a < 1` and `x < 1.25` | the alternating series, with its leading 1 cancelled |
 //! | elsewhere | the power series for `P / D` |
 
-use super::elementary::{Exponential, atanh_excess, log};
+use core::f32::consts::FRAC_1_SQRT_2;
+
+use super::coefficients::Coefficients;
 use super::pair::Pair;
-use super::real::{Real, at_least, at_most, lit, polynomial};
+use crate::math::exp::{negligible, saturation};
+use crate::math::real::{at_least, at_most, lit, polynomial, two_to};
 use crate::primitives::{abs, fma, sqrt};
 
 /// From here on, Stirling's and Temme's expansions reach full precision.
@@ -49,10 +52,10 @@ enum Tail {
 }
 
 #[inline(always)]
-fn incomplete_gamma<F: Real>(a: F, x: F, wanted: Tail) -> F {
+fn incomplete_gamma<F: Coefficients>(a: F, x: F, wanted: Tail) -> F {
     let zero = lit::<F>(0.0);
     // Past this, the whole transition from 0 to 1 lies between neighbouring floats.
-    let huge = lit::<F>(120.0).power_of_two();
+    let huge = two_to::<F>(120);
     let side = if x < a { Tail::Lower } else { Tail::Upper };
     let (tail, value) = if !(a > zero && x > zero && a < huge && x < huge + huge) {
         (side, step(a, x))
@@ -67,28 +70,28 @@ fn incomplete_gamma<F: Real>(a: F, x: F, wanted: Tail) -> F {
 
 /// The smaller tail where an argument is zero, huge or out of the domain.
 #[inline(always)]
-fn step<F: Real>(a: F, x: F) -> F {
+fn step<F: Coefficients>(a: F, x: F) -> F {
     let zero = lit::<F>(0.0);
     if a >= zero && x >= zero && a != x {
         zero
-    } else if a > zero && a == x && a < F::INFINITY {
+    } else if a > zero && a == x && a < lit(f32::INFINITY) {
         lit(0.5)
     } else {
-        F::NAN
+        lit(f32::NAN)
     }
 }
 
 #[inline(always)]
-fn tail_value<F: Real>(a: F, x: F, tail: Tail) -> F {
+fn tail_value<F: Coefficients>(a: F, x: F, tail: Tail) -> F {
     let is_large = a >= lit(LARGE_A);
     // D is factor e^exponent.
     let (exponent, factor) = if is_large {
         let inverse = lit::<F>(1.0) / a;
         (log_of_peak_ratio(a, x, inverse), polynomial(inverse, F::STIRLING_FACTOR) * sqrt(inverse))
     } else {
-        (log(Pair::exact(x)).times(a).plus(Pair::exact(-x)), reciprocal_factorial(a))
+        (Pair::exact(x).ln().times(a).plus(Pair::exact(-x)), reciprocal_factorial(a))
     };
-    if exponent.hi < lit(-0.7 * (F::MAX_EXPONENT + F::PRECISION)) {
+    if exponent.hi < -saturation::<F>() {
         return lit(0.0);
     }
     let ratio = if is_large && exponent.hi > a * lit(-0.5) {
@@ -98,34 +101,41 @@ fn tail_value<F: Real>(a: F, x: F, tail: Tail) -> F {
     } else {
         factor * continued_fraction(a, x) * a
     };
-    Exponential::of(exponent).times(ratio)
+    let power = exponent.exp();
+    power.scale(power.significand() * ratio)
 }
 
 /// `ln(xᵃ e⁻ˣ / (aᵃ e⁻ᵃ))`, accurate relative to itself even where `x` is next to `a`.
 #[inline(always)]
-fn log_of_peak_ratio<F: Real>(a: F, x: F, inverse_a: F) -> Pair<F> {
+fn log_of_peak_ratio<F: Coefficients>(a: F, x: F, inverse_a: F) -> Pair<F> {
     // A smaller x gives a result that underflows just the same.
-    let x = at_least(x, a * lit::<F>(-100.0).power_of_two());
-    let (_, doublings) = (x * inverse_a).split_exponent();
-    let near = x * (-doublings).power_of_two();
+    let x = at_least(x, a * two_to(-100));
+    let above_least = (x * inverse_a).high_word() - lit::<F>(FRAC_1_SQRT_2).high_word();
+    let doublings = above_least >> F::SHIFT;
+    let near = x * two_to(-doublings);
     // For v = 2 (near - a) / (near + a), ln(near / a) is 2 atanh(v/2). Its first term cancels
     // exactly, since a v - (near - a) = -(near - a) v/2.
     let half = lit::<F>(0.5);
     let distance = near - a;
     let v = Pair::exact(distance).over(Pair::sum(near * half, a * half));
-    let at_near = v.times(-distance * half).plus_smaller(atanh_excess(v).times(a));
-    F::LN_2.times(doublings).times(a).plus(Pair::sum(near, -x)).plus(at_near)
+    // Thrice the low part, so that the cube below gets its share.
+    let v_squared = v.hi * fma(v.lo, lit(3.0), v.hi);
+    let excess = a * v.hi * v_squared * polynomial(v_squared, F::ATANH);
+    let at_near = v.times(-distance * half).plus_smaller(Pair::exact(excess));
+    let doublings = F::from_i32(doublings);
+    let log_scale = Pair::ordered_sum(doublings * F::LN_2[0], doublings * F::LN_2[1]);
+    log_scale.times(a).plus(Pair::sum(near, -x)).plus(at_near)
 }
 
 /// `1 / Γ(1 + a) - 1` for `0 ≤ a ≤ 1`.
 #[inline(always)]
-fn reciprocal_factorial_minus_one<F: Real>(a: F) -> F {
+fn reciprocal_factorial_minus_one<F: Coefficients>(a: F) -> F {
     fma(-a, a, a) * polynomial(a, F::RECIPROCAL_GAMMA)
 }
 
 /// `1 / Γ(1 + a)` for `0 ≤ a < LARGE_A`.
 #[inline(always)]
-fn reciprocal_factorial<F: Real>(mut a: F) -> F {
+fn reciprocal_factorial<F: Coefficients>(mut a: F) -> F {
     let one = lit::<F>(1.0);
     let mut product = one;
     while a > one {
@@ -137,13 +147,13 @@ fn reciprocal_factorial<F: Real>(mut a: F) -> F {
 
 /// `P / D = Σ xⁿ / ((a + 1) ... (a + n))`, kept as a fraction over the last term's reciprocal.
 #[inline(always)]
-fn power_series<F: Real>(a: F, x: F) -> F {
+fn power_series<F: Coefficients>(a: F, x: F) -> F {
     let one = lit::<F>(1.0);
     // The floor keeps the fraction finite, and does not move a sum that is 1 by then.
-    let step = one / at_least(x, F::EPSILON * lit(0.125));
+    let step = one / at_least(x, two_to(-F::PRECISION - 2));
     let start = a * step;
     let (mut numerator, mut denominator, mut n) = (one, one, one);
-    while numerator < one / F::EPSILON && n < lit(MAX_TERMS) {
+    while numerator < two_to(F::PRECISION - 1) && n < lit(MAX_TERMS) {
         let factor = fma(n, step, start);
         numerator = fma(numerator, factor, one);
         denominator = denominator * factor;
@@ -156,13 +166,13 @@ fn power_series<F: Real>(a: F, x: F) -> F {
 ///
 /// The convergents need no rescaling: `D` has underflowed before they could overflow.
 #[inline(always)]
-fn continued_fraction<F: Real>(a: F, x: F) -> F {
+fn continued_fraction<F: Coefficients>(a: F, x: F) -> F {
     let one = lit::<F>(1.0);
     let first = x - a + one;
     let (mut numerator, mut last_numerator) = (one, lit(0.0));
     let (mut denominator, mut last_denominator) = (first, one);
     // Successive convergents differ by c₁ ... cₙ over the product of their denominators.
-    let mut gap = one / F::EPSILON;
+    let mut gap = two_to::<F>(F::PRECISION - 1);
     let mut n = one;
     while abs(gap) > numerator * last_denominator && n < lit(MAX_TERMS) {
         let (b, c) = (fma(n, lit(2.0), first), n * (a - n));
@@ -179,14 +189,14 @@ fn continued_fraction<F: Real>(a: F, x: F) -> F {
 /// `Q = erfc(η √(a/2)) / 2 + D Σ βₙ ηⁿ`, and integrating by parts shows that
 /// `βₙ = fₙ + (n + 2) βₙ₊₂ / a`, where the `fₙ` are `TEMME`. So one table serves every power of `a`.
 #[inline(always)]
-fn uniform_expansion<F: Real>(a: F, z_squared: F, factor: F, tail: Tail) -> F {
+fn uniform_expansion<F: Coefficients>(a: F, z_squared: F, factor: F, tail: Tail) -> F {
     let (one, four) = (lit::<F>(1.0), lit::<F>(4.0));
     let sign = if tail == Tail::Upper { one } else { -one };
     let inverse = one / a;
     let z = sqrt(z_squared);
     let eta = sign * z * sqrt(inverse + inverse);
 
-    let [lower @ .., second, highest] = F::TEMME else { return F::NAN };
+    let [lower @ .., second, highest] = F::TEMME else { return lit(f32::NAN) };
     let (mut next, mut after_next) = (*second, *highest);
     let mut sum = fma(after_next, eta, next);
     let mut order = lit::<F>(lower.len() as f32 + 1.0);
@@ -202,15 +212,20 @@ fn uniform_expansion<F: Real>(a: F, z_squared: F, factor: F, tail: Tail) -> F {
 
 /// `Q = 1 - (1 + g) (1 + a Σ (-x)ⁿ / (n! (a + n)))` over `n ≥ 1`, where `1 + g = xᵃ / Γ(1 + a)`.
 #[inline(always)]
-fn upper_near_zero<F: Real>(a: F, x: F) -> F {
+fn upper_near_zero<F: Coefficients>(a: F, x: F) -> F {
     let one = lit::<F>(1.0);
-    let power = Exponential::of(log(Pair::exact(x)).times(a)).minus_one();
+    let log_power = Pair::exact(x).ln().times(a);
+    if log_power.hi < -negligible::<F>() {
+        return one;
+    }
+    let (high, low) = log_power.exp().minus_one(0);
+    let power = high + low;
     let gamma = reciprocal_factorial_minus_one(a);
     let g = fma(power, gamma, power + gamma);
 
     let (mut sum, mut n) = (lit::<F>(0.0), one);
     let (mut numerator, mut factorial) = (-x, one);
-    while abs(numerator) > factorial * F::EPSILON && n < lit(MAX_TERMS) {
+    while abs(numerator) > factorial * two_to(1 - F::PRECISION) && n < lit(MAX_TERMS) {
         sum = sum + numerator / (factorial * (a + n));
         n = n + one;
         numerator = numerator * -x;

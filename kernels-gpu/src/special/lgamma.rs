@@ -5,9 +5,8 @@
 //! the zeros. Large arguments take Stirling's series, and negative ones its reflection.
 
 use super::coefficients::Coefficients;
-use super::elementary::{log, log_of_normal};
 use super::pair::Pair;
-use super::real::{Real, lit, polynomial};
+use crate::math::real::{lit, polynomial};
 use crate::primitives::{abs, fma, round};
 
 const STIRLING_FROM: f32 = 7.5;
@@ -35,12 +34,12 @@ pub fn lgamma_f64_rare(x: f64) -> f64 {
 }
 
 #[inline(always)]
-fn is_common<F: Real>(x: F) -> bool {
-    (x > lit(0.0)) & (x < F::INFINITY)
+fn is_common<F: Coefficients>(x: F) -> bool {
+    (x > lit(0.0)) & (x < lit(f32::INFINITY))
 }
 
 #[inline(always)]
-fn positive<F: Real>(x: F) -> F {
+fn positive<F: Coefficients>(x: F) -> F {
     let one = lit::<F>(1.0);
     let nearest = round(x);
     let mut factors = Pair::exact(one);
@@ -52,7 +51,7 @@ fn positive<F: Real>(x: F) -> F {
     let factors = if moves_up | is_large { Pair::exact(x) } else { factors };
     let factors = if nearest < one { Pair::product(x, x).plus(Pair::exact(x)) } else { factors };
 
-    let log = log(factors);
+    let log = factors.ln();
     let small = near_two(x - nearest).plus(if moves_up { log.negated() } else { log });
     if is_large { stirling(x, log) } else { small.value() }
 }
@@ -67,7 +66,7 @@ fn rare(x: f64) -> f64 {
     } else if x < REFLECT_BELOW {
         // Γ(x) Γ(-x) = -π / (x sin πx).
         let sine = abs(x * t) * polynomial(t * t, f64::SINC);
-        -stirling(-x, log_of_normal(Pair::exact(-x))) - log_of_normal(Pair::exact(sine)).value()
+        -stirling(-x, Pair::exact(-x).ln()) - Pair::exact(sine).ln().value()
     } else {
         let mut factors = Pair::exact(x);
         let mut k = 1.0;
@@ -76,13 +75,13 @@ fn rare(x: f64) -> f64 {
             k += 1.0;
         }
         let factors = if factors.hi < 0.0 { factors.negated() } else { factors };
-        near_two(t).plus(log(factors).negated()).value()
+        near_two(t).plus(factors.ln().negated()).value()
     }
 }
 
 /// `ln Γ(2 + t)` for `|t| ≤ 1/2`.
 #[inline(always)]
-fn near_two<F: Real>(t: F) -> Pair<F> {
+fn near_two<F: Coefficients>(t: F) -> Pair<F> {
     let (leading, rest) = F::LGAMMA.split_at(F::LGAMMA_LOW.len());
     let mut sum = Pair::product(polynomial(t, rest), t);
     for (&hi, &lo) in leading.iter().zip(F::LGAMMA_LOW).rev() {
@@ -93,10 +92,10 @@ fn near_two<F: Real>(t: F) -> Pair<F> {
 
 /// `ln Γ(x)` for `x ≥ STIRLING_FROM`.
 #[inline(always)]
-fn stirling<F: Real>(x: F, log: Pair<F>) -> F {
+fn stirling<F: Coefficients>(x: F, log: Pair<F>) -> F {
     let inverse = lit::<F>(1.0) / x;
     let series = polynomial(inverse * inverse, F::STIRLING_SERIES);
-    let rest = fma(log.hi, lit(-0.5), F::LN_SQRT_TAU.hi);
-    let rest = rest + fma(series, inverse, fma(log.lo, lit(-0.5), F::LN_SQRT_TAU.lo));
+    let rest = fma(log.hi, lit(-0.5), F::LN_SQRT_TAU[0]);
+    let rest = rest + fma(series, inverse, fma(log.lo, lit(-0.5), F::LN_SQRT_TAU[1]));
     fma(x, log.hi - lit(1.0), fma(x, log.lo, rest))
 }

@@ -4,11 +4,9 @@
 //! of them, so the `f32` forms need no `f64` arithmetic, except for lgamma of a negative number.
 
 mod coefficients;
-mod elementary;
 mod igamma;
 mod lgamma;
 mod pair;
-mod real;
 mod zeta;
 
 pub use igamma::{igamma_f32, igamma_f64, igammac_f32, igammac_f64};

@@ -1,6 +1,8 @@
 //! Arithmetic on unevaluated sums of two floats, which carry about twice the precision.
 
-use super::real::{Real, lit};
+use crate::math::exp::Exponential;
+use crate::math::log::{Normalised, log_extended};
+use crate::math::real::{Real, lit};
 use crate::primitives::fma;
 
 /// `hi + lo`. Results are not renormalised, so `lo` may reach a few ulp of the operands.
@@ -84,5 +86,19 @@ impl<F: Real> Pair<F> {
         let hi = self.hi * inverse;
         let remainder = fma(-hi, divisor.hi, self.hi) + self.lo;
         Self { hi, lo: fma(-hi, divisor.lo, remainder) * inverse }
+    }
+
+    /// The logarithm of a positive finite number.
+    #[inline(always)]
+    pub fn ln(self) -> Self {
+        let (hi, lo) = log_extended(Normalised::new(self.hi));
+        // The test folds away for an exact number, and spares a subnormal one its reciprocal.
+        let correction = self.lo * (lit::<F>(1.0) / self.hi);
+        Self { hi, lo: if self.lo == lit(0.0) { lo } else { lo + correction } }
+    }
+
+    #[inline(always)]
+    pub fn exp(self) -> Exponential<F> {
+        Exponential::of_sum(self.hi, self.lo)
     }
 }

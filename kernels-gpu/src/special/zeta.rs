@@ -7,9 +7,10 @@
 //! `q > 0`. Fitting the `cⱼ` to minimise it, in place of the Bernoulli numbers, lets a fixed `N` of
 //! 2 (`f32`) or 4 (`f64`) serve the whole domain.
 
-use super::elementary::{Exponential, log, log_of_normal};
+use super::coefficients::Coefficients;
 use super::pair::Pair;
-use super::real::{Real, lit, scale};
+use crate::math::exp::saturation;
+use crate::math::real::{Real, lit, two_to};
 use crate::primitives::{floor, fma};
 
 #[inline(always)]
@@ -33,24 +34,23 @@ pub fn zeta_f64_rare(x: f64, q: f64) -> f64 {
 }
 
 #[inline(always)]
-fn is_common<F: Real>(x: F, q: F) -> bool {
-    (x > lit(1.0)) & (x < F::INFINITY) & (q > lit(0.0)) & (q < F::INFINITY)
+fn is_common<F: Coefficients>(x: F, q: F) -> bool {
+    (x > lit(1.0)) & (x < lit::<F>(f32::INFINITY)) & (q > lit(0.0)) & (q < lit::<F>(f32::INFINITY))
 }
 
 /// `ζ(x, q)` for `x > 1` and finite `q > 0`, except `ζ(∞, 1)`.
 #[inline(always)]
-fn positive<F: Real>(x: F, q: Pair<F>) -> F {
-    let first_log = log(q).times(-x);
-    let first = Exponential::of(first_log);
+fn positive<F: Coefficients>(x: F, q: Pair<F>) -> F {
+    let first_log = q.ln().times(-x);
+    let first = first_log.exp();
     // Sums are in units of 2^unit, which leaves room for the factor w / (x - 1) of the tail.
-    let headroom = F::PRECISION + 4.0;
-    let unit = first.exponent + lit(headroom);
+    let headroom = F::PRECISION + 4;
+    let unit = first.k.wrapping_add(headroom);
     // Not even 1 / (x - 1) makes a term below this count.
-    let least_log = first_log.hi - lit(1.5 * headroom);
+    let least_log = first_log.hi - lit(1.5 * headroom as f32);
 
-    let in_units = lit::<F>(-headroom).power_of_two();
     let mut sum = Pair::exact(lit(0.0));
-    let mut term = fma(in_units, first.fraction, in_units);
+    let mut term = first.significand() * two_to(-headroom);
     let mut w = q;
     let mut counts = true;
     let mut k = lit::<F>(0.0);
@@ -61,11 +61,11 @@ fn positive<F: Real>(x: F, q: Pair<F>) -> F {
             sum = sum.plus_smaller(Pair::exact(term));
             k = k + lit(1.0);
             w = Pair::sum(q.hi, k).nudged(q.lo);
-            let term_log = log_of_normal(w).times(-x);
-            let power = Exponential::of(term_log);
-            let in_units = (power.exponent - unit).power_of_two();
+            let term_log = w.ln().times(-x);
+            let power = term_log.exp();
+            let scaled = power.significand() * two_to(power.k.wrapping_sub(unit));
             counts = term_log.hi > least_log;
-            term = if counts { fma(in_units, power.fraction, in_units) } else { lit(0.0) };
+            term = if counts { scaled } else { lit(0.0) };
         },
     );
 
@@ -73,14 +73,24 @@ fn positive<F: Real>(x: F, q: Pair<F>) -> F {
     let corrections = if counts { term * corrections(x, w.hi) } else { lit(0.0) };
     let total = sum.plus_smaller(Pair::exact(corrections)).plus(integral).value();
 
-    let limit = lit::<F>(Exponential::<F>::LIMIT);
-    let result = if first_log.hi < limit { scale(total, unit) } else { F::INFINITY };
+    // The tail can lift a first term from as far below the range as the range is deep.
+    let limit = saturation::<F>() * lit(2.0);
+    let scaled = scale(total, unit.wrapping_sub(F::ROUNDER.low_word()));
+    let result = if first_log.hi < limit { scaled } else { lit(f32::INFINITY) };
     if first_log.hi > -limit { result } else { lit(0.0) }
+}
+
+/// `x 2^n`, where `n` saturates at twice the normal range.
+#[inline(always)]
+fn scale<F: Real>(x: F, n: i32) -> F {
+    let normal = |n: i32| n.max(1 - F::BIAS).min(F::BIAS);
+    let last = normal(n);
+    x * two_to(normal(n.wrapping_sub(last))) * two_to(last)
 }
 
 /// `1/2 + Σ cⱼ x (x + 1) ... (x + 2j - 2) / w²ʲ⁻¹`, by Horner's rule.
 #[inline(always)]
-fn corrections<F: Real>(x: F, w: F) -> F {
+fn corrections<F: Coefficients>(x: F, w: F) -> F {
     let [lower @ .., highest] = F::ZETA_TAIL else { return lit(0.5) };
     let step = lit::<F>(1.0) / w;
     let ratio = x * step;
@@ -113,22 +123,22 @@ fn repeat(times: u8, mut body: impl FnMut()) {
 }
 
 #[inline(always)]
-fn rare<F: Real>(x: F, q: F) -> F {
+fn rare<F: Coefficients>(x: F, q: F) -> F {
     let (zero, one) = (lit::<F>(0.0), lit::<F>(1.0));
-    if !(x >= one && q <= F::INFINITY) {
-        F::NAN
+    if !(x >= one && q <= lit::<F>(f32::INFINITY)) {
+        lit(f32::NAN)
     } else if x == one || (q <= zero && q == floor(q)) {
-        F::INFINITY
+        lit::<F>(f32::INFINITY)
     } else if q > one {
         zero
     } else if q == one {
         one
     } else if q > zero {
-        F::INFINITY
+        lit::<F>(f32::INFINITY)
     } else if x == floor(x) {
         reflected(x, q)
     } else {
-        F::NAN
+        lit(f32::NAN)
     }
 }
 
@@ -137,7 +147,7 @@ fn rare<F: Real>(x: F, q: F) -> F {
 /// The terms with a positive base are `ζ(x, above)`, and those with a negative one are
 /// `(-1)ˣ (ζ(x, below) - ζ(x, 1 - q))`, where `above` and `-below` are the bases next to zero.
 #[inline(always)]
-fn reflected<F: Real>(x: F, q: F) -> F {
+fn reflected<F: Coefficients>(x: F, q: F) -> F {
     let (half, one) = (lit::<F>(0.5), lit::<F>(1.0));
     let sign = if floor(x * half) == x * half { one } else { -one };
     let above = Pair::sum(q, -floor(q));
@@ -156,11 +166,11 @@ fn reflected<F: Real>(x: F, q: F) -> F {
         sum = fma(weight, positive(x, start), sum);
     }
     // Where overflow has left a NaN, the side nearer to the pole wins.
-    if sum <= F::INFINITY {
+    if sum <= lit::<F>(f32::INFINITY) {
         sum
     } else if sign == one || above.hi < below.hi {
-        F::INFINITY
+        lit::<F>(f32::INFINITY)
     } else {
-        -F::INFINITY
+        -lit::<F>(f32::INFINITY)
     }
 }
