@@ -1,1 +1,33 @@
-fn main() {}
+//! Cuts the kernel crate's PTX into checked parts, which the `cuda` back end embeds.
+
+#[path = "build/cut.rs"]
+mod cut;
+#[path = "build/fingerprint.rs"]
+mod fingerprint;
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::{env, fs};
+
+fn main() {
+    println!("cargo::rerun-if-changed=build");
+    if env::var_os("CARGO_FEATURE_CUDA").is_some()
+        && let Err(error) = embed_parts()
+    {
+        println!("cargo::error={error}");
+    }
+}
+
+fn embed_parts() -> Result<(), Box<dyn Error>> {
+    let kernels = PathBuf::from(env::var("DEP_STRIDEWISE_KERNELS_0_1_ROOT")?);
+    let ptx_file = kernels.join("kernels.ptx");
+    println!("cargo::rerun-if-changed={}", ptx_file.display());
+    println!("cargo::rerun-if-changed={}", kernels.join("src").display());
+    let ptx = fs::read_to_string(&ptx_file).unwrap_or_default();
+    if ptx.lines().next() != Some(&fingerprint::header(&kernels)?) {
+        let file = ptx_file.display();
+        return Err(format!("{file} is stale: run `cargo xtask ptx` to regenerate it").into());
+    }
+    let table = cut::table(&ptx)?;
+    Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("parts.rs"), table)?)
+}

@@ -55,6 +55,25 @@ impl Device {
         Self::cuda(0).unwrap_or_default()
     }
 
+    /// The number of GPUs that [`cuda`](Self::cuda) can open: 0 without the feature or a driver.
+    pub fn cuda_count() -> usize {
+        #[cfg(feature = "cuda")]
+        return crate::cuda::device_count().unwrap_or(0);
+        #[cfg(not(feature = "cuda"))]
+        0
+    }
+
+    /// A device for a new stream of the same GPU, whose work may overlap this one's. Tensors pass
+    /// between the two by [`Tensor::move_to`](crate::Tensor::move_to). The CPU has only
+    /// one stream, so there this is the same device.
+    pub fn new_stream(&self) -> Result<Self> {
+        match &self.0 {
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => Ok(Self(Backend::Cuda(stream.sibling()?))),
+            _ => Ok(self.clone()),
+        }
+    }
+
     /// Runs the GPU's kernels on the host, checking every access. For this project's tests only.
     #[cfg(feature = "simulator")]
     #[doc(hidden)]
@@ -84,6 +103,16 @@ impl Device {
         match &self.0 {
             #[cfg(feature = "cuda")]
             Backend::Cuda(stream) => stream.synchronize(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits, and gives the memory of dropped tensors back to the driver. Until then it is kept
+    /// for new tensors, and other libraries cannot have it.
+    pub fn release_unused_memory(&self) -> Result<()> {
+        match &self.0 {
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => stream.trim(),
             _ => Ok(()),
         }
     }

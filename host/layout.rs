@@ -89,6 +89,22 @@ impl Layout {
         Ok(Self { shape: Shape::from_slice(shape), strides, offset: 0 })
     }
 
+    /// A caller's layout, checked so that no offset in it overflows.
+    pub fn strided(shape: &[usize], strides: &[isize]) -> Result<Self> {
+        checked_len(shape)?;
+        let reach = shape.iter().zip(strides).fold(0usize, |reach, (&size, stride)| {
+            reach.saturating_add(size.saturating_sub(1).saturating_mul(stride.unsigned_abs()))
+        });
+        ensure!(
+            shape.len() == strides.len() && reach <= MAX_LEN,
+            Shape,
+            "strides {strides:?} do not suit shape {shape:?}: they differ in rank or reach too far"
+        );
+        let strides =
+            shape.iter().zip(strides).map(|(&size, &stride)| if size > 1 { stride } else { 0 });
+        Ok(Self { shape: Shape::from_slice(shape), strides: strides.collect(), offset: 0 })
+    }
+
     pub fn rank(&self) -> usize {
         self.shape.len()
     }

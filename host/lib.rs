@@ -5,12 +5,13 @@
 pub mod compat;
 mod cpu;
 #[cfg(feature = "cuda")]
-mod cuda;
+pub mod cuda;
 mod device;
 mod display;
 mod element;
 mod error;
 mod eval;
+mod event;
 mod expr;
 mod fill;
 #[cfg(any(feature = "cuda", feature = "simulator"))]
@@ -19,6 +20,7 @@ mod graph;
 mod layout;
 mod lower;
 pub mod ops;
+mod pinned;
 mod plan;
 mod program;
 mod region;
@@ -35,11 +37,13 @@ pub use crate::device::Device;
 pub use crate::element::Element;
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::eval::eval_all;
+pub use crate::event::Event;
 pub use crate::expr::Expr;
 pub use crate::fill::{Fan, Fill, Gain, Generator, Key, lengths_range};
 pub use crate::layout::MAX_RANK;
 pub use crate::lower::MAX_STEPS;
 pub use crate::ops::Op;
+pub use crate::pinned::PinnedBuffer;
 pub use crate::program::{Program, Slots};
 pub use crate::tensor::Tensor;
 pub use crate::update::{Targets, update_all};

@@ -1,7 +1,6 @@
 //! The memory that a tensor owns.
 
 use std::any::Any;
-use std::mem::MaybeUninit;
 
 use crate::error::error;
 use crate::{Device, Element, Result};
@@ -11,6 +10,11 @@ pub(crate) enum Storage {
     Host { address: u64, _owner: Box<dyn Any + Send + Sync> },
     #[cfg(feature = "cuda")]
     Cuda(crate::cuda::Buffer),
+}
+
+#[repr(align(64))]
+struct CacheLine {
+    _bytes: [u8; 64],
 }
 
 /// An empty vector with room for `len` values.
@@ -33,16 +37,24 @@ pub(crate) fn pointer_to(address: u64) -> *mut u8 {
 
 impl Storage {
     /// Uninitialised memory.
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
     pub fn new(bytes: usize, device: &Device) -> Result<Self> {
         #[cfg(feature = "cuda")]
         if let Some(stream) = device.stream() {
             return crate::cuda::Buffer::new(bytes, stream).map(Self::Cuda);
         }
-        let _ = device;
-        const CACHE_LINE: usize = 64;
-        let mut owner = reserve::<MaybeUninit<u8>>(bytes + CACHE_LINE)?;
-        let address = address_of(owner.as_mut_ptr()).next_multiple_of(CACHE_LINE as u64);
-        Ok(Self::Host { address, _owner: Box::new(owner) })
+        let mut owner = reserve::<CacheLine>(bytes.div_ceil(size_of::<CacheLine>()))?;
+        Ok(Self::Host { address: address_of(owner.as_mut_ptr()), _owner: Box::new(owner) })
+    }
+
+    /// Uninitialised host memory, page-locked if `device` is a GPU.
+    pub fn pinned(bytes: usize, device: &Device) -> Result<Self> {
+        #[cfg(feature = "cuda")]
+        if let Some(stream) = device.stream() {
+            let owner = crate::cuda::Pinned::new(bytes, stream)?;
+            return Ok(Self::Host { address: owner.address, _owner: Box::new(owner) });
+        }
+        Self::new(bytes, device)
     }
 
     pub fn from_vec<T: Element>(mut values: Vec<T>) -> Self {
@@ -64,21 +76,33 @@ impl Storage {
 /// # Safety
 /// Both ranges must be live memory of their devices, and must not overlap.
 pub(crate) unsafe fn copy(from: (&Device, u64), to: (&Device, u64), bytes: usize) -> Result<()> {
+    #[cfg(feature = "cuda")]
+    if let (Some(source), Some(target), 1..) = (from.0.stream(), to.0.stream(), bytes) {
+        // SAFETY: passed on from the caller.
+        return unsafe { target.copy_from(source, from.1, to.1, bytes) };
+    }
+    let worker = if from.0.is_cuda() { from.0 } else { to.0 };
+    // SAFETY: the host's range stays borrowed until the wait is over.
+    unsafe { queue_copy(worker, from.1, to.1, bytes)? };
+    worker.synchronize()
+}
+
+/// Copies bytes between `device` and the host, in the order of the device's work.
+///
+/// # Safety
+/// Both ranges must stay valid, and otherwise unused, until the copy has run.
+#[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+pub(crate) unsafe fn queue_copy(device: &Device, from: u64, to: u64, bytes: usize) -> Result<()> {
     if bytes == 0 {
         return Ok(());
     }
     // SAFETY: passed on from the caller.
     unsafe {
         #[cfg(feature = "cuda")]
-        match (from.0.stream(), to.0.stream()) {
-            (Some(source), Some(target)) => return target.copy_from(source, from.1, to.1, bytes),
-            (Some(stream), None) | (None, Some(stream)) => {
-                stream.copy(from.1, to.1, bytes)?;
-                return stream.synchronize();
-            }
-            (None, None) => {}
+        if let Some(stream) = device.stream() {
+            return stream.copy(from, to, bytes);
         }
-        std::ptr::copy_nonoverlapping(pointer_to(from.1), pointer_to(to.1), bytes);
+        std::ptr::copy_nonoverlapping(pointer_to(from), pointer_to(to), bytes);
     }
     Ok(())
 }

@@ -59,6 +59,23 @@ impl Tensor {
         Ok(Self { region, storage })
     }
 
+    /// Moves the tensor to `device`. Between streams of one GPU nothing is copied: the new stream
+    /// waits for the old one's work so far. On failure the tensor stays where it was.
+    pub fn move_to(&mut self, device: &Device) -> Result<()> {
+        if self.device() == device {
+            return Ok(());
+        }
+        #[cfg(feature = "cuda")]
+        if let (Storage::Cuda(buffer), Some(stream)) = (&mut self.storage, device.stream())
+            && buffer.move_to(stream)?
+        {
+            self.region.device = device.clone();
+            return Ok(());
+        }
+        *self = self.to_device(device)?;
+        Ok(())
+    }
+
     /// A shared view of all elements.
     pub fn view(&self) -> View<'_> {
         // SAFETY: the view borrows `self`, which owns the region.

@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
+use crate::error::ensure;
 use crate::layout::Layout;
 use crate::region::Region;
-use crate::{Element, Expr, Result};
+use crate::{DType, Device, Element, Expr, Result};
 
 /// Borrowed elements with a shape and strides. Use it as [`View`] or [`ViewMut`].
 ///
@@ -60,6 +61,13 @@ macro_rules! common_methods {
             &self.region.device
         }
 
+        /// The address of the element whose indices are all 0: a `CUdeviceptr` on a GPU, an exposed
+        /// pointer on the CPU. Other code must use it in the order of this device's stream, and
+        /// may write only through the address of something that is borrowed mutably.
+        pub fn address(&self) -> u64 {
+            self.region.address()
+        }
+
         /// Whether the elements lie in row-major order without gaps.
         pub fn is_row_major(&self) -> bool {
             self.region.layout.is_row_major()
@@ -85,6 +93,34 @@ impl<Borrow> TensorView<Borrow> {
     /// writes. For a mutable view they must be distinct, and nothing else may read them either.
     pub(crate) unsafe fn new(region: Region) -> Self {
         Self { region, borrow: PhantomData }
+    }
+
+    /// Views memory that something else owns. `address` is that of the element whose indices are
+    /// all 0: a `CUdeviceptr` on a GPU, an exposed pointer on the CPU. Strides count elements.
+    ///
+    /// # Safety
+    /// - Every element must be a valid value of `dtype` (0 or 1 for bool) that `device` can reach,
+    ///   and all must lie in one allocation.
+    /// - Nothing else may write them. For a [`ViewMut`], nothing else may read them either, and
+    ///   no two indices may share an element.
+    /// - Both must hold not only while the view lives, but until the work that was queued on it is
+    ///   done. So other users of the memory, and its freeing, must be ordered with the device's
+    ///   stream: by running on it, by an [`Event`](crate::Event), or by [`Device::synchronize`].
+    pub unsafe fn from_raw_parts(
+        address: u64,
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
+        device: &Device,
+    ) -> Result<Self> {
+        let layout = Layout::strided(shape.as_ref(), strides.as_ref())?;
+        ensure!(
+            layout.len() == 0 || address != 0 && address.is_multiple_of(dtype.size() as u64),
+            Argument,
+            "from_raw_parts: address {address:#x} is null or not aligned for {dtype}"
+        );
+        // SAFETY: the caller's conditions are those of `new`.
+        Ok(unsafe { Self::new(Region { device: device.clone(), origin: address, dtype, layout }) })
     }
 
     fn relaid(mut self, change: impl FnOnce(&mut Layout) -> Result<()>) -> Result<Self> {

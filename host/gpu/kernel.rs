@@ -80,6 +80,21 @@ pub(crate) enum Count {
     TilesAcross,
 }
 
+#[cfg(feature = "cuda")]
+impl Callee {
+    /// The name of the PTX part.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Part(part) => part.name(),
+            Self::Function(function) => function.name,
+            Self::Patch(function) => {
+                function.patch.expect("only a function with a patch is patched")
+            }
+            Self::Source(source) => source.name,
+        }
+    }
+}
+
 impl From<usize> for Arg {
     fn from(value: usize) -> Self {
         Self::Constant(value as i64)

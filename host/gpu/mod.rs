@@ -9,6 +9,8 @@ mod compose;
 pub(crate) mod kernel;
 mod launch;
 mod recipe;
+#[cfg(all(test, feature = "cuda"))]
+pub(crate) mod samples;
 mod segments;
 #[cfg(feature = "simulator")]
 mod simulator;

@@ -4,5 +4,10 @@
 #[macro_use]
 mod support;
 
+mod devices;
+mod expressions;
+#[cfg(feature = "cuda")]
+mod foreign;
 mod layouts;
 mod special;
+mod tensors;

@@ -13,8 +13,8 @@ pub fn bundle(shell: &Shell, folder: &Path) -> Result<()> {
     tools::use_cuda(shell)?;
     let messages = cmd!(
         shell,
-        "cargo build --release --all-features --package stridewise --test api --examples
-         --message-format=json-render-diagnostics"
+        "cargo build --release --package stridewise --package beside-cudarc
+         --test api --test endurance --examples --bins --message-format=json-render-diagnostics"
     )
     .read()?;
     shell.create_dir(folder)?;

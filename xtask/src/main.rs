@@ -7,6 +7,7 @@ mod ptx;
 mod tools;
 
 use std::path::Path;
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use xshell::Shell;
@@ -17,7 +18,13 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   bundle DIR       put the tests, examples and benchmarks in DIR, for a GPU machine without Rust
   with-cuda CMD..  run CMD with ptxas and a stub of the driver library, for a machine without a GPU";
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    run()
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let shell = Shell::new()?;
     shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));

@@ -7,7 +7,6 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::{fingerprint, tools};
 
-const COMMITTED: &str = "kernels-gpu/kernels.ptx";
 const TARGET: &str = "nvptx64-nvidia-cuda";
 
 /// sm_75 keeps the PTX at an old ISA version. Merged functions would become calls to each other.
@@ -15,31 +14,44 @@ const FLAGS: &str = "-Ctarget-cpu=sm_75 -Clinker-flavor=llbc -Zunstable-options 
                      -Clink-self-contained=+linker -Zmerge-functions=disabled";
 
 pub fn regenerate(shell: &Shell) -> Result<()> {
-    Ok(shell.write_file(COMMITTED, generate(shell)?)?)
+    generate(shell)?.iter().try_for_each(|(file, text)| Ok(shell.write_file(file, text)?))
 }
 
 pub fn check(shell: &Shell) -> Result<()> {
-    ensure!(
-        shell.read_file(COMMITTED)? == generate(shell)?,
-        "{COMMITTED} is not what the sources give; run `cargo xtask ptx`"
-    );
+    for (file, text) in generate(shell)? {
+        ensure!(
+            shell.read_file(file)? == text,
+            "{file} is not what the sources give; run `cargo xtask ptx`"
+        );
+    }
     let packages = ["--package=stridewise-entry", "--package=stridewise-kernels"];
     Ok(cargo(shell, "clippy").args(packages).args(["--", "--deny=warnings"]).run()?)
 }
 
-fn generate(shell: &Shell) -> Result<String> {
+/// Each committed file, and what it should hold.
+fn generate(shell: &Shell) -> Result<[(&'static str, String); 2]> {
     tools::use_kernel_toolchain(shell)?;
     cargo(shell, "build").run()?;
-    let ptx = shell.read_file(format!("target/ptx/{TARGET}/release/stridewise_entry.ptx"))?;
+    let built = |name| {
+        shell
+            .read_file(format!("target/ptx/{TARGET}/release/{name}.ptx"))
+            .map(|ptx| normalise(&ptx))
+    };
     let header = fingerprint::header(&shell.current_dir().join("kernels-gpu"))?;
-    Ok(format!("{header}\n{}", normalise(&ptx)))
+    Ok([
+        ("kernels-gpu/kernels.ptx", format!("{header}\n{}", built("stridewise_entry")?)),
+        ("examples/beside_cust/neighbour_sum.ptx", built("examples/neighbour_sum")?),
+    ])
 }
 
 fn cargo<'a>(shell: &'a Shell, command: &str) -> Cmd<'a> {
-    cmd!(shell, "cargo {command} --release --locked --target {TARGET} -Zbuild-std=core")
-        .args(["--manifest-path=kernels-gpu/entry/Cargo.toml", "--target-dir=target/ptx"])
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTFLAGS", FLAGS)
+    cmd!(
+        shell,
+        "cargo {command} --lib --examples --release --locked --target {TARGET} -Zbuild-std=core"
+    )
+    .args(["--manifest-path=kernels-gpu/entry/Cargo.toml", "--target-dir=target/ptx"])
+    .env("RUSTC_BOOTSTRAP", "1")
+    .env("RUSTFLAGS", FLAGS)
 }
 
 /// Drops comments and whatever depends on the build's folder or on a function's place in the file,

@@ -1,0 +1,54 @@
+//! Recipes for many kinds of layout, which need no memory behind them.
+
+use stridewise_kernels::cast::cast;
+use stridewise_kernels::fill::random::BITS_16;
+
+use super::{Recipe, tuning};
+use crate::DType;
+use crate::graph::{Graph, Input, Step, Value};
+use crate::layout::Layout;
+use crate::plan::{Operand, Walk};
+
+/// Casts from each width to each width, over each kind of layout.
+pub(crate) fn sample_recipes() -> Vec<Recipe> {
+    // The shape, and the input's strides and offset.
+    let layouts: [([usize; 2], [isize; 2], isize); 9] = [
+        ([512, 512], [512, 1], 0),
+        ([512, 512], [512, 1], 1),
+        ([512, 512], [-512, -1], 512 * 512 - 1),
+        ([512, 512], [1, 0], 0),
+        ([512, 511], [0, 1], 0),
+        ([512, 3], [0, 1], 0),
+        ([512, 512], [1, 512], 0),
+        ([511, 511], [1, 511], 0),
+        ([2, 512], [1 << 32, 1], 0),
+    ];
+    let dtypes = [DType::U8, DType::F16, DType::F32, DType::F64];
+    let mut recipes = Vec::new();
+    for (shape, strides, offset) in layouts {
+        let from = Layout { shape: shape[..].into(), strides: strides[..].into(), offset };
+        let to = Layout::row_major(&shape).unwrap();
+        for input in
+            dtypes.map(Input::Memory).into_iter().chain([Input::Index, Input::Source(&BITS_16)])
+        {
+            for dtype in dtypes {
+                let step = Step {
+                    function: cast(input.dtype(), dtype),
+                    args: [Value::Input(0)][..].into(),
+                };
+                let graph = Graph {
+                    inputs: vec![input],
+                    scalars: vec![],
+                    steps: vec![step],
+                    outputs: vec![Value::Step(0)],
+                };
+                let operands = vec![
+                    Operand::new(0, dtype.size(), &to, 2),
+                    Operand::new(0, input.width(), &from, 2),
+                ];
+                recipes.push(tuning::choose(graph, &Walk::new(&shape, operands), 1));
+            }
+        }
+    }
+    recipes
+}

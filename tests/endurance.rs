@@ -1,0 +1,192 @@
+//! Tests that need the process to themselves: they watch its memory, or take many gigabytes.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use stridewise::{DType, Device, Expr, Fill, Generator, Result, Tensor, View};
+
+struct Counting;
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+// SAFETY: both methods only count, and pass the call on.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        // SAFETY: the caller's conditions are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE.fetch_sub(layout.size(), Relaxed);
+        // SAFETY: the caller's conditions are the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The bytes in use on the GPU, the pool's and the kernels' included. 0 for other devices.
+fn used_on(device: &Device) -> Result<usize> {
+    device.synchronize()?;
+    #[cfg(feature = "cuda")]
+    if device.is_cuda() {
+        use stridewise::cuda::cust;
+        let _current = cust::quick_init().unwrap();
+        let (free, total) = cust::memory::mem_get_info().unwrap();
+        return Ok(total - free);
+    }
+    Ok(0)
+}
+
+fn mixed_calls(device: &Device, calls: usize) -> Result<()> {
+    let mut generator = Generator::new(0);
+    let mut x = Tensor::zeros([64, 64], DType::F32, device)?;
+    for call in 0..calls {
+        let rows = 1 + call / 8 % 64;
+        match call % 8 {
+            0 => x.fill(Fill::gaussian(0.0, 1.0, generator.next_key()))?,
+            1 => x.update(|x| x.abs().pow(1.0 / rows as f64))?,
+            2 => drop((x.slice(0, ..rows)? + x.index(0, 0)?).cast(DType::F16).eval()?),
+            3 => drop(x.permute([1, 0])?.to_device(device)?),
+            4 => drop(x.index(1, rows - 1)?.to_vec::<f32>()?),
+            5 => drop(Tensor::from_slice(&vec![1u8; rows], [rows], device)?),
+            6 => assert!((&x + x.slice(1, ..2)?).eval().is_err()),
+            _ => device.wait(&device.record()?)?,
+        }
+    }
+    Ok(())
+}
+
+fn memory_stays_flat(device: &Device) -> Result<()> {
+    let _turn = alone();
+    mixed_calls(device, 2000)?;
+    let (host, own) = (LIVE.load(Relaxed), used_on(device)?);
+    mixed_calls(device, 100_000)?;
+    assert!(LIVE.load(Relaxed) < host + 20_000, "{host} bytes grew to {LIVE:?}");
+    assert!(used_on(device)? <= own);
+    Ok(())
+}
+
+#[test]
+fn memory_stays_flat_on_the_cpu() -> Result<()> {
+    memory_stays_flat(&Device::cpu())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn memory_stays_flat_on_the_gpu() -> Result<()> {
+    memory_stays_flat(&Device::cuda(0)?)
+}
+
+/// The simulator shares the GPU's path up to the launch, and its tensors are host memory.
+#[test]
+fn an_expression_allocates_only_its_output() -> Result<()> {
+    const LEN: usize = 1 << 20;
+    let _turn = alone();
+    for device in [Device::cpu(), Device::simulator()] {
+        let x = Tensor::zeros([1024, LEN / 1024], DType::I64, &device)?;
+        let before = LIVE.load(Relaxed);
+        PEAK.store(before, Relaxed);
+        let out = (x.permute([1, 0])? * &x + x.index(0, 0)?).cast(DType::F64).trunc().eval()?;
+        let extra = PEAK.load(Relaxed) - before - 8 * out.len();
+        assert!(extra < 4 * LEN, "{extra} more bytes on {device}");
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_full_gpu_recovers() -> Result<()> {
+    let (_turn, device) = (alone(), Device::cuda(0)?);
+    let gigabytes = |count: usize| Tensor::zeros([count << 30], DType::U8, &device);
+    let held: Vec<_> = std::iter::from_fn(|| gigabytes(2).ok()).collect();
+    assert_eq!(gigabytes(2).unwrap_err().kind(), stridewise::ErrorKind::OutOfMemory);
+    let (count, full) = (held.len(), used_on(&device)?);
+    drop(held);
+    assert_eq!(gigabytes(2 * count - 1)?.slice(0, ..2)?.to_vec::<u8>()?, [0, 0]);
+    device.release_unused_memory()?;
+    assert!(used_on(&device)? < full / 4);
+    Ok(())
+}
+
+const ROWS: usize = 65_536;
+const COLUMNS: usize = 65_537;
+
+/// Compares every element of `x` with `expected(row, column)`, on the host.
+fn assert_every_element(x: View<'_>, expected: impl Fn(usize, usize) -> u8 + Sync) -> Result<()> {
+    use rayon::prelude::*;
+    const BAND: usize = 256;
+    let (rows, columns) = (x.shape()[0], x.shape()[1]);
+    (0..rows).into_par_iter().step_by(BAND).try_for_each(|first| {
+        let band = x.clone().slice(0, first..rows.min(first + BAND))?.to_vec::<u8>()?;
+        for (row, values) in (first..).zip(band.chunks(columns)) {
+            assert!(
+                values.iter().enumerate().all(|(column, &value)| value == expected(row, column)),
+                "row {row}"
+            );
+        }
+        Ok(())
+    })
+}
+
+fn more_than_2_to_the_32_elements(device: &Device) -> Result<()> {
+    let _turn = alone();
+    // Hashes, so that no wrong index gives the right value by a period.
+    let hash = |at: usize| ((at as u32).wrapping_mul(0x9e37_79b1) >> 24) as u8;
+    let sum = |row: usize, column: usize| hash(row).wrapping_add(hash(column + ROWS));
+    let hashes = Tensor::from_slice(
+        &(0..ROWS + COLUMNS).map(hash).collect::<Vec<_>>(),
+        [ROWS + COLUMNS],
+        device,
+    )?;
+
+    let mut x = (hashes.slice(0, ..ROWS)?.along(2, [0])? + hashes.slice(0, ROWS..)?).eval()?;
+    x.update(|x| x + 1)?;
+    assert_every_element(x.view(), |row, column| sum(row, column).wrapping_add(1))?;
+
+    let mut y = (x.permute([1, 0])? - 1).eval_row_major()?;
+    assert_every_element(y.view(), |row, column| sum(column, row))?;
+
+    x.assign(y.reshape([ROWS, COLUMNS])?.slice_step(0, .., -1)?.slice_step(1, .., -1)?)?;
+    assert_every_element(x.reshape([COLUMNS, ROWS])?, |row, column| {
+        sum(ROWS - 1 - column, COLUMNS - 1 - row)
+    })?;
+
+    // The whole fill against shards that each have 32-bit indices, and its end against the CPU's.
+    let fill = Fill::uniform_int(0..=255, Generator::new(9).next_key());
+    let shard = |rows: usize, first: usize| {
+        fill.clone().shard([COLUMNS, ROWS], [first, 0]).expr([rows, ROWS], DType::U8)
+    };
+    y.fill(fill.clone())?;
+    let last: Expr<'_> = y.slice(0, COLUMNS - 1..)?.into();
+    assert!(
+        last.eval()?.to_vec::<u8>()?
+            == shard(1, COLUMNS - 1).eval_on(&Device::cpu())?.to_vec::<u8>()?
+    );
+    for first in (0..COLUMNS).step_by(4096) {
+        let rows = 4096.min(COLUMNS - first);
+        y.view_mut().slice(0, first..first + rows)?.update(|y| y ^ shard(rows, first))?;
+    }
+    assert_every_element(y.view(), |_, _| 0)
+}
+
+#[test]
+#[ignore = "needs 9 GB of memory and a minute"]
+fn more_than_2_to_the_32_elements_on_the_cpu() -> Result<()> {
+    more_than_2_to_the_32_elements(&Device::cpu())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn more_than_2_to_the_32_elements_on_the_gpu() -> Result<()> {
+    more_than_2_to_the_32_elements(&Device::cuda(0)?)
+}
