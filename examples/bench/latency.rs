@@ -1,0 +1,55 @@
+//! Small calls, middle sizes, and the first use of a kernel.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use stridewise::DType::{F16, F32, F64};
+use stridewise::{Device, Fill, Op, Result, Tensor};
+
+use crate::timing::{Data, USUAL, per_call_us};
+
+pub fn small_call_us(device: &Device) -> Result<f64> {
+    let mut data = Data::new(device);
+    let (x, y) = (data.uniform(&[1024], F32, USUAL)?, data.uniform(&[1024], F32, USUAL)?);
+    let mut out = Tensor::zeros([1024], F32, device)?;
+    let microseconds = per_call_us(device, 5000, || out.assign(&x + &y))?;
+    println!("small call {microseconds:.2} us");
+    Ok(microseconds)
+}
+
+/// By `OPERATION/LOG2_LEN`.
+pub fn sizes(device: &Device) -> Result<BTreeMap<String, f64>> {
+    let (mut data, mut times) = (Data::new(device), BTreeMap::new());
+    for power in 10..=26 {
+        let (shape, calls) = ([1 << power], if power < 22 { 1000 } else { 100 });
+        let (x, y) = (data.uniform(&shape, F32, USUAL)?, data.uniform(&shape, F32, USUAL)?);
+        let mut out = Tensor::zeros(shape, F32, device)?;
+        times.insert(format!("add/{power}"), per_call_us(device, calls, || out.assign(&x + &y))?);
+        times.insert(format!("pow/{power}"), per_call_us(device, calls, || out.assign(x.pow(&y)))?);
+        let fill = || out.fill(Fill::gaussian(0.0, 1.0, data.generator.next_key()));
+        times.insert(format!("gaussian/{power}"), per_call_us(device, calls, fill)?);
+    }
+    Ok(times)
+}
+
+/// In the order of use: the first also pays for starting the driver's compiler.
+pub fn first_uses(device: &Device) -> Result<Vec<(String, f64)>> {
+    const LEN: usize = 1 << 16;
+    let mut times = Vec::new();
+    for op in [Op::Add, Op::Multiply, Op::Pow, Op::Zeta, Op::Igamma] {
+        for dtype in [F32, F16, F64] {
+            // Operands are made on the CPU, so that no kernel has run before.
+            let operand =
+                || Data::new(&Device::cpu()).uniform(&[LEN], dtype, (1.5, 3.5))?.to_device(device);
+            let (x, y, mut out) = (operand()?, operand()?, operand()?);
+            let start = Instant::now();
+            out.assign(op.apply([&x, &y]))?;
+            device.synchronize()?;
+            let (name, milliseconds) =
+                (format!("{op}_{dtype}"), start.elapsed().as_secs_f64() * 1e3);
+            println!("first use of {name:14} {milliseconds:6.1} ms");
+            times.push((name, milliseconds));
+        }
+    }
+    Ok(times)
+}

@@ -1,0 +1,50 @@
+//! Times stridewise through its public API. `benches/gpu/run` sets the results beside the peers'.
+
+mod latency;
+mod rows;
+mod sweep;
+mod timing;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use serde_json::json;
+use stridewise::Device;
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// Times the benchmark's rows, and checks each row's result.
+#[derive(Parser)]
+struct Args {
+    /// The rows to run; all if none is named. With --sweep, parts of the names of its cases.
+    rows: Vec<String>,
+    /// cpu, cuda or cuda:N. The default is the first GPU, else the CPU.
+    #[arg(long)]
+    device: Option<Device>,
+    /// Where to write the results.
+    #[arg(long)]
+    json: Option<PathBuf>,
+    /// Time many layouts, exponents and sizes instead of the rows.
+    #[arg(long)]
+    sweep: bool,
+    /// Time the first use of some kernels instead. Set CUDA_CACHE_DISABLE=1 for a cold driver cache.
+    #[arg(long, conflicts_with = "sweep")]
+    first_use: bool,
+}
+
+fn main() -> Outcome {
+    let args = Args::parse();
+    let device = args.device.unwrap_or_else(Device::best);
+    let mut report = if args.first_use {
+        json!({ "first_use_ms": latency::first_uses(&device)? })
+    } else if args.sweep {
+        json!({ "cases": sweep::run(&args.rows, &device)?, "sizes_us": latency::sizes(&device)? })
+    } else {
+        json!({ "rows": rows::run(&args.rows, &device)?, "small_call_us": latency::small_call_us(&device)? })
+    };
+    report["device"] = device.name().into();
+    if let Some(path) = args.json {
+        std::fs::write(path, serde_json::to_string_pretty(&report)?)?;
+    }
+    Ok(())
+}
