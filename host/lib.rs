@@ -17,6 +17,7 @@ mod fill;
 #[cfg(any(feature = "cuda", feature = "simulator"))]
 mod gpu;
 mod graph;
+mod interop;
 mod layout;
 mod lower;
 pub mod ops;
@@ -40,6 +41,12 @@ pub use crate::eval::eval_all;
 pub use crate::event::Event;
 pub use crate::expr::Expr;
 pub use crate::fill::{Fan, Fill, Gain, Generator, Key, lengths_range};
+#[cfg(feature = "ndarray")]
+pub use crate::interop::ndarray;
+#[cfg(feature = "npy")]
+pub use crate::interop::npy;
+#[cfg(feature = "safetensors")]
+pub use crate::interop::safetensors;
 pub use crate::layout::MAX_RANK;
 pub use crate::lower::MAX_STEPS;
 pub use crate::ops::Op;

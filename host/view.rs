@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 use crate::error::ensure;
 use crate::layout::Layout;
 use crate::region::Region;
-use crate::{DType, Device, Element, Expr, Result};
+use crate::{DType, Device, Element, Expr, Result, Tensor};
 
 /// Borrowed elements with a shape and strides. Use it as [`View`] or [`ViewMut`].
 ///
@@ -227,5 +227,29 @@ impl<'a> ViewMut<'a> {
     /// The closure's argument is valid only in the expression that it returns.
     pub fn update<'b>(&'b mut self, change: impl FnOnce(Expr<'b>) -> Expr<'b>) -> Result<()> {
         crate::update_all((self,), |(old,)| (change(old),))
+    }
+}
+
+impl<'a> From<&'a Tensor> for View<'a> {
+    fn from(tensor: &'a Tensor) -> Self {
+        tensor.view()
+    }
+}
+
+impl<'a, Borrow> From<&'a TensorView<Borrow>> for View<'a> {
+    fn from(view: &'a TensorView<Borrow>) -> Self {
+        view.view()
+    }
+}
+
+impl<'a> From<&'a mut Tensor> for ViewMut<'a> {
+    fn from(tensor: &'a mut Tensor) -> Self {
+        tensor.view_mut()
+    }
+}
+
+impl<'a> From<&'a mut ViewMut<'_>> for ViewMut<'a> {
+    fn from(view: &'a mut ViewMut<'_>) -> Self {
+        view.view_mut()
     }
 }

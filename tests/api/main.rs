@@ -6,8 +6,10 @@ mod support;
 
 mod devices;
 mod expressions;
+mod files;
 #[cfg(feature = "cuda")]
 mod foreign;
 mod layouts;
+mod ndarray_views;
 mod special;
 mod tensors;

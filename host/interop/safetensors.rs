@@ -1,0 +1,194 @@
+//! Reads and writes safetensors files.
+//!
+//! ```no_run
+//! use stridewise::{DType, Device, safetensors};
+//!
+//! let mut weights = safetensors::load("model.safetensors", &Device::best())?;
+//! for weight in weights.values_mut() {
+//!     *weight = weight.cast(DType::BF16).eval()?;
+//! }
+//! safetensors::save("model.bf16.safetensors", &weights)?;
+//! # Ok::<(), stridewise::Error>(())
+//! ```
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use safetensors::tensor::{Dtype, Metadata, TensorInfo};
+
+use super::elements;
+use super::file::{self, file_error};
+use crate::error::{ensure, error};
+use crate::layout::Layout;
+use crate::{DType, Device, Result, Tensor, View};
+
+/// The format's limit on the bytes in a header.
+const MAX_HEADER: u64 = 100_000_000;
+
+/// The header's key for text that is not a tensor.
+const METADATA_KEY: &str = "__metadata__";
+
+const DTYPES: [(DType, Dtype); 13] = [
+    (DType::Bool, Dtype::BOOL),
+    (DType::I8, Dtype::I8),
+    (DType::I16, Dtype::I16),
+    (DType::I32, Dtype::I32),
+    (DType::I64, Dtype::I64),
+    (DType::U8, Dtype::U8),
+    (DType::U16, Dtype::U16),
+    (DType::U32, Dtype::U32),
+    (DType::U64, Dtype::U64),
+    (DType::F16, Dtype::F16),
+    (DType::BF16, Dtype::BF16),
+    (DType::F32, Dtype::F32),
+    (DType::F64, Dtype::F64),
+];
+
+/// An open file, from which tensors are read one at a time.
+#[derive(Debug)]
+pub struct Reader {
+    path: PathBuf,
+    file: File,
+    /// Where in the file the header's offsets count from.
+    data_start: u64,
+    tensors: BTreeMap<String, TensorInfo>,
+    metadata: BTreeMap<String, String>,
+}
+
+impl Reader {
+    /// Reads the header, and checks it against the length of the file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        file::naming("read", path, || {
+            let mut file = file::open(path)?;
+            let header = file::read_header(&file, size_of::<u64>(), MAX_HEADER)
+                .map_err(|cause| error!(File, "it is not a whole safetensors file: {cause}"))?;
+            let header: Metadata = serde_json::from_slice(&header)
+                .map_err(|cause| error!(File, "its header is not valid: {cause}"))?;
+            let data_len = header.data_len() as u64;
+            file::require(&file, data_len, "the data that its header lists")?;
+            let extra = file::remaining(&file)?.saturating_sub(data_len);
+            ensure!(extra == 0, File, "{extra} bytes at its end belong to no tensor");
+            Ok(Self {
+                path: path.to_owned(),
+                data_start: file.stream_position().map_err(file_error)?,
+                file,
+                tensors: header.tensors().into_iter().map(|(k, info)| (k, info.clone())).collect(),
+                metadata: header.metadata().clone().into_iter().flatten().collect(),
+            })
+        })
+    }
+
+    /// The names of the tensors, sorted.
+    pub fn names(&self) -> Vec<String> {
+        self.tensors.keys().cloned().collect()
+    }
+
+    /// The text that was saved beside the tensors.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
+    }
+
+    /// Reads the tensor called `name` onto `device`. A bool is true if its byte is not 0.
+    pub fn load(&mut self, name: &str, device: &Device) -> Result<Tensor> {
+        let (dtype, layout, start) = self.locate(name)?;
+        file::naming("read", &self.path, || {
+            self.file.seek(SeekFrom::Start(start)).map_err(file_error)?;
+            elements::read(&self.file, layout, dtype, false, device)
+        })
+    }
+
+    /// A tensor's dtype and layout, and where in the file it starts.
+    fn locate(&self, name: &str) -> Result<(DType, Layout, u64)> {
+        file::naming("read", &self.path, || {
+            let info = self.tensors.get(name);
+            let info = info.ok_or_else(|| error!(Argument, "it has no tensor called {name:?}"))?;
+            let (dtype, _) = DTYPES.iter().find(|pair| pair.1 == info.dtype).ok_or_else(|| {
+                error!(File, "tensor {name:?} has dtype {}, which is not supported", info.dtype)
+            })?;
+            let layout = Layout::row_major(&info.shape)
+                .map_err(|cause| error!(File, "tensor {name:?}: {cause}"))?;
+            Ok((*dtype, layout, self.data_start + info.data_offsets.0 as u64))
+        })
+    }
+}
+
+/// Reads every tensor of a file onto `device`. If one has an unsupported dtype none is read, but a
+/// [`Reader`] still reaches the others.
+pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<BTreeMap<String, Tensor>> {
+    let mut reader = Reader::open(path)?;
+    let names = reader.names();
+    names.iter().try_for_each(|name| reader.locate(name).map(drop))?;
+    names.into_iter().map(|name| reader.load(&name, device).map(|tensor| (name, tensor))).collect()
+}
+
+/// Writes named tensors or views, from any devices.
+///
+/// If this fails, a file that was at `path` is left as it was.
+pub fn save<'a>(
+    path: impl AsRef<Path>,
+    tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Into<View<'a>>)>,
+) -> Result<()> {
+    save_with_metadata(path, tensors, &BTreeMap::new())
+}
+
+/// Like [`save`], with text for [`Reader::metadata`].
+pub fn save_with_metadata<'a>(
+    path: impl AsRef<Path>,
+    tensors: impl IntoIterator<Item = (impl AsRef<str>, impl Into<View<'a>>)>,
+    metadata: &BTreeMap<String, String>,
+) -> Result<()> {
+    let path = path.as_ref();
+    file::naming("write", path, || {
+        let mut named = BTreeMap::new();
+        for (name, tensor) in tensors {
+            let name = name.as_ref();
+            ensure!(name != METADATA_KEY, Argument, "the format reserves the name {name:?}");
+            let is_new = named.insert(name.to_owned(), tensor.into()).is_none();
+            ensure!(is_new, Argument, "two tensors are called {name:?}");
+        }
+        // With the widest dtypes first, every tensor is aligned for readers that map the file.
+        let mut tensors = Vec::from_iter(named);
+        tensors.sort_by_key(|(_, view)| Reverse(view.dtype().size()));
+        let header = encode_header(&tensors, metadata)?;
+        file::replace(path, |file| {
+            file.write_all(&header).map_err(file_error)?;
+            tensors.iter().try_for_each(|(_, view)| elements::write(file, view))
+        })
+    })
+}
+
+/// Everything that comes before the elements.
+fn encode_header(
+    tensors: &[(String, View<'_>)],
+    metadata: &BTreeMap<String, String>,
+) -> Result<Vec<u8>> {
+    let (mut infos, mut end) = (Vec::new(), 0usize);
+    for (name, view) in tensors {
+        let pair = DTYPES.iter().find(|pair| pair.0 == view.dtype());
+        let &(_, dtype) =
+            pair.ok_or_else(|| error!(DType, "the format has no {}", view.dtype()))?;
+        let start = end;
+        end = (start.checked_add(view.region.bytes()))
+            .ok_or_else(|| error!(Limit, "the total size of the tensors overflows"))?;
+        let info = TensorInfo { dtype, shape: view.shape().to_vec(), data_offsets: (start, end) };
+        infos.push((name.clone(), info));
+    }
+    let metadata = (!metadata.is_empty()).then(|| metadata.clone().into_iter().collect());
+    let header = Metadata::new(metadata, infos).map_err(file_error)?;
+    let mut json = serde_json::to_value(header).map_err(file_error)?;
+    // The metadata went through a hash map, and equal inputs should give equal files.
+    json.sort_all_objects();
+    let mut text = json.to_string().into_bytes();
+    text.resize(text.len().next_multiple_of(size_of::<u64>()), b' ');
+    let len = text.len() as u64;
+    ensure!(
+        len <= MAX_HEADER,
+        Limit,
+        "its header needs {len} bytes, and the limit is {MAX_HEADER}"
+    );
+    Ok([&len.to_le_bytes(), &*text].concat())
+}
