@@ -79,7 +79,7 @@ fn empty_shapes_work(device: &Device) -> Outcome {
     assert_eq!((zeros(&[1, 0, 3])? - zeros(&[3])?).eval()?.shape(), [1, 0, 3]);
     let mut wide = zeros(&[0, (1 << 31) + 1])?;
     wide.update(|x| x.trunc())?;
-    assert_eq!(wide.reshape([5, 0])?.to_device(&Device::cpu())?.to_vec::<f32>()?, []);
+    assert_eq!(wide.reshape([5, 0])?.to_device(&Device::cpu())?.to_vec::<f32>()?.len(), 0);
     assert_eq!(zeros(&[4])?.slice_step(0, 4..4, -1)?.to_string(), "[]");
     Ok(())
 }
