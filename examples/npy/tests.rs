@@ -1,0 +1,104 @@
+//! Runs command lines on files in a temporary folder.
+
+use stridewise::{DType, Device, Element, Fill, Generator, Op, Tensor, npy};
+
+use crate::Result;
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    /// Holds matrix.npy, which is [[0, 1, 2], [3, 4, 5]], and pair.npy, which is [10, 20].
+    fn new() -> Result<Self> {
+        let folder = Self(tempfile::tempdir()?);
+        folder.run("fill range --shape 2,3 -o matrix.npy")?;
+        folder.run("fill range --shape 2 --dtype i32 --start 10 --step 1e1 -o pair.npy")?;
+        Ok(folder)
+    }
+
+    fn run(&self, line: &str) -> Result {
+        crate::run(["npy"].into_iter().chain(line.split(' ')).map(|word| {
+            if word.ends_with(".npy") { self.0.path().join(word).into() } else { word.into() }
+        }))
+    }
+
+    fn output<T: Element>(&self, line: &str) -> Result<Vec<T>> {
+        self.run(&format!("{line} -o out.npy --device cpu"))?;
+        Ok(npy::load(self.0.path().join("out.npy"), &Device::cpu())?.to_vec()?)
+    }
+}
+
+#[test]
+fn operands_are_files_or_numbers_on_either_side() -> Result {
+    let folder = Folder::new()?;
+    assert_eq!(folder.output::<f32>("apply multiply pair.npy -5e-1")?, [-5.0, -10.0]);
+    assert_eq!(folder.output::<i32>("apply subtract -1 pair.npy")?, [-11, -21]);
+    assert_eq!(folder.output::<f32>("apply clip pair.npy -inf 15")?, [10.0, 15.0]);
+    assert_eq!(folder.output::<u8>("apply cast pair.npy --dtype u8")?, [10, 20]);
+    for operands in ["matrix.npy pair.npy --axes 0", "pair.npy matrix.npy --axes -2"] {
+        let sum = folder.output::<i64>(&format!("apply add {operands} --dtype i64"))?;
+        assert_eq!(sum, [10, 11, 12, 23, 24, 25]);
+    }
+    Ok(())
+}
+
+#[test]
+fn every_operation_is_reached_by_name() -> Result {
+    let folder = Folder::new()?;
+    Op::ALL.iter().try_for_each(|op| {
+        folder.run(&format!("apply {op} {}-o out.npy", "pair.npy ".repeat(op.arity())))
+    })
+}
+
+#[test]
+fn fills_are_the_librarys() -> Result {
+    let folder = Folder::new()?;
+    let key = |seed| Generator::new(seed).next_key();
+    for (line, fill) in [
+        ("constant --value -2.5", Fill::constant(-2.5)),
+        ("diagonal", Fill::diagonal(1)),
+        ("uniform", Fill::uniform(0.0, 1.0, key(0))),
+        ("uniform --low=-3 --high -1e-3 --seed=7", Fill::uniform(-3.0, -1e-3, key(7))),
+        ("uniform_int --low -5 --high 5", Fill::uniform_int(-5..5, key(0))),
+        ("gaussian --mean -1 --std 2", Fill::gaussian(-1.0, 2.0, key(0))),
+        ("xavier", Fill::xavier(key(0))),
+        ("msra", Fill::msra(key(0))),
+    ] {
+        let expected = Tensor::from_fill(fill, [3, 4], DType::F32, &Device::cpu())?;
+        assert_eq!(
+            folder.output::<f32>(&format!("fill {line} --shape 3,4"))?,
+            expected.to_vec::<f32>()?
+        );
+    }
+    let greatest = format!("fill constant --shape= --dtype u64 --value {}", u64::MAX);
+    assert_eq!(folder.output::<u64>(&greatest)?, [u64::MAX]);
+    assert_eq!(folder.output::<bool>("fill diagonal --shape 1,2 --dtype bool")?, [true, false]);
+    Ok(())
+}
+
+#[test]
+fn mistakes_are_one_line_and_write_nothing() -> Result {
+    let folder = Folder::new()?;
+    for (line, word) in [
+        ("apply plus pair.npy", "npy list"),
+        ("apply add pair.npy", "2 operands"),
+        ("apply add pair.npy matrix.npy", "[2, 3]"),
+        ("apply add pair.npy matrix.npy --axes 1", "broadcast"),
+        ("apply add pair.npy matrix.npy --axes -3", "no axis -3"),
+        ("apply add pair.npy 1 --axes 0", "two files"),
+        ("apply abs missing.npy", "missing.npy"),
+        ("apply cast pair.npy", "--dtype"),
+        ("apply abs pair.npy --device tpu", "tpu"),
+        ("fill uniform", "--shape"),
+        ("fill noise --shape 2", "uniform_int"),
+        ("fill range --shape 2 --dtype float", "f32"),
+        ("fill range --shape 2 --dtype bf16", "bf16"),
+        ("fill range --shape 2 --low 1", "--low"),
+        ("fill gaussian --shape 2 --std -1", "-1"),
+        ("fill uniform_int --shape 2 --high 2.5", "whole"),
+    ] {
+        let message = folder.run(&format!("{line} -o out.npy")).expect_err(line).to_string();
+        assert!(message.contains(word) && !message.contains('\n'), "{line}: {message}");
+    }
+    assert!(!folder.0.path().join("out.npy").exists());
+    Ok(())
+}
