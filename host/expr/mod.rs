@@ -143,6 +143,18 @@ impl<'a> Expr<'a> {
         Self::over([self.clone()], |args| Node::branch("cast", Kind::Cast, dtype, args))
     }
 
+    /// The same values, with the shape and device that an operation on `operands` would have.
+    /// `self` must be built from those operands and scalars alone.
+    pub(crate) fn spanning(self, name: &str, operands: [Self; 2]) -> Self {
+        Self::over(operands, |operands| {
+            let mut node = Node::branch(name, Kind::Cast, DType::Bool, operands)?;
+            let value = self.node?;
+            (node.dtype, node.depth) = (value.dtype, value.depth.saturating_add(1));
+            node.args = Args::from_elem(value, 1);
+            Ok(node)
+        })
+    }
+
     /// The dtype of the result, or the first mistake in the expression.
     pub fn dtype(&self) -> Result<DType> {
         let node = self.node()?;

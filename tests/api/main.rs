@@ -4,6 +4,7 @@
 #[macro_use]
 mod support;
 
+mod compat;
 mod devices;
 mod expressions;
 mod files;
