@@ -37,9 +37,7 @@ def cos(square: Number) -> Number:
     return mp.cospi(mp.sqrt(square) / 2) / (1 - square)
 
 
-def constant(
-    form: Format, terms: int, low: Number, high: Number, target: Function
-) -> str:
+def constant(form: Format, terms: int, low: Number, high: Number, target: Function) -> str:
     polynomial = fit(form, terms, low, high, target, lambda x: 1 / target(x))
     name = f"{target.__name__}_{form.name}".upper()
     return f"pub const {name}: &[{form.name}] = {polynomial}"

@@ -8,6 +8,7 @@ mod compat;
 mod devices;
 mod expressions;
 mod files;
+mod fills;
 #[cfg(feature = "cuda")]
 mod foreign;
 mod layouts;
