@@ -192,6 +192,22 @@ impl Thread for GpuThread {
     }
 }
 
+/// The low and high words of `a * b`. Left to itself, LLVM multiplies in 64 bits, and `ptxas` then
+/// adds a zero to every high word.
+#[inline(always)]
+pub fn wide_product(a: u32, b: u32) -> [u32; 2] {
+    let (low, high);
+    // SAFETY: the instructions touch only their registers.
+    unsafe {
+        asm!(
+            "{{ .reg .b64 wide; mul.wide.u32 wide, {2}, {3}; mov.b64 {{{0}, {1}}}, wide; }}",
+            out(reg32) low, out(reg32) high, in(reg32) a, in(reg32) b,
+            options(pure, nomem, nostack),
+        )
+    };
+    [low, high]
+}
+
 /// A function that is one pure instruction.
 macro_rules! instructions {
     ($($(#[$doc:meta])* $name:ident($($arg:ident: $type:ty = $class:ident),*)

@@ -11,6 +11,15 @@ pub(super) fn split(double: u64) -> [u32; 2] {
     [double as u32, (double >> 32) as u32]
 }
 
+/// The low and high words of `a * b`.
+#[inline(always)]
+fn product(a: u32, b: u32) -> [u32; 2] {
+    #[cfg(target_arch = "nvptx64")]
+    return crate::gpu::wide_product(a, b);
+    #[cfg(not(target_arch = "nvptx64"))]
+    split(u64::from(a) * u64::from(b))
+}
+
 /// A block's two 64-bit elements.
 #[inline(always)]
 pub(super) fn to_doubles([a, b, c, d]: Block) -> [u64; 2] {
@@ -38,8 +47,8 @@ pub fn philox(seed: u64, place: u64, number: u64) -> Block {
     let [mut a, mut b, mut c, mut d] = from_doubles([number, place]);
     for round in 0..ROUNDS {
         let key = round_key(seed, round);
-        let [low_a, high_a] = split(u64::from(a) * u64::from(MULTIPLIERS[0]));
-        let [low_c, high_c] = split(u64::from(c) * u64::from(MULTIPLIERS[1]));
+        let [low_a, high_a] = product(a, MULTIPLIERS[0]);
+        let [low_c, high_c] = product(c, MULTIPLIERS[1]);
         [a, b, c, d] = [high_c ^ b ^ key[0], low_c, high_a ^ d ^ key[1], low_a];
     }
     [a, b, c, d]
