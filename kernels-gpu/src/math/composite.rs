@@ -1,8 +1,8 @@
 //! Functions that are short formulas over the others. Where the formula's own roundings would pass
-//! 2 ulp, it is computed in the next wider type.
+//! 2 ulp, it is computed in the next wider type or carries what they lose.
 
 use super::exp::{Exponential, saturation};
-use super::log::{log_f32, log_f64, log1p_f32, log1p_f64};
+use super::log::{Normalised, log_extended, log_f32, log_f64, log1p_f32, log1p_f64};
 use super::real::{Real, lit, two_to};
 use super::trig::{cos_f32, cos_f64, cos_f64_rare, sin_f32, sin_f64, sin_f64_rare};
 use crate::primitives::{abs, fma, sqrt};
@@ -68,9 +68,23 @@ pub fn logaddexp_f64(x: f64, y: f64) -> f64 {
     let lost = (small - (gap - share)) - (large + share);
     let (gap, lost) =
         if gap > -saturation::<f64>() { (gap, lost) } else { (-saturation::<f64>(), 0.0) };
-    let ratio = Exponential::of_sum(gap, lost);
-    let sum = large + log1p_f64(ratio.scale(ratio.significand()));
-    if small.is_nan() { small } else { sum }
+    // A negative `large` cancels part of the logarithm, which therefore needs bits to spare.
+    let power = Exponential::of_sum(gap, lost);
+    let significand = power.significand();
+    let (high, low) = log1p_of_sum(
+        power.scale(significand),
+        power.scale(1.0 - significand + power.r + power.tail),
+    );
+    if small.is_nan() { small } else { large + high + low }
+}
+
+/// `ln(1 + x + x_low)` as an unevaluated sum, for `x` from 0 to 1.
+#[inline(always)]
+fn log1p_of_sum(x: f64, x_low: f64) -> (f64, f64) {
+    let sum = 1.0 + x;
+    let (high, low) = log_extended(Normalised::new(sum));
+    let lost = x - (sum - 1.0) + x_low;
+    if x < two_to(-30) { (x, fma(-0.5 * x, x, x_low)) } else { (high, low + lost / sum) }
 }
 
 #[inline(always)]
@@ -94,12 +108,18 @@ pub fn xlogy_f64(x: f64, y: f64) -> f64 {
     times_unless_zero(x, y, log_f64(y))
 }
 
+/// `log1p` passes 1 ulp where `1 + y` keeps little of `y`, and a product can double that.
+#[inline(always)]
+fn refined<F: Real>(y: F, log1p: F) -> F {
+    if abs(y) < two_to(-F::PRECISION / 2 - 2) { fma(y * lit(-0.5), y, y) } else { log1p }
+}
+
 #[inline(always)]
 pub fn xlog1py_f32(x: f32, y: f32) -> f32 {
-    times_unless_zero(x, y, log1p_f32(y))
+    times_unless_zero(x, y, refined(y, log1p_f32(y)))
 }
 
 #[inline(always)]
 pub fn xlog1py_f64(x: f64, y: f64) -> f64 {
-    times_unless_zero(x, y, log1p_f64(y))
+    times_unless_zero(x, y, refined(y, log1p_f64(y)))
 }
