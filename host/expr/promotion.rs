@@ -59,7 +59,11 @@ pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'st
     }
     // A comparison has an answer even for a scalar outside the tensor's range.
     if !operation.keeps_type && promoted().any(|arg| is_misfit(arg, dtype)) {
-        dtype = promoted().try_fold(dtype, |dtype, arg| join(dtype, arg.dtype))?;
+        dtype = match promoted().try_fold(dtype, |dtype, arg| join(dtype, arg.dtype)) {
+            // Rounding to f64 keeps such a scalar apart from every element, except `i64::MAX`.
+            Err(_) if dtype != DType::I64 => DType::F64,
+            joined => joined?,
+        };
     }
     let takes_integers =
         || DType::ALL.iter().any(|&d| d.is_integer() && operation.function(d).is_some());
