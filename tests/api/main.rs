@@ -13,5 +13,6 @@ mod fills;
 mod foreign;
 mod layouts;
 mod ndarray_views;
+mod operations;
 mod special;
 mod tensors;

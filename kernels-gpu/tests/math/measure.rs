@@ -1,6 +1,6 @@
 //! Errors in ulps, and seeded arguments.
 
-use crate::wide::{Scaled, Wide};
+use super::wide::{Scaled, Wide};
 
 #[derive(Clone, Copy)]
 pub struct Format {

@@ -1,0 +1,119 @@
+//! Every operation on every dtype, against its reference. `--nocapture` shows the worst errors.
+
+use libm::scalbn;
+use rayon::prelude::*;
+use stridewise::{DType, Device, Expr, Op, Result, Tensor};
+
+use super::allowance::{Allowance, absolute_unit, allowance, ulps};
+use super::inputs::Table;
+use super::signature::{gives_bool, taken_as};
+use super::value::{Value, assert_same, format, tensor, values};
+use super::{float_reference, integer_reference};
+use crate::support::Outcome;
+
+const FLOATS: [DType; 4] = [DType::F16, DType::BF16, DType::F32, DType::F64];
+const TOLERANCES: [[f64; 2]; 4] = [[0.0, 0.0], [1e-5, 1e-8], [0.5, 0.0], [0.0, 1.0]];
+
+/// The number of random rows, which `STRIDEWISE_SAMPLES` raises for a longer search.
+fn samples() -> usize {
+    std::env::var("STRIDEWISE_SAMPLES").map_or(10_000, |count| count.parse().expect("a count"))
+}
+
+/// Checks `op` on operands of `dtype`, with `scalars` after them. Returns the worst error in ulps.
+fn check(op: Op, dtype: DType, scalars: &[f64]) -> Result<f64> {
+    let Some(taken) = taken_as(op, dtype) else { return Ok(0.0) };
+    // An integer that is taken as f32 adds only a cast to what the f32 run shows.
+    let table =
+        Table::new(dtype, op.arity() - scalars.len(), if taken == dtype { samples() } else { 0 });
+    let table = if op.arity() == 1 { table.with_every_half(dtype) } else { table };
+    let columns = table.0.iter().map(|column| tensor(column, dtype, &Device::cpu()));
+    let columns = columns.collect::<Result<Vec<Tensor>>>()?;
+    let operands = columns.iter().map(Expr::from).chain(scalars.iter().map(|&x| x.into()));
+    let result = op.apply(operands).eval()?;
+    let result_dtype = if gives_bool(op) { DType::Bool } else { taken };
+    assert_eq!(result.dtype(), result_dtype, "{op} of {dtype}");
+
+    let actual = values(&result)?;
+    let args = |i| -> Vec<_> {
+        let operands = table.row(i).into_iter().map(|x| x.cast(taken));
+        operands.chain(scalars.iter().map(|&x| Value::Float(x))).collect()
+    };
+    let floats = |i| Vec::from_iter(args(i).into_iter().map(Value::float));
+    let describe = |i| format!("{op} of {dtype} {:?}", args(i));
+    let Some(bound) = ulps(op, taken) else {
+        let expected = (0..table.rows()).map(|i| match taken.is_float() {
+            true => Value::Float(float_reference::exact(op, &floats(i), format(taken))),
+            false => Value::Int(integer_reference::exact(op, &args(i), taken)),
+        });
+        assert_same(&actual, &Vec::from_iter(expected.map(|x| x.cast(result_dtype))), describe);
+        return Ok(0.0);
+    };
+    let errors = (0..table.rows()).map(|i| (error(op, &floats(i), actual[i].float(), taken), i));
+    let (worst, i) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are rows");
+    assert!(worst < bound, "{} is {:?}, which is {worst:.3} ulp off", describe(i), actual[i]);
+    Ok(worst)
+}
+
+fn error(op: Op, args: &[f64], actual: f64, dtype: DType) -> f64 {
+    let truth = float_reference::inexact(op, args, format(dtype));
+    let distance = (actual - scalbn(truth.0.0, truth.1) - scalbn(truth.0.1, truth.1)).abs();
+    let units = absolute_unit(op, args).map_or(f64::INFINITY, |unit| distance / unit);
+    format(dtype).ulps(actual, truth).min(units)
+}
+
+fn check_all(op: Op, dtype: DType) -> Result<f64> {
+    match op {
+        Op::IsClose => {
+            TOLERANCES.iter().try_fold(0.0, |_, tolerances| check(op, dtype, tolerances))
+        }
+        _ => check(op, dtype, &[]),
+    }
+}
+
+/// A new operation is among these, and so fails until it has a reference.
+fn operations() -> impl ParallelIterator<Item = Op> {
+    Op::ALL.par_iter().copied().filter(|&op| allowance(op) != Allowance::Special)
+}
+
+#[test]
+fn integers_and_bools_match_their_references() -> Outcome {
+    let mut dtypes = DType::ALL.iter().filter(|dtype| !dtype.is_float());
+    Ok(dtypes
+        .try_for_each(|&dtype| operations().try_for_each(|op| check_all(op, dtype).map(drop)))?)
+}
+
+#[test]
+fn floats_match_their_references() -> Outcome {
+    let measure = |op| {
+        let worst = FLOATS.iter().map(|&dtype| Ok(format!(" {:.2} |", check_all(op, dtype)?)));
+        Ok((op, worst.collect::<Result<String>>()?))
+    };
+    for (op, worst) in operations().map(measure).collect::<Result<Vec<_>>>()? {
+        if allowance(op) != Allowance::Exact {
+            println!("| `{op}` |{worst}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn arguments_that_once_passed_the_bound_stay_within_it() -> Outcome {
+    let cases = [
+        (Op::Logaddexp, DType::F64, [-9.5, -2.7778162538323994e-5]),
+        (Op::Xlog1py, DType::F32, [-58.56459045410156, -3.116047864182292e-8]),
+    ];
+    for (op, dtype, args) in cases {
+        let result = op.apply(args.map(|x| Expr::from(x).cast(dtype))).eval_on(&Device::cpu())?;
+        let error = error(op, &args, values(&result)?[0].float(), dtype);
+        assert!(Some(error) < ulps(op, dtype), "{op} of {dtype} {args:?} is {error} ulp off");
+    }
+    Ok(())
+}
+
+#[test]
+fn special_functions_have_stored_references() {
+    let tests = include_str!("../special.rs");
+    for op in Op::ALL.iter().filter(|&&op| allowance(op) == Allowance::Special) {
+        assert!(tests.contains(&format!("Op::{op:?}")), "{op} has no reference");
+    }
+}

@@ -1,0 +1,24 @@
+//! The operations and casts. The CPU is held to independent references, and other devices to the
+//! CPU's bits.
+
+mod accuracy;
+mod allowance;
+mod casts;
+mod docs;
+mod faults;
+mod float_reference;
+mod fusion;
+mod inputs;
+mod integer_reference;
+mod precise;
+mod promotion;
+mod same_bits;
+mod signature;
+mod spelling;
+mod value;
+
+#[allow(dead_code)]
+#[path = "../../../kernels-gpu/tests/math/measure.rs"]
+mod measure;
+#[path = "../../../kernels-gpu/tests/math/wide.rs"]
+mod wide;
