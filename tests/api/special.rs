@@ -95,7 +95,7 @@ impl Format {
 
     /// The stored arguments, each with the value and the offset of its result number `which`.
     fn stored<const N: usize>(self, name: &str, which: usize) -> (Vec<[f64; N]>, Vec<[f64; 2]>) {
-        let path = format!("{}/tests/data/{name}_{}.txt", env!("CARGO_MANIFEST_DIR"), self.dtype);
+        let path = format!("tests/data/{name}_{}.txt", self.dtype);
         let text = std::fs::read_to_string(path).unwrap();
         let rows = text.lines().filter(|line| !line.starts_with('#')).map(|line| {
             let row: Vec<f64> = line.split(' ').map(|n| self.round(n.parse().unwrap())).collect();

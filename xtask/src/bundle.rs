@@ -18,6 +18,7 @@ pub fn bundle(shell: &Shell, folder: &Path) -> Result<()> {
     )
     .read()?;
     shell.create_dir(folder)?;
+    let mut bytes = 0;
     for line in messages.lines() {
         let message: serde_json::Value = serde_json::from_str(line)?;
         if let (Some(built), Some(name)) =
@@ -25,14 +26,15 @@ pub fn bundle(shell: &Shell, folder: &Path) -> Result<()> {
         {
             let stripped = folder.join(name);
             cmd!(shell, "strip -o {stripped} {built}").quiet().run()?;
+            bytes += stripped.metadata()?.len();
         }
     }
-    for script in shell.read_dir("benches/gpu")?.iter().filter(|path| path.is_file()) {
-        shell.copy_file(script, folder)?;
-    }
-    let mut bytes = 0;
-    for file in shell.read_dir(folder)? {
-        bytes += file.metadata()?.len();
+    for (from, to) in [("benches/gpu", folder), ("tests/data", &folder.join("tests/data"))] {
+        shell.create_dir(to)?;
+        for file in shell.read_dir(from)?.iter().filter(|path| path.is_file()) {
+            bytes += file.metadata()?.len();
+            shell.copy_file(file, to)?;
+        }
     }
     ensure!(bytes < MAX_BYTES, "the bundle takes {} MiB, which is too much", bytes >> 20);
     println!("{} MiB; on the GPU machine, start {}", bytes >> 20, folder.join("run").display());
