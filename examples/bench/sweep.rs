@@ -77,6 +77,10 @@ fn cases(dtype: DType) -> Vec<Case> {
         case(format!("interleave/{inner}"), &[permuted(&[inner, outer], &[1, 0])], None);
         case(format!("deinterleave/{inner}"), &[permuted(&[outer, inner], &[1, 0])], None);
     }
+    for side in [3, 8, 17, 32] {
+        let shape = [LEN / (side * side), side, side];
+        case(format!("small-matrices/{side}"), &[permuted(&shape, &[0, 2, 1])], None);
+    }
     for exponent in
         [2.0, 3.0, -1.0, -2.0, 0.5, -0.5, 0.3, 7.25].into_iter().filter(|_| dtype.is_float())
     {

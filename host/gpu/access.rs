@@ -4,17 +4,30 @@ use stridewise_kernels::parts::Part;
 use stridewise_kernels::source::{BLOCK_BYTES, Source};
 
 use super::kernel::{Arg, Builder, Callee, Count, Param};
-use super::recipe::{Access, Recipe, Spacing, Span, Sweep, VECTOR_BYTES, axes_from};
+use super::recipe::{Access, Recipe, Spacing, Span, Sweep, VECTOR_BYTES};
 use crate::graph::Input;
 
+/// Where a vector starts, as an index over a sweep's minor axes and one over its major axes.
+#[derive(Clone, Copy)]
+pub(super) struct Index {
+    pub minor: Arg,
+    pub major: Arg,
+}
+
+impl Index {
+    fn plus(self, code: &mut Builder, lanes: usize) -> Self {
+        Self { minor: code.plus(self.minor, lanes), ..self }
+    }
+}
+
 /// One operand, as a sweep sees it.
-pub(super) struct Port {
+pub(super) struct Port<'a> {
     operand: usize,
     kind: Input,
-    pub width: usize,
+    width: usize,
     access: Access,
+    sweep: &'a Sweep,
     first_axis: usize,
-    rank: usize,
     lanes: usize,
 }
 
@@ -64,11 +77,11 @@ fn offset(code: &mut Builder, address: Arg, bytes: i64) -> Arg {
     }
 }
 
-impl Port {
-    pub fn new(recipe: &Recipe, sweep: &Sweep, operand: usize) -> Self {
+impl<'a> Port<'a> {
+    pub fn new(recipe: &Recipe, sweep: &'a Sweep, operand: usize) -> Self {
         let (kind, access) = (recipe.kind(operand), sweep.accesses[operand]);
-        let Sweep { first_axis, lanes, .. } = *sweep;
-        Self { operand, kind, width: kind.width(), access, first_axis, rank: recipe.rank, lanes }
+        let (first_axis, lanes) = (sweep.minor[0].into(), sweep.lanes);
+        Self { operand, kind, width: kind.width(), access, sweep, first_axis, lanes }
     }
 
     /// `address`, moved `count` places along `axis`.
@@ -98,43 +111,57 @@ impl Port {
         code.parts(Part::Split, &[index, size, multiplier, shift])
     }
 
-    fn address(&self, code: &mut Builder, mut index: Arg) -> Arg {
-        let mut address = code.param(Param::Address { operand: self.operand });
-        if self.access.is_dense {
-            return self.advance(code, address, index, self.first_axis);
-        }
-        let mut axes_left = self.access.moving_axes;
-        for (place, axis) in axes_from(self.first_axis, self.rank).enumerate() {
-            if axes_left == 0 {
-                break;
-            }
+    /// `address`, moved to `index` over `axes`.
+    fn locate(
+        &self,
+        code: &mut Builder,
+        mut address: Arg,
+        mut index: Arg,
+        axes: &[u8],
+        is_linear: bool,
+    ) -> Arg {
+        let axes = if is_linear { &axes[..axes.len().min(1)] } else { axes };
+        let moving = axes.iter().rposition(|&axis| self.access.moving_axes >> axis & 1 == 1);
+        for (place, &axis) in axes.iter().enumerate().take(moving.map_or(0, |last| last + 1)) {
             let mut coordinate = index;
-            if place + 1 < self.rank {
-                [index, coordinate] = Self::split(code, index, axis);
+            if place + 1 < axes.len() {
+                [index, coordinate] = Self::split(code, index, axis.into());
             }
-            address = self.advance(code, address, coordinate, axis);
-            axes_left &= !(1 << axis);
+            address = self.advance(code, address, coordinate, axis.into());
         }
         address
     }
 
-    fn lane_addresses(&self, code: &mut Builder, index: Arg) -> Vec<Arg> {
+    fn address(&self, code: &mut Builder, index: Index) -> Arg {
+        let (Sweep { minor, major, .. }, [is_minor_linear, is_major_linear]) =
+            (self.sweep, self.access.is_linear);
+        let start = code.param(Param::Address { operand: self.operand });
+        let line = self.locate(code, start, index.major, major, is_major_linear);
+        if is_minor_linear || line == start {
+            return self.locate(code, line, index.minor, minor, is_minor_linear);
+        }
+        // Kept apart from the line's address, the offset is worked out once for all lines.
+        let offset = self.locate(code, 0.into(), index.minor, minor, false);
+        code.part(Part::Displace, &[line, offset])
+    }
+
+    fn lane_addresses(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
         let first = self.address(code, index);
         let lane_address = |lane: usize| match self.access.span {
             _ if lane == 0 => first,
             Span::Aligned | Span::OneRun => self.along_row(code, first, lane as i64),
             Span::TwoRows => {
-                let last_index = code.plus(index, self.lanes - 1);
+                let last_index = index.plus(code, self.lanes - 1);
                 let last = self.address(code, last_index);
                 let next_row = self.along_row(code, last, 1 - self.lanes as i64);
-                let [_, coordinate] = Self::split(code, index, self.first_axis);
+                let [_, coordinate] = Self::split(code, index.minor, self.first_axis);
                 let size = code.count(Count::Size { axis: self.first_axis });
                 let start =
                     code.part(Part::Straddle, &[first, next_row, coordinate, size, lane.into()]);
                 self.along_row(code, start, lane as i64)
             }
             Span::Scattered => {
-                let index = code.plus(index, lane);
+                let index = index.plus(code, lane);
                 self.address(code, index)
             }
         };
@@ -147,7 +174,7 @@ impl Port {
     }
 
     /// The addresses of a consecutive vector's chunks, lowest first.
-    fn chunk_addresses(&self, code: &mut Builder, index: Arg) -> Vec<Arg> {
+    fn chunk_addresses(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
         let mut lowest = self.address(code, index);
         if self.access.spacing == Spacing::Backward {
             lowest = self.along_row(code, lowest, self.lanes as i64 - 1);
@@ -182,19 +209,40 @@ impl Port {
         }
     }
 
-    fn block(&self, code: &mut Builder, source: &'static Source, address: Arg) -> [Arg; 4] {
-        let [a, b, c] =
+    /// The arguments of a source's part for the block that holds `address`.
+    fn draw(&self, code: &mut Builder, address: Arg) -> [Arg; 8] {
+        let [seed, place, parameter] =
             [0, 1, 2].map(|place| code.param(Param::Setting { operand: self.operand, place }));
-        code.call(Callee::Source(source), &[a, b, c, address])
+        let [a, b, c, d] = code.parts(Part::Draw, &[seed, place, address]);
+        [seed, place, parameter, address, a, b, c, d]
+    }
+
+    fn block(&self, code: &mut Builder, source: &'static Source, address: Arg) -> [Arg; 4] {
+        let args = self.draw(code, address);
+        code.call(Callee::Source(source), &args)
+    }
+
+    fn is_whole_blocks(&self) -> bool {
+        matches!(self.kind, Input::Source(_))
+            && self.access.span == Span::Aligned
+            && self.chunk_bytes() == BLOCK_BYTES
+    }
+
+    /// Draws a source's bits for the vector at `index` now, ahead of its [`load`](Self::load).
+    pub fn draw_early(&self, code: &mut Builder, index: Index) {
+        if self.is_whole_blocks() {
+            for address in self.chunk_addresses(code, index) {
+                self.draw(code, address);
+            }
+        }
     }
 
     /// The words of the vector at `index` in memory order, if whole chunks can fetch it.
-    fn load_chunks(&self, code: &mut Builder, index: Arg) -> Option<Vec<Arg>> {
+    fn load_chunks(&self, code: &mut Builder, index: Index) -> Option<Vec<Arg>> {
         let bytes = self.chunk_bytes();
-        let is_whole_blocks = self.access.span == Span::Aligned && bytes == BLOCK_BYTES;
         let fetch: &dyn Fn(&mut Builder, Arg) -> [Arg; 4] = match (self.kind, self.chunk_load()) {
             (Input::Memory(_), Some(part)) => &move |code, address| code.parts(part, &[address]),
-            (Input::Source(source), _) if is_whole_blocks => {
+            (Input::Source(source), _) if self.is_whole_blocks() => {
                 &move |code, address| self.block(code, source, address)
             }
             _ => return None,
@@ -228,7 +276,7 @@ impl Port {
     }
 
     /// The elements of the vector at `index`.
-    pub fn load(&self, code: &mut Builder, index: Arg) -> Vec<Arg> {
+    pub fn load(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
         if let Some(words) = self.load_chunks(code, index) {
             return self.reordered(unpack(code, &words, self.width, self.lanes));
         }
@@ -237,7 +285,7 @@ impl Port {
     }
 
     /// The same, packed into words.
-    pub fn load_words(&self, code: &mut Builder, index: Arg) -> Vec<Arg> {
+    pub fn load_words(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
         let direct =
             (self.access.spacing == Spacing::Forward).then(|| self.load_chunks(code, index));
         direct.flatten().unwrap_or_else(|| {
@@ -247,7 +295,7 @@ impl Port {
     }
 
     /// Writes the vector at `index`, if `wanted` is not 0.
-    pub fn store(&self, code: &mut Builder, index: Arg, wanted: Arg, elements: Vec<Arg>) {
+    pub fn store(&self, code: &mut Builder, index: Index, wanted: Arg, elements: Vec<Arg>) {
         let (addresses, elements, bytes) = match self.access.span {
             Span::Aligned => {
                 (self.chunk_addresses(code, index), self.reordered(elements), self.chunk_bytes())

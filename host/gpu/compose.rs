@@ -2,9 +2,10 @@
 
 use stridewise_kernels::parts::Part;
 
-use super::access::{Port, sized, unpack};
+use super::access::{Index, Port};
 use super::kernel::{Arg, Builder, Call, Callee, Count, Kernel, Param};
-use super::recipe::{Form, Recipe, Span, Sweep, THREADS, Tiling};
+use super::recipe::{Form, Pass, Recipe, Span, Sweep, THREADS, Tiling};
+use super::shared::{Shared, Spot};
 use crate::graph::Step;
 
 pub(crate) fn compose(recipe: &Recipe) -> Kernel {
@@ -23,11 +24,10 @@ struct Composer<'a> {
 /// Where one of a thread's vectors is.
 #[derive(Clone, Copy)]
 struct Position {
-    index: Arg,
+    index: Index,
     /// 0 if it lies outside the walk, in which case `index` is some place inside.
     is_inside: Arg,
-    /// In a tile: the place along its width, and along its height.
-    in_tile: [Arg; 2],
+    spot: Spot,
 }
 
 impl Composer<'_> {
@@ -46,13 +46,12 @@ impl Composer<'_> {
         let mut single = Sweep { lanes: 1, unroll: 1, ..sweep.clone() };
         single.accesses.iter_mut().for_each(|access| access.span = Span::OneRun);
         let mut hole = |sweep: &Sweep| {
-            let positions: Vec<_> = (0..sweep.unroll)
-                .map(|vector| Position {
-                    index: self.code.plus(Arg::Hole, vector * THREADS * sweep.lanes),
-                    is_inside: 1.into(),
-                    in_tile: [0.into(); 2],
-                })
-                .collect();
+            let position = |vector| {
+                let minor = self.code.plus(Arg::Hole, vector * THREADS * sweep.lanes);
+                let spot = Spot { line: 0.into(), start: 0.into(), more: 0 };
+                Position { index: Index { minor, major: 0.into() }, is_inside: 1.into(), spot }
+            };
+            let positions: Vec<_> = (0..sweep.unroll).map(position).collect();
             self.compute(sweep, &positions, None)
         };
         let has_vectors = sweep.lanes * sweep.unroll > 1;
@@ -65,50 +64,60 @@ impl Composer<'_> {
     }
 
     fn tiled(&mut self, tiling: &Tiling) -> Kernel {
-        let shared = Shared { recipe: self.recipe, tiling };
-        let positions = self.tile_positions(tiling, true);
+        let (shared, Tiling { stage, compute, .. }) =
+            (Shared { recipe: self.recipe, tiling }, tiling);
+        let positions = self.tile_positions(stage, compute, 1);
         let mut loaded = Vec::new();
         for &operand in &tiling.staged {
-            let port = Port::new(self.recipe, &tiling.stage, operand);
+            let port = Port::new(self.recipe, &stage.sweep, operand);
             loaded.extend(
                 positions
                     .iter()
-                    .map(|&at| (operand, at, port.load_words(&mut self.code, at.index))),
+                    .map(|at| (operand, at.spot, port.load_words(&mut self.code, at.index))),
             );
         }
-        for (operand, position, words) in loaded {
-            shared.store(&mut self.code, operand, position, &words);
+        for (operand, spot, words) in loaded {
+            shared.store(&mut self.code, operand, spot, &words);
         }
-        let stage = self.code.take_hole();
-        let positions = self.tile_positions(tiling, false);
-        let compute = self.compute(&tiling.compute, &positions, Some(&shared));
-        let passes = [&tiling.stage, &tiling.compute].map(|sweep| {
-            [THREADS * sweep.unroll, tiling.width * tiling.height / sweep.lanes].map(Arg::from)
+        let first_hole = self.code.take_hole();
+        let positions = self.tile_positions(compute, stage, 0);
+        let holes = [first_hole, self.compute(&compute.sweep, &positions, Some(&shared))];
+        let slots = [(stage, compute), (compute, stage)].map(|(pass, other)| {
+            [THREADS * pass.sweep.unroll, pass.across * other.side()].map(Arg::from)
         });
-        self.kernel(Part::TiledLoop, passes.as_flattened(), [stage, compute], shared.start(None))
+        self.kernel(Part::TiledLoop, slots.as_flattened(), holes, shared.bytes())
     }
 
-    /// Vectors lie along the tile's height while staging, and along its width while computing.
-    fn tile_positions(&mut self, tiling: &Tiling, is_staging: bool) -> Vec<Position> {
-        let code = &mut self.code;
-        let sweep = if is_staging { &tiling.stage } else { &tiling.compute };
-        let turned = |[a, b]: [Arg; 2]| if is_staging { [b, a] } else { [a, b] };
-        let [across, multiplier, shift] = code.divisor(Count::TilesAcross);
-        let sides = [across, multiplier, shift, tiling.width.into(), tiling.height.into()];
-        let origin = turned(code.parts(Part::TileOrigin, &sides));
-        let lens = turned([Count::RowLen, Count::ColumnLen].map(|count| code.count(count)));
-        let row_slots = if is_staging { tiling.height } else { tiling.width } / sweep.lanes;
-        let position = |vector| {
-            let slot = code.plus(Arg::Hole, vector * THREADS);
-            let row_shift = (row_slots.ilog2() as usize).into();
-            let in_tile: [Arg; 2] =
-                code.parts(Part::TileSlot, &[slot, sweep.lanes.into(), row_shift]);
-            let [minor, major] =
-                [0, 1].map(|side| code.part(Part::Plus, &[origin[side], in_tile[side]]));
-            let [index, is_inside] = code.parts(Part::TileIndex, &[minor, major, lens[0], lens[1]]);
-            Position { index, is_inside, in_tile: turned(in_tile) }
+    /// A thread's vectors in one round of `pass`, whose lines run along the matrix's side `way`.
+    fn tile_positions(&mut self, pass: &Pass, other: &Pass, way: usize) -> Vec<Position> {
+        let (code, lanes) = (&mut self.code, pass.sweep.lanes);
+        let [first_tiles, multiplier, shift] = code.divisor(Count::FirstTiles);
+        let is_across_first = code.count(Count::IsAcrossFirst);
+        let tile: [Arg; 2] =
+            code.parts(Part::Tile, &[first_tiles, multiplier, shift, is_across_first]);
+        let place = |code: &mut Builder, way: usize, side: usize, place| -> [Arg; 2] {
+            let len = code.count(Count::Side(way));
+            code.parts(Part::TilePlace, &[tile[way], side.into(), place, len])
         };
-        (0..sweep.unroll).map(position).collect()
+        let across_shift = (pass.across.ilog2() as usize).into();
+        let first_line = code.part(Part::TileRow, &[Arg::Hole, across_shift]);
+        let start = code.part(Part::TileColumn, &[across_shift, lanes.into()]);
+        let mut positions = Vec::new();
+        for round in 0..pass.sweep.unroll {
+            let line = code.plus(first_line, round * pass.lines());
+            let [major, has_line] = place(code, 1 - way, other.side(), line);
+            for more in (0..pass.side()).step_by(pass.across * lanes) {
+                let column = code.plus(start, more);
+                let [minor, has_column] = place(code, way, pass.side(), column);
+                let is_inside = code.part(Part::Both, &[has_line, has_column]);
+                positions.push(Position {
+                    index: Index { minor, major },
+                    is_inside,
+                    spot: Spot { line, start, more },
+                });
+            }
+        }
+        positions
     }
 
     /// Loads every vector before the first store, which the compiler could not move them above.
@@ -119,13 +128,16 @@ impl Composer<'_> {
         shared: Option<&Shared<'_>>,
     ) -> Vec<Call> {
         let (recipe, graph) = (self.recipe, &self.recipe.graph);
-        let mut load = |position: Position, operand| match shared {
-            Some(shared) if shared.tiling.staged.contains(&operand) => {
-                shared.load(&mut self.code, operand, position)
-            }
-            _ => Port::new(recipe, sweep, operand).load(&mut self.code, position.index),
-        };
         let inputs = graph.outputs.len()..sweep.accesses.len();
+        let staged = |operand| shared.filter(|shared| shared.tiling.staged.contains(&operand));
+        for operand in inputs.clone().filter(|&operand| staged(operand).is_none()) {
+            let port = Port::new(recipe, sweep, operand);
+            positions.iter().for_each(|position| port.draw_early(&mut self.code, position.index));
+        }
+        let mut load = |position: Position, operand| match staged(operand) {
+            Some(shared) => shared.load(&mut self.code, operand, position.spot),
+            None => Port::new(recipe, sweep, operand).load(&mut self.code, position.index),
+        };
         let vectors: Vec<Vec<_>> = positions
             .iter()
             .map(|&at| inputs.clone().map(|operand| load(at, operand)).collect())
@@ -165,60 +177,5 @@ impl Composer<'_> {
             vectors.push(patched.collect());
         }
         graph.outputs.iter().map(|&value| vectors[graph.number(value)].clone()).collect()
-    }
-}
-
-/// The staged operands' tiles in shared memory, one after another. Each row of one holds a column
-/// of the tile, as it came from global memory.
-struct Shared<'a> {
-    recipe: &'a Recipe,
-    tiling: &'a Tiling,
-}
-
-impl Shared<'_> {
-    fn width(&self, operand: usize) -> usize {
-        self.recipe.kind(operand).width()
-    }
-
-    fn pitch(&self, operand: usize) -> usize {
-        self.tiling.height * self.width(operand)
-    }
-
-    /// Where an operand's tile starts; for None, where the last one ends.
-    fn start(&self, operand: Option<usize>) -> usize {
-        let Tiling { width: rows, staged, compute, .. } = self.tiling;
-        let before = staged.iter().take_while(|&&other| Some(other) != operand);
-        before.map(|&other| rows * self.pitch(other) + 4 * rows / compute.lanes).sum()
-    }
-
-    fn offset(&self, code: &mut Builder, operand: usize, position: Position) -> Arg {
-        let [row, column] = position.in_tile;
-        let skew_shift = self.tiling.compute.lanes.ilog2() as usize;
-        let [pitch, width, skew_shift] =
-            [self.pitch(operand), self.width(operand), skew_shift].map(Arg::from);
-        code.part(Part::TileOffset, &[row, column, pitch, width, skew_shift])
-    }
-
-    fn store(&self, code: &mut Builder, operand: usize, position: Position, words: &[Arg]) {
-        let bytes = (self.tiling.stage.lanes * self.width(operand)).min(4);
-        let part = sized([Part::StoreShared1, Part::StoreShared2, Part::StoreShared4], bytes);
-        let (offset, start) = (self.offset(code, operand, position), self.start(Some(operand)));
-        for (place, &word) in words.iter().enumerate() {
-            let [] = code.parts(part, &[offset, (start + 4 * place).into(), word]);
-        }
-    }
-
-    fn load(&self, code: &mut Builder, operand: usize, position: Position) -> Vec<Arg> {
-        let width = self.width(operand);
-        let part = sized([Part::LoadShared1, Part::LoadShared2, Part::LoadShared4], width.min(4));
-        let (offset, start) = (self.offset(code, operand, position), self.start(Some(operand)));
-        let element = |lane: usize| {
-            let places =
-                (0..width).step_by(4).map(|byte| start + lane * self.pitch(operand) + byte);
-            let words: Vec<_> =
-                places.map(|place| code.part(part, &[offset, place.into()])).collect();
-            unpack(code, &words, width, 1)[0]
-        };
-        (0..self.tiling.compute.lanes).map(element).collect()
     }
 }

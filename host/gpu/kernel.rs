@@ -74,10 +74,11 @@ pub(crate) enum Count {
     Len,
     Head,
     WholeBlocks,
-    /// The sides of the matrix that is tiled, and the tiles in one of its rows.
-    RowLen,
-    ColumnLen,
-    TilesAcross,
+    /// The tiled matrix's width (0) or height (1).
+    Side(usize),
+    /// The tiles in the direction that consecutive blocks take, and whether that is across.
+    FirstTiles,
+    IsAcrossFirst,
 }
 
 #[cfg(feature = "cuda")]

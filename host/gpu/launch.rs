@@ -3,7 +3,7 @@
 use stridewise_kernels::parts::index::Divisor;
 
 use super::kernel::{Count, Param};
-use super::recipe::{Form, THREADS, head};
+use super::recipe::{Form, THREADS, head, len_of};
 use crate::plan::Walk;
 
 #[derive(Clone, Copy)]
@@ -13,8 +13,9 @@ pub(crate) struct Launch<'a> {
     pub blocks: usize,
     head: usize,
     whole_blocks: usize,
-    row_len: usize,
-    tiles_across: usize,
+    /// The tiled matrix's width and height, in elements and in tiles.
+    sides: [usize; 2],
+    tiles: [usize; 2],
 }
 
 impl<'a> Launch<'a> {
@@ -28,8 +29,8 @@ impl<'a> Launch<'a> {
             blocks: 0,
             head: 0,
             whole_blocks: 0,
-            row_len: 1,
-            tiles_across: 1,
+            sides: [1; 2],
+            tiles: [1; 2],
         };
         match form {
             Form::Flat(sweep) => {
@@ -43,10 +44,10 @@ impl<'a> Launch<'a> {
                     launch.whole_blocks + (len - launch.whole_blocks * block_len).div_ceil(THREADS);
             }
             Form::Tiled(tiling) => {
-                launch.row_len = walk.sizes[..tiling.stage.first_axis].iter().product();
-                launch.tiles_across = launch.row_len.div_ceil(tiling.width);
-                launch.blocks =
-                    launch.tiles_across * (len / launch.row_len).div_ceil(tiling.height);
+                let passes = [&tiling.compute, &tiling.stage];
+                launch.sides = passes.map(|pass| len_of(walk, &pass.sweep.minor));
+                launch.tiles = [0, 1].map(|way| launch.sides[way].div_ceil(passes[way].side()));
+                launch.blocks = launch.tiles[0] * launch.tiles[1];
             }
         }
         launch
@@ -71,9 +72,10 @@ impl<'a> Launch<'a> {
             Count::Len => self.walk.len(),
             Count::Head => self.head,
             Count::WholeBlocks => self.whole_blocks,
-            Count::RowLen => self.row_len,
-            Count::ColumnLen => self.walk.len() / self.row_len,
-            Count::TilesAcross => self.tiles_across,
+            Count::Side(way) => self.sides[way],
+            // Going the short way first keeps neighbours, which share cache lines, close in time.
+            Count::FirstTiles => self.tiles[0].min(self.tiles[1]),
+            Count::IsAcrossFirst => usize::from(self.tiles[0] <= self.tiles[1]),
         };
         u32::try_from(count).expect("a piece has fewer than 2^31 elements")
     }

@@ -12,8 +12,10 @@ mod recipe;
 #[cfg(all(test, feature = "cuda"))]
 pub(crate) mod samples;
 mod segments;
+mod shared;
 #[cfg(feature = "simulator")]
 mod simulator;
+mod tiling;
 mod tuning;
 
 use stridewise_kernels::function::Function;

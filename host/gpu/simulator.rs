@@ -135,6 +135,8 @@ impl<'a> Machine<'a> {
             }
             Callee::Source(source) => {
                 let [a, b, c, address] = [8; 4].map(|bytes| self.input(bytes));
+                // The CPU's form of the source draws its own bits.
+                (0..4).for_each(|_| _ = self.input(4));
                 let mut block = [Block::default()];
                 (source.fill)([a, b, c], address / BLOCK_BYTES as u64, &mut block);
                 block[0].into_iter().for_each(|word| self.output(4, word.into()));

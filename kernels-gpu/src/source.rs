@@ -1,4 +1,4 @@
-//! Sources: operands whose elements are computed from their position instead of loaded.
+//! Sources: random operands, whose elements are computed from their position instead of loaded.
 //!
 //! A source acts as read-only memory made of 16-byte blocks, so the planner gives it an address
 //! and strides like any tensor, and a vector of neighbouring elements costs one block.
@@ -13,7 +13,7 @@ pub const BLOCK_BYTES: usize = 16;
 /// 16 bytes of elements, lowest address first.
 pub type Block = [u32; 4];
 
-/// The values that select a source's contents. They are kernel arguments.
+/// The seed, the key's place and one parameter of the distribution. They are kernel arguments.
 pub type Settings = [u64; 3];
 
 #[derive(Debug)]
@@ -40,11 +40,20 @@ impl Hash for Source {
     }
 }
 
-/// The body of a source's PTX part: from its settings and a byte address, the block that holds
-/// that address. Export it with `export_part!`.
+/// The first PTX part of every source: Philox's output for the block that holds `address`.
+///
+/// It has no branch, so when a thread runs it for all its vectors first, they share the round keys.
 #[inline(always)]
-pub fn part(thread: &mut impl Thread, block: impl FnOnce(Settings, u64) -> Block) {
-    let settings = [receive(thread), receive(thread), receive(thread)];
-    let address: u64 = receive(thread);
-    send(thread, block(settings, address / BLOCK_BYTES as u64));
+pub fn draw(seed: u64, place: u64, address: u64) -> Block {
+    crate::fill::philox::philox(seed, place, address / BLOCK_BYTES as u64)
+}
+
+/// The body of a source's own PTX part: from its settings, a byte address and what [`draw`] gave,
+/// the block that holds that address.
+#[inline(always)]
+pub fn part(thread: &mut impl Thread, shape: impl FnOnce(Block, Settings, u64) -> Block) {
+    let [seed, place, parameter, address] =
+        [receive(thread), receive(thread), receive(thread), receive(thread)];
+    let bits = [receive(thread), receive(thread), receive(thread), receive(thread)];
+    send(thread, shape(bits, [seed, place, parameter], address / BLOCK_BYTES as u64));
 }

@@ -1,7 +1,7 @@
 //! Seeded property tests of shapes, strides and offsets, against naive index arithmetic.
 
 use fastrand::Rng;
-use stridewise::{DType, Device, Element, Result, Tensor, TensorView, update_all};
+use stridewise::{DType, Device, Element, Error, Expr, Result, Tensor, TensorView, update_all};
 
 use crate::support::Outcome;
 
@@ -10,6 +10,7 @@ on_every_device!(
     random_layouts_of_halves,
     random_layouts_of_words,
     random_layouts_of_doubles,
+    several_permuted_operands_are_read_together,
     every_offset_and_length_is_copied_exactly,
     outputs_of_different_layouts_are_updated_together,
 );
@@ -139,6 +140,37 @@ fn random_layouts_of_words(device: &Device) -> Outcome {
 fn random_layouts_of_doubles(device: &Device) -> Outcome {
     random_layouts(device, |bits| bits, |bits| bits as u8)?;
     random_layouts(device, |bits| bits, |bits| bits)
+}
+
+/// The operands differ in width and share a permutation, so they share one tile.
+fn several_permuted_operands_are_read_together(device: &Device) -> Outcome {
+    let mut rng = Rng::with_seed(3);
+    for _ in 0..60 {
+        let shape = random_shape(&mut rng);
+        let mut window = Window {
+            buffer: shape.clone(),
+            ranges: shape.iter().map(|&size| (0, size, 1)).collect(),
+            axes: (0..shape.len()).collect(),
+        };
+        rng.shuffle(&mut window.axes);
+        let values: Vec<_> = (0..window.buffer_len()).map(|_| rng.u8(..32)).collect();
+        let bytes = Tensor::from_slice(&values, &shape, device)?;
+        let dtypes = [DType::U8, DType::I16, DType::F32, DType::F64];
+        let terms = (0..rng.usize(1..=4)).map(|_| bytes.cast(rng.choice(dtypes).unwrap()).eval());
+        let terms = terms.collect::<Result<Vec<_>>>()?;
+        let sum = terms.iter().try_fold(Expr::from(0), |sum, term| {
+            Ok::<_, Error>(sum + window.apply(term.view())?)
+        })?;
+        let sum = sum.cast(DType::U8).eval_row_major()?;
+        for (flat, found) in sum.to_vec::<u8>()?.into_iter().enumerate() {
+            assert_eq!(
+                found,
+                terms.len() as u8 * values[window.place(sum.shape(), flat)],
+                "{window:?}"
+            );
+        }
+    }
+    Ok(())
 }
 
 fn every_offset_and_length_is_copied_exactly(device: &Device) -> Outcome {

@@ -8,11 +8,6 @@ use crate::source::{Block, Settings, Source};
 pub(super) trait Distribution {
     /// Turns Philox's block `number` into the source's.
     fn shape(bits: Block, settings: Settings, number: u64) -> Block;
-
-    #[inline(always)]
-    fn block(settings: Settings, number: u64) -> Block {
-        Self::shape(philox(settings[0], settings[1], number), settings, number)
-    }
 }
 
 /// The CPU form of a random source.
@@ -23,7 +18,8 @@ pub(super) fn fill<D: Distribution>(settings: Settings, first: u64, out: &mut [B
         return unsafe { fill_with_avx2::<D>(settings, first, out) };
     }
     for (index, block) in out.iter_mut().enumerate() {
-        *block = D::block(settings, first + index as u64);
+        let number = first + index as u64;
+        *block = D::shape(philox(settings[0], settings[1], number), settings, number);
     }
 }
 
@@ -49,7 +45,7 @@ macro_rules! random_source {
                 $block
             }
         }
-        $crate::thread::export_part!($name, (|thread| $crate::source::part(thread, This::block)));
+        $crate::thread::export_part!($name, (|thread| $crate::source::part(thread, This::shape)));
         Source { name: $name, dtype: $crate::dtype::DType::$dtype, fill: fill::<This> }
     }};
 }

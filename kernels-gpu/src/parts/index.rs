@@ -50,33 +50,52 @@ pub(super) fn straddle(first: u64, last: u64, coordinate: u32, size: u32, lane: 
     if lane < size - coordinate { first } else { last }
 }
 
-/// The corner of this block's tile, when tiles of `width` by `height` lie `across` to a row.
 #[inline(always)]
-pub(super) fn tile_origin(
+pub(super) fn displace(address: u64, offset: u64) -> u64 {
+    address.wrapping_add(offset)
+}
+
+/// This block's tile: its number along the matrix's width and along its height. Consecutive blocks
+/// go the one way or the other, where there are `first_count` tiles.
+#[inline(always)]
+pub(super) fn tile(
     thread: &mut (impl Thread + ?Sized),
-    across: u32,
+    first_count: u32,
     multiplier: u32,
     shift: u32,
-    width: u32,
-    height: u32,
+    is_across_first: u32,
 ) -> [u32; 2] {
-    let [row, column] = split(thread.block_index(), across, multiplier, shift);
-    [column * width, row * height]
+    let [second, first] = split(thread.block_index(), first_count, multiplier, shift);
+    if is_across_first != 0 { [first, second] } else { [second, first] }
 }
 
-/// Where a slot's vector starts in a tile whose rows have `1 << row_shift` slots: along the row,
-/// and which row.
+/// The row of a slot, when `1 << across_shift` threads share a row.
 #[inline(always)]
-pub(super) fn tile_slot(slot: u32, lanes: u32, row_shift: u32) -> [u32; 2] {
-    [(slot & ((1 << row_shift) - 1)) * lanes, slot >> row_shift]
+pub(super) fn tile_row(slot: u32, across_shift: u32) -> u32 {
+    slot >> across_shift
 }
 
-/// The flat index of a position, and whether it is inside. One outside gets index 0, so that
-/// loads need no condition.
+/// Where in its row this thread's first vector starts. That is the same in every pass.
 #[inline(always)]
-pub(super) fn tile_index(minor: u32, major: u32, minor_len: u32, major_len: u32) -> [u32; 2] {
-    let inside = (minor < minor_len) & (major < major_len);
-    [if inside { major.wrapping_mul(minor_len).wrapping_add(minor) } else { 0 }, u32::from(inside)]
+pub(super) fn tile_column(
+    thread: &mut (impl Thread + ?Sized),
+    across_shift: u32,
+    lanes: u32,
+) -> u32 {
+    (thread.thread_index() & ((1 << across_shift) - 1)) * lanes
+}
+
+/// A place along a tile's side as an index along the matrix's, and whether it is inside. One
+/// outside becomes the tile's first, so that loads need no condition and fetch nothing new.
+#[inline(always)]
+pub(super) fn tile_place(tile: u32, side: u32, place: u32, len: u32) -> [u32; 2] {
+    let (start, index) = (tile * side, tile * side + place);
+    [if index < len { index } else { start }, u32::from(index < len)]
+}
+
+#[inline(always)]
+pub(super) fn both(a: u32, b: u32) -> u32 {
+    a & b
 }
 
 /// A byte offset in a shared-memory tile. Each group of `1 << skew_shift` rows is read by one

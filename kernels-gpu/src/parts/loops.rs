@@ -31,8 +31,8 @@ pub fn flat(
 }
 
 /// Gives each block one tile. Hole 0 copies transposed operands into shared memory along their
-/// own fast axis; hole 1 computes along the output's. Each gets the number of a vector's slot in
-/// the tile, and handles `step` slots a pass, counting those of the block's other threads.
+/// own fast axis; hole 1 computes along the output's. A slot is a thread's share of one line
+/// of the tile. Each hole gets the number of its first slot, and a block does `step` in a round.
 #[inline(always)]
 pub fn tiled(
     thread: &mut (impl Thread + ?Sized),

@@ -53,16 +53,20 @@ parts! {
         TiledLoop = loops::tiled, (thread, stage_step, stage_slots, compute_step, compute_slots);
     }
     "C" {
-        TileOrigin = index::tile_origin, (thread, across, multiplier, shift, width, height);
-        TileSlot = index::tile_slot, (slot, lanes, row_shift);
-        TileIndex = index::tile_index, (minor, major, minor_len, major_len);
+        Tile = index::tile, (thread, first_count, multiplier, shift, is_across_first);
+        TileRow = index::tile_row, (slot, across_shift);
+        TileColumn = index::tile_column, (thread, across_shift, lanes);
+        TilePlace = index::tile_place, (tile, side, place, len);
         TileOffset = index::tile_offset, (row, column, pitch, bytes, skew_shift);
+        Both = index::both, (a, b);
         Split = index::split, (index, size, multiplier, shift);
         Plus = index::plus, (index, step);
         Advance = index::advance, (address, count, stride);
         AdvanceFar = index::advance_far, (address, count, stride);
+        Displace = index::displace, (address, offset);
         Straddle = index::straddle, (first, last, coordinate, size, lane);
 
+        Draw = crate::source::draw, (seed, place, address);
         Load1 = access::load::<1, 1>, (thread, address);
         Load2 = access::load::<2, 1>, (thread, address);
         Load4 = access::load::<4, 1>, (thread, address);
