@@ -24,22 +24,25 @@ pub fn not<B: Not>(x: B) -> B::Output {
     !x
 }
 
-/// The count, unless it shifts every bit out. A negative one reads as very large.
+/// Two shifts that add up to the count, or to the width if it is more. A negative count reads as
+/// very large. A test of the count would be simpler, but LLVM folds that into the GPU's saturating
+/// shift, which sees only the low 32 bits of a 64-bit count.
 #[inline(always)]
-fn within_width<I: Integer>(count: I) -> Option<usize> {
-    let count: u64 = count.as_();
-    (count < 8 * size_of::<I>() as u64).then_some(count as usize)
+fn two_shifts<I: Integer>(count: I) -> [usize; 2] {
+    let count = u64::min(count.as_(), 8 * size_of::<I>() as u64) as usize;
+    [count / 2, count - count / 2]
 }
 
 #[inline(always)]
 pub fn shift_left<I: Integer>(x: I, count: I) -> I {
-    within_width(count).map_or(I::zero(), |count| x << count)
+    let [first, second] = two_shifts(count);
+    x << first << second
 }
 
 #[inline(always)]
 pub fn shift_right<I: Integer>(x: I, count: I) -> I {
-    let fill = if x < I::zero() { !I::zero() } else { I::zero() };
-    within_width(count).map_or(fill, |count| x >> count)
+    let [first, second] = two_shifts(count);
+    x >> first >> second
 }
 
 #[inline(always)]

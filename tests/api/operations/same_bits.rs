@@ -5,7 +5,7 @@ use stridewise::{DType, Device, Expr, Op, Result, Tensor, eval_all};
 
 use super::inputs::Table;
 use super::signature::taken_as;
-use super::value::{assert_same, tensor, values};
+use super::value::{tensor, values};
 use crate::support::Outcome;
 
 /// Results share a kernel, because compiling is most of what this test costs on a GPU.
@@ -27,7 +27,8 @@ impl Step {
     }
 }
 
-fn compare(dtype: DType, table: &Table, device: &Device) -> Result<()> {
+/// The first difference in each step. A panic on one of rayon's threads would lose its message.
+fn differences(dtype: DType, table: &Table, device: &Device) -> Result<Vec<String>> {
     let columns = |device| -> Result<Vec<_>> {
         table.0.iter().map(|column| tensor(column, dtype, device)).collect()
     };
@@ -36,30 +37,43 @@ fn compare(dtype: DType, table: &Table, device: &Device) -> Result<()> {
     let operations = Op::ALL.iter().filter(|&&op| taken_as(op, dtype) == Some(dtype));
     let casts = DType::ALL.iter().map(|&to| Step::Cast(to));
     let steps = Vec::from_iter(operations.map(|&op| Step::Apply(op)).chain(casts));
-    steps.par_chunks(OUTPUTS).try_for_each(|steps| {
+    let compare = |steps: &[Step]| {
         let results =
             eval_all::<OUTPUTS>(std::array::from_fn(|i| steps[i % steps.len()].on(&theirs)))?;
+        let mut differences = Vec::new();
         for (step, result) in steps.iter().zip(results) {
-            let describe = |i| format!("{step:?} of {dtype} {:?} on {device}", table.row(i));
-            assert_same(&values(&result)?, &values(&step.on(&ours).eval()?)?, describe);
+            let (found, wanted) = (values(&result)?, values(&step.on(&ours).eval()?)?);
+            assert_eq!(found.len(), wanted.len());
+            differences.extend((0..found.len()).find(|&i| found[i] != wanted[i]).map(|i| {
+                format!(
+                    "{step:?} of {dtype} {:?} is {:?}, not {:?}",
+                    table.row(i),
+                    found[i],
+                    wanted[i]
+                )
+            }));
         }
-        Ok(())
-    })
+        Ok(differences)
+    };
+    Ok(steps.par_chunks(OUTPUTS).map(compare).collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn assert_same_as_cpu(device: &Device, table: fn(DType) -> Table) -> Outcome {
+    let by_dtype = DType::ALL.par_iter().map(|&dtype| differences(dtype, &table(dtype), device));
+    let differences = by_dtype.collect::<Result<Vec<_>>>()?.concat();
+    assert!(differences.is_empty(), "{differences:#?}");
+    Ok(())
 }
 
 #[test]
 fn simulator() -> Outcome {
-    let device = Device::simulator();
-    Ok(DType::ALL
-        .iter()
-        .try_for_each(|&dtype| compare(dtype, &Table::new(dtype, 3, 500), &device))?)
+    assert_same_as_cpu(&Device::simulator(), |dtype| Table::new(dtype, 3, 500))
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn cuda() -> Outcome {
-    let device = Device::cuda(0)?;
-    Ok(DType::ALL.par_iter().try_for_each(|&dtype| {
-        compare(dtype, &Table::new(dtype, 3, 50_000).with_every_half(dtype), &device)
-    })?)
+    assert_same_as_cpu(&Device::cuda(0)?, |dtype| {
+        Table::new(dtype, 3, 50_000).with_every_half(dtype)
+    })
 }
