@@ -6,11 +6,17 @@ use super::recipe::{Axes, Pass, Sweep, THREADS, Tiling, VECTOR_BYTES, len_of, li
 use super::tuning::{Tuner, power_of_two_below};
 use crate::graph::Input;
 
-/// Shared memory for one block's tile.
-const TILE_BYTES: usize = 32 << 10;
-/// The same where elements are loaded one by one.
-const NARROW_TILE_BYTES: usize = 16 << 10;
+/// Shared memory for one block's tile, and where both sides of the matrix are long.
+const TILE_BYTES: usize = 16 << 10;
+const LONG_TILE_BYTES: usize = 32 << 10;
+const LONG_SIDE: usize = 1024;
+/// The most elements in a tile.
 const MAX_TILE_LEN: usize = 16 << 10;
+/// The same where one side moves its elements one by one.
+const NARROW_TILE_LEN: usize = 8 << 10;
+/// Rows that are written so are misaligned, and each end writes a part of a sector, which is slow.
+/// They are made as long as leaves a warp this many bytes to read from each column.
+const NARROW_COLUMN_BYTES: usize = 64;
 /// The bytes of output in a tile's row.
 const TILE_ROW_BYTES: usize = 256;
 const MAX_TILE_WIDTH: usize = 128;
@@ -23,6 +29,8 @@ const MAX_REPEATS: usize = 8;
 const WARP: usize = 32;
 /// A transposed operand with this few rows is read in place: a warp's loads cover whole sectors.
 const MAX_GATHERED_ROWS: usize = 8;
+/// So is one with a few more, if the tile would move small elements one by one.
+const MAX_GATHERED_NARROW_ROWS: usize = 17;
 /// One with this few columns is too, if the second-level cache holds it between its passes.
 const MAX_GATHERED_COLUMNS: usize = 4;
 const CACHED_BYTES: usize = 4 << 20;
@@ -45,11 +53,21 @@ impl Tuner<'_> {
         let dividing = |len: usize, lanes: usize| lanes.min(1 << len.trailing_zeros());
         let stage = Sweep::new(walk, &column, &row, dividing(run_len, VECTOR_BYTES / widest), 0);
         let compute = self.widest_sweep(&row, &column, dividing(row_len, self.full_lanes()), |_| 0);
-        let bytes = if is_wide(&stage) { TILE_BYTES } else { NARROW_TILE_BYTES };
-        let area = power_of_two_below(bytes / staged_bytes).min(MAX_TILE_LEN);
-        let width = (TILE_ROW_BYTES / walk.operands[0].width)
-            .min(MAX_TILE_WIDTH)
-            .min(row_len.next_power_of_two());
+        let is_slow_in_tiles = compute.lanes == 1 && (stage.lanes == 1 || widest == 1);
+        if is_slow_in_tiles && row_len <= MAX_GATHERED_NARROW_ROWS {
+            return None;
+        }
+        let are_wide = [&compute, &stage].map(|sweep| sweep.lanes > 1);
+        let is_long = row_len.min(run_len) >= LONG_SIDE;
+        let (bytes, most) = match are_wide {
+            [true, true] => (if is_long { LONG_TILE_BYTES } else { TILE_BYTES }, MAX_TILE_LEN),
+            _ => (TILE_BYTES, NARROW_TILE_LEN),
+        };
+        let area = power_of_two_below(bytes / staged_bytes).min(most);
+        let wide_width = (TILE_ROW_BYTES / walk.operands[0].width).min(MAX_TILE_WIDTH);
+        let width =
+            if are_wide[0] { wide_width } else { area / WARP.max(NARROW_COLUMN_BYTES / widest) };
+        let width = width.min(row_len.next_power_of_two());
         // A short run is worth fitting the tile to, if the rows are long enough to fill it.
         let is_fitted = run_len <= WARP && run_len * row_len >= area;
         let column_len = if is_fitted { run_len } else { len_of(walk, &column) };
