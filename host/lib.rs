@@ -1,4 +1,22 @@
 //! Element-wise tensor operations for NVIDIA GPUs, with the same bits on the CPU.
+//!
+//! A [`Tensor`] owns memory on a [`Device`], and a [`View`] or [`ViewMut`] borrows it. Operators
+//! and the functions in [`ops`] build a lazy [`Expr`], which runs as one kernel. [`Fill`] makes
+//! constant and random values. There are no reductions, matrix products or gradients.
+//!
+//! ```
+//! use stridewise::{Device, Tensor};
+//!
+//! let device = Device::best();
+//! let x = Tensor::from_slice(&[1.0f32, -2.0, 3.0, -4.0], [2, 2], &device)?;
+//! let mut y = (x.abs().pow(2) + x.permute([1, 0])?).eval()?;
+//! y.update(|y| y / 2.0)?;
+//! assert_eq!(y.to_vec::<f32>()?, [1.0, 3.5, 3.5, 6.0]);
+//! # Ok::<(), stridewise::Error>(())
+//! ```
+//!
+//! The GPU needs the feature `cuda`. The features `npy`, `safetensors` and `ndarray` each add the
+//! module of their name. The manual is in the package's `docs` folder.
 
 #![warn(missing_docs)]
 
@@ -8,6 +26,8 @@ mod cpu;
 pub mod cuda;
 mod device;
 mod display;
+#[cfg(doctest)]
+mod doctests;
 mod element;
 mod error;
 mod eval;

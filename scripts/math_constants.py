@@ -56,7 +56,7 @@ def minimax_step(basis: list[list[Number]], residual: list[Number]) -> Number:
     # Least squares goes first, in full precision, so that doubles suffice for what is left.
     for vector in basis:
         coordinate = mp.fdot(vector, residual)
-        residual = [r - coordinate * v for r, v in zip(residual, vector)]
+        residual = [r - coordinate * v for r, v in zip(residual, vector, strict=True)]
     size = max(map(abs, residual))
     matrix = np.array(basis, dtype=float).T
     target = np.array([r / size for r in residual], dtype=float)
@@ -86,21 +86,21 @@ def fit(
     points = [low + (high - low) * (1 + node) / 2 for node in nodes]
     weights = [abs(weight(x)) for x in points]
     columns = [
-        [w * x**power for x, w in zip(points, weights)] for power in range(terms)
+        [w * x**power for x, w in zip(points, weights, strict=True)] for power in range(terms)
     ]
     # Highest power first, so that each prefix spans the powers that are still free.
     basis: list[list[Number]] = []
     for column in reversed(columns):
         for vector in basis:
             overlap = mp.fdot(vector, column)
-            column = [c - overlap * v for c, v in zip(column, vector)]
+            column = [c - overlap * v for c, v in zip(column, vector, strict=True)]
         length = mp.norm(column)
         basis.append([c / length for c in column])
-    residual = [w * target(x) for x, w in zip(points, weights)]
+    residual = [w * target(x) for x, w in zip(points, weights, strict=True)]
     coefficients = []
     for column in columns:
         value = form.round(minimax_step(basis, residual) / mp.fdot(basis[-1], column))
-        residual = [r - value * c for r, c in zip(residual, column)]
+        residual = [r - value * c for r, c in zip(residual, column, strict=True)]
         coefficients.append(value)
         basis.pop()
     error = float(mp.log(max(map(abs, residual)), 2))
@@ -128,7 +128,7 @@ def log_table(form: Format, bits: int, grid: int) -> tuple[str, Number, Number]:
         reduced += extremes
         high = on_grid(-mp.log(inverse), grid)
         rows.append((inverse, high, form.round(-mp.log(inverse) - high)))
-    columns = ", ".join(form.array(list(column)) for column in zip(*rows))
+    columns = ", ".join(form.array(list(column)) for column in zip(*rows, strict=True))
     kind = f"LogTable<{form.name}, {2**bits}>"
     text = f"pub static LOG_TABLE_{form.name.upper()}: {kind} = LogTable([{columns}]);"
     return text, min(reduced), max(reduced)
@@ -154,9 +154,7 @@ def full_precision(form: Format) -> str:
         target: Function,
         weight: Function,
     ) -> tuple[str, str]:
-        return "&[Self]", fit(
-            form, terms[0 if single else 1], low, high, target, weight
-        )
+        return "&[Self]", fit(form, terms[0 if single else 1], low, high, target, weight)
 
     def words(values: list[Number]) -> tuple[str, str]:
         return f"[Self; {len(values)}]", f"{form.array(values)};"
@@ -211,9 +209,7 @@ def full_precision(form: Format) -> str:
             lambda t: mp.erfc(1 + t) + mp.mpf(2) ** (3 - form.precision),
         ),
     }
-    body = "\n".join(
-        f"const {name}: {kind} = {value}" for name, (kind, value) in items.items()
-    )
+    body = "\n".join(f"const {name}: {kind} = {value}" for name, (kind, value) in items.items())
     return f"impl Constants for {form.name} {{\n{body}\n}}\n\n{table}"
 
 
@@ -263,18 +259,14 @@ def short_polynomials() -> str:
             relative_fit(4, 0, 1.62**2, lambda z: mp.sinc(mp.sqrt(z))),
         ),
     ]
-    return "\n\n".join(
-        f"/// {doc}\npub const {name}: &[f32] = {text}" for doc, name, text in items
-    )
+    return "\n\n".join(f"/// {doc}\npub const {name}: &[f32] = {text}" for doc, name, text in items)
 
 
 def two_over_pi() -> str:
     count = 20
     with mp.workprec(64 * count + 64):
         bits = int(mp.floor(mp.ldexp(2 / mp.pi, 64 * (count - 1))))
-    words = ", ".join(
-        f"{bits >> 64 * i & 2**64 - 1:#018x}" for i in reversed(range(count))
-    )
+    words = ", ".join(f"{bits >> 64 * i & 2**64 - 1:#018x}" for i in reversed(range(count)))
     return (
         "/// `2 / pi` in base 2^64, starting with its integer part.\n"
         f"pub static TWO_OVER_PI_DIGITS: [u64; {count}] = [{words}];"

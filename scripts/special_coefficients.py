@@ -131,9 +131,7 @@ def constants(form: Format) -> list[tuple[str, str, str, str, mp.mpf | None]]:
         ),
         "RECIPROCAL_GAMMA": (
             "`(1 / Γ(1 + t) - 1) / (t (1 - t))` for `0 ≤ t ≤ 1`.",
-            interpolate(
-                lambda t: (mp.rgamma(1 + t) - 1) / (t * (1 - t)), 0, 1, pick(8, 14)
-            ),
+            interpolate(lambda t: (mp.rgamma(1 + t) - 1) / (t * (1 - t)), 0, 1, pick(8, 14)),
         ),
         "STIRLING_FACTOR": (
             "`√a aᵃ e⁻ᵃ / Γ(1 + a)` in `1/a`, for `a ≥ 12`.",

@@ -17,7 +17,8 @@ from typing import Any
 
 import torch
 from compare import TIE
-from workloads import F32, Tensor, median_ms, per_call_us, uniform
+from torch import Tensor
+from workloads import F32, median_ms, per_call_us, uniform
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "u8": torch.uint8}
 POOL_LEN = 147_000_000

@@ -19,13 +19,13 @@ from typing import Any
 import cupy
 import cupyx.scipy.special as cupy_special
 import torch
+from torch import Tensor
 
 SIDE = 16384
 N = SIDE * SIDE
 HEAVY = 1 << 24
 F16, BF16, F32, F64 = torch.float16, torch.bfloat16, torch.float32, torch.float64
 
-Tensor = torch.Tensor
 Function = Callable[..., Any]
 Row = dict[str, float]
 
@@ -150,7 +150,11 @@ def rows() -> Iterator[tuple[str, Row]]:
 
 
 def main() -> None:
-    result: dict[str, Any] = {"device": torch.cuda.get_device_name(), "torch": torch.__version__, "rows": {}}
+    result: dict[str, Any] = {
+        "device": torch.cuda.get_device_name(),
+        "torch": torch.__version__,
+        "rows": {},
+    }
     result["small_call_us"] = small_call_us()
     print(result["device"], f"small call {result['small_call_us']:.2f} us", flush=True)
     for name, row in rows():

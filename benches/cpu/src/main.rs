@@ -1,0 +1,91 @@
+//! Prints, as JSON, the milliseconds that stridewise and the Rust peers take on each workload.
+//! `peers.py` runs this and adds NumPy. All write into a ready output, except candle, which cannot.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use ndarray::{Array1, Array2, Axis, Zip};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
+use serde_json::json;
+use stridewise::{DType, Device, Fill, Generator, Tensor};
+
+const SIDE: usize = 4096;
+
+fn median_ms<T>(mut run: impl FnMut() -> T) -> f64 {
+    let time = |_| {
+        let start = Instant::now();
+        black_box(run());
+        start.elapsed().as_secs_f64() * 1e3
+    };
+    let mut times: Vec<_> = (0..9).map(time).collect();
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
+/// The same random values for each library.
+fn operand(low: f32, high: f32, rng: &mut SmallRng) -> (Tensor, Array2<f32>, candle_core::Tensor) {
+    let values: Vec<_> = (0..SIDE * SIDE).map(|_| rng.random_range(low..high)).collect();
+    (
+        Tensor::from_slice(&values, [SIDE, SIDE], &Device::cpu()).unwrap(),
+        Array2::from_shape_vec((SIDE, SIDE), values.clone()).unwrap(),
+        candle_core::Tensor::from_vec(values, (SIDE, SIDE), &candle_core::Device::Cpu).unwrap(),
+    )
+}
+
+fn main() {
+    let mut rng = SmallRng::seed_from_u64(0);
+    let [(x, xa, xc), (y, ya, yc), (z, za, zc)] = [(); 3].map(|()| operand(0.5, 3.5, &mut rng));
+    let [(s, sa, _), (q, qa, _)] = [1.1, 0.1].map(|low| operand(low, 10.0, &mut rng));
+    let (row, row_c) = (y.index(0, 0).unwrap(), yc.get(0).unwrap());
+    let row_a: Array1<f32> = ya.row(0).to_owned();
+    let mut out = Tensor::zeros([SIDE, SIDE], DType::F32, &Device::cpu()).unwrap();
+    let mut array = Array2::<f32>::ones((SIDE, SIDE));
+    let gaussian = Fill::gaussian(0.0, 1.0, Generator::new(0).next_key());
+    let zeta = |s: f32, q: f32| spec_math::cephes64::zeta(s.into(), q.into()) as f32;
+
+    let times = json!({
+        "add": {
+            "stridewise": median_ms(|| out.assign(&x + &y).unwrap()),
+            "ndarray": median_ms(|| Zip::from(&mut array).and(&xa).and(&ya)
+                .par_for_each(|out, x, y| *out = x + y)),
+            "candle": median_ms(|| (&xc + &yc).unwrap()),
+        },
+        "add_row": {
+            "stridewise": median_ms(|| out.assign(&x + &row).unwrap()),
+            "ndarray": median_ms(|| Zip::from(&mut array).and(&xa).and_broadcast(&row_a)
+                .par_for_each(|out, x, y| *out = x + y)),
+            "candle": median_ms(|| xc.broadcast_add(&row_c).unwrap()),
+        },
+        "pow": {
+            "stridewise": median_ms(|| out.assign(x.pow(&y)).unwrap()),
+            "ndarray": median_ms(|| Zip::from(&mut array).and(&xa).and(&ya)
+                .par_for_each(|out, x, &y| *out = x.powf(y))),
+            "candle": median_ms(|| xc.pow(&yc).unwrap()),
+        },
+        "chain5": {
+            "stridewise": median_ms(|| out.assign((&x * &y + &z).trunc() * &x + &y).unwrap()),
+            "ndarray": median_ms(|| Zip::from(&mut array).and(&xa).and(&ya).and(&za)
+                .par_for_each(|out, x, y, z| *out = (x * y + z).trunc() * x + y)),
+            // candle has no trunc; on these positive values floor is the same.
+            "candle": median_ms(|| (((&xc * &yc).unwrap() + &zc).unwrap().floor() * &xc)
+                .and_then(|product| product + &yc).unwrap()),
+        },
+        "zeta": {
+            "stridewise": median_ms(|| out.assign(s.zeta(&q)).unwrap()),
+            "ndarray": median_ms(|| Zip::from(&mut array).and(&sa).and(&qa)
+                .par_for_each(|out, &s, &q| *out = zeta(s, q))),
+        },
+        "gaussian": {
+            "stridewise": median_ms(|| out.fill(gaussian.clone()).unwrap()),
+            "ndarray": median_ms(|| array.axis_iter_mut(Axis(0)).into_par_iter().enumerate()
+                .for_each(|(seed, mut row)| {
+                    let mut rng = SmallRng::seed_from_u64(seed as u64);
+                    row.map_inplace(|out| *out = rng.sample(rand_distr::StandardNormal));
+                })),
+            "candle": median_ms(|| xc.randn_like(0.0, 1.0).unwrap()),
+        },
+    });
+    println!("{times}");
+}
