@@ -2,12 +2,13 @@
 
 use stridewise_kernels::cast::cast;
 use stridewise_kernels::fill::random::BITS_16;
+use stridewise_kernels::registry::OPERATIONS;
 
 use super::{Recipe, tuning};
-use crate::DType;
 use crate::graph::{Graph, Input, Step, Value};
 use crate::layout::Layout;
 use crate::plan::{Operand, Walk};
+use crate::{DType, Op};
 
 /// Casts from each width to each width, over each kind of layout.
 pub(crate) fn sample_recipes() -> Vec<Recipe> {
@@ -25,6 +26,8 @@ pub(crate) fn sample_recipes() -> Vec<Recipe> {
     ];
     let dtypes = [DType::U8, DType::F16, DType::F32, DType::F64];
     let mut recipes = Vec::new();
+    // A function with a rare path stands in for the cast that would do nothing.
+    let sin = OPERATIONS[Op::Sin as usize].function(DType::F32).unwrap();
     for (shape, strides, offset) in layouts {
         let from = Layout { shape: shape[..].into(), strides: strides[..].into(), offset };
         let to = Layout::row_major(&shape).unwrap();
@@ -32,10 +35,12 @@ pub(crate) fn sample_recipes() -> Vec<Recipe> {
             dtypes.map(Input::Memory).into_iter().chain([Input::Index, Input::Source(&BITS_16)])
         {
             for dtype in dtypes {
-                let step = Step {
-                    function: cast(input.dtype(), dtype),
-                    args: [Value::Input(0)][..].into(),
+                let function = if [input.dtype(), dtype] == [DType::F32; 2] {
+                    sin
+                } else {
+                    cast(input.dtype(), dtype)
                 };
+                let step = Step { function, args: [Value::Input(0)][..].into() };
                 let graph = Graph {
                     inputs: vec![input],
                     scalars: vec![],
