@@ -23,7 +23,22 @@ pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
     values.try_reserve_exact(len).map_err(|_| {
         error!(OutOfMemory, "out of memory on cpu: {} bytes were asked for", len * size_of::<T>())
     })?;
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(values.spare_capacity_mut());
     Ok(values)
+}
+
+/// Faulting in small pages would take longer than most operations on them.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages<T>(memory: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let (start, bytes) = (memory.as_mut_ptr().cast::<u8>(), size_of_val(memory));
+    if bytes >= 2 * HUGE_PAGE {
+        let skipped = start.align_offset(HUGE_PAGE);
+        let whole = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range lies within `memory`, and this advice changes no contents.
+        unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+    }
 }
 
 /// The address of host memory, as kernels take it.

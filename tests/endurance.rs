@@ -105,6 +105,27 @@ fn an_expression_allocates_only_its_output() -> Result<()> {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn the_gpu_keeps_a_bounded_number_of_kernels() -> Result<()> {
+    let (_turn, device) = (alone(), Device::cuda(0)?);
+    let one = Tensor::full([], 1, DType::I32, &device)?;
+    // Each bit of `pattern` chooses a step, so each pattern is a kernel of its own.
+    let run = |pattern: i32| {
+        let step = |sum: Expr<'static>, bit| {
+            if pattern >> bit & 1 == 1 { sum + (1 << bit) } else { sum - 0 }
+        };
+        let sum = (0..11).fold(Expr::from(one.to_device(&device)?), step);
+        assert_eq!(sum.eval()?.to_vec::<i32>()?, [pattern + 1]);
+        Ok::<_, stridewise::Error>(())
+    };
+    (0..1024).try_for_each(run)?;
+    let full = LIVE.load(Relaxed);
+    (1024..1124).chain(0..3).try_for_each(run)?;
+    assert!(LIVE.load(Relaxed) < full + 20_000, "{full} bytes grew to {LIVE:?}");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_full_gpu_recovers() -> Result<()> {
     let (_turn, device) = (alone(), Device::cuda(0)?);
     let gigabytes = |count: usize| Tensor::zeros([count << 30], DType::U8, &device);

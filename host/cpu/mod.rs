@@ -1,8 +1,9 @@
-//! The CPU back end. It runs each step over a block that fits the first-level cache, and spreads
+//! The CPU back end. It runs each step over a block that stays in a core's own cache, and spreads
 //! pieces of the walk over `rayon`'s threads.
 
 mod copy;
 mod schedule;
+mod streaming;
 
 use std::mem::MaybeUninit;
 
@@ -17,9 +18,17 @@ use crate::storage::{pointer_to, reserve};
 
 /// Elements times steps below which a piece is not worth another thread's waking.
 const PIECE_WORK: usize = 1 << 18;
+/// Enough pieces to even out the threads' loads. More would only cost their setting up.
+const PIECES_PER_THREAD: usize = 16;
 /// Elements in a piece that is read across its rows. Its cache lines must stay in the cache.
 const TRANSPOSED_PIECE_LEN: usize = 1 << 15;
-const MAX_BLOCK_LEN: usize = 1024;
+/// A piece shorter than this is not halved, however many steps it takes.
+const MIN_PIECE_LEN: usize = 8192;
+/// Rows at least this long get blocks of their own, which are then one run in every operand.
+const LONG_ROW: usize = 256;
+/// Bytes of output from which the caches would not keep it anyway.
+const STREAMING_BYTES: usize = 16 << 20;
+const MAX_BLOCK_LEN: usize = 4096;
 const MIN_BLOCK_LEN: usize = 16;
 /// Words of scratch memory above which blocks get shorter.
 const SCRATCH_WORDS: usize = 1 << 15;
@@ -34,7 +43,9 @@ pub(crate) unsafe fn run(job: Job) -> Result<()> {
         schedule: Schedule::new(&job.graph),
         graph: &job.graph,
         scalars: &job.scalars,
+        len: job.walk.len(),
         is_in_place,
+        is_streaming: !is_in_place && job.walk.len() * outputs[0].width >= STREAMING_BYTES,
     };
     // SAFETY: passed on from the caller.
     unsafe { runner.divide(&job.walk) }
@@ -44,8 +55,12 @@ struct Runner<'a> {
     graph: &'a Graph,
     scalars: &'a [u64],
     schedule: Schedule,
+    /// Elements in the whole job.
+    len: usize,
     /// Whether an output is also read, so that nothing may be written before all is computed.
     is_in_place: bool,
+    /// Whether the outputs are written past the caches.
+    is_streaming: bool,
 }
 
 impl Runner<'_> {
@@ -58,7 +73,9 @@ impl Runner<'_> {
             return other.or(Some(if walk.sizes[0] > walk.sizes[across] { 0 } else { across }));
         }
         let work = walk.len().saturating_mul(self.schedule.instructions.len() + 1);
-        (work > PIECE_WORK && walk.len() > 8 * MAX_BLOCK_LEN).then_some(outermost)
+        let is_worth_it = work > PIECE_WORK && walk.len() > MIN_PIECE_LEN;
+        (is_worth_it && walk.len() > self.len / (PIECES_PER_THREAD * rayon::current_num_threads()))
+            .then_some(outermost)
     }
 
     unsafe fn divide(&self, walk: &Walk) -> Result<()> {
@@ -93,14 +110,13 @@ impl Runner<'_> {
         }
         let mut start = 0;
         while start < len {
-            // Blocks that end with their row are one run in every operand.
-            let limit =
-                if row_len >= MAX_BLOCK_LEN / 4 { row_len - start % row_len } else { len - start };
+            let limit = if row_len >= LONG_ROW { row_len - start % row_len } else { len - start };
             let rows = Rows { walk, start, len: block_len.min(limit) };
             // SAFETY: the block lies within the walk.
             unsafe { self.block(rows, &mut places, buffer) };
             start += rows.len;
         }
+        streaming::finish();
         Ok(())
     }
 
@@ -122,18 +138,14 @@ impl Runner<'_> {
                         && !(self.is_in_place && graph.outputs.contains(&value));
                     let place = rows.one_run(operand).filter(|_| may_borrow).map(pointer_to);
                     // SAFETY: the operand is live, and the buffer is this value's alone.
-                    (
-                        value,
-                        place.unwrap_or_else(|| unsafe {
-                            rows.gather(kind, operand, buffer(value))
-                        }),
-                    )
+                    let gather = || unsafe { rows.gather(kind, operand, buffer(value)) };
+                    (value, place.unwrap_or_else(gather))
                 }
                 Instruction::Call(step) => {
                     let (value, step) = (Value::Step(step), &graph.steps[step]);
                     let output = graph.outputs.iter().position(|&output| output == value);
                     let direct = output
-                        .filter(|_| !self.is_in_place)
+                        .filter(|_| !self.is_in_place && !self.is_streaming)
                         .and_then(|at| rows.one_run(&outputs[at]));
                     let place = direct.map_or_else(|| buffer(value), pointer_to);
                     let mut columns: Columns = [std::ptr::null(); _];
@@ -149,9 +161,16 @@ impl Runner<'_> {
         }
         for (&value, operand) in graph.outputs.iter().zip(outputs) {
             let place = places[graph.number(value)];
-            if rows.one_run(operand).map(pointer_to) != Some(place.cast_mut()) {
-                // SAFETY: the value's block is ready, and the output is ours to write.
-                unsafe { rows.scatter(place, operand) };
+            // SAFETY: the value's block is ready, and the output is ours to write. Without
+            // in-place work nothing reads it before the piece ends.
+            unsafe {
+                match rows.one_run(operand).map(pointer_to) {
+                    Some(run) if run.cast_const() == place => {}
+                    Some(run) if self.is_streaming => {
+                        streaming::copy(place, run, rows.len * operand.width)
+                    }
+                    _ => rows.scatter(place, operand),
+                }
             }
         }
     }

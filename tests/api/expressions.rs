@@ -179,6 +179,23 @@ fn an_expression_past_the_limit_is_refused_quickly_and_drops() -> Outcome {
     Ok(())
 }
 
+/// On the CPU, outputs this large are written past the caches, in whole lines.
+#[test]
+fn a_very_large_output_is_written_to_its_edges_and_no_further() -> Outcome {
+    let (rows, columns, cpu) = (4100, 1031, Device::cpu());
+    let (x, mut out) =
+        (counting(&[rows, columns], &cpu)?, Tensor::zeros([rows, columns + 3], DType::I32, &cpu)?);
+    out.view_mut().slice(1, 1..=columns)?.assign(&x + 1)?;
+    for (row, values) in out.to_vec::<i32>()?.chunks(columns + 3).enumerate() {
+        let inside = (1..=columns).map(|column| (row * columns + column) as i32);
+        assert!(
+            values.iter().copied().eq([0].into_iter().chain(inside).chain([0, 0])),
+            "row {row}"
+        );
+    }
+    Ok(())
+}
+
 #[test]
 fn operators_take_every_kind_of_operand() -> Outcome {
     let x = Tensor::from_vec(vec![1.0f32, -2.0], [2])?;
