@@ -13,24 +13,25 @@ use crate::{DType, Op};
 /// Casts from each width to each width, over each kind of layout.
 pub(crate) fn sample_recipes() -> Vec<Recipe> {
     // The shape, and the input's strides and offset.
-    let layouts: [([usize; 2], [isize; 2], isize); 9] = [
-        ([512, 512], [512, 1], 0),
-        ([512, 512], [512, 1], 1),
-        ([512, 512], [-512, -1], 512 * 512 - 1),
-        ([512, 512], [1, 0], 0),
-        ([512, 511], [0, 1], 0),
-        ([512, 3], [0, 1], 0),
-        ([512, 512], [1, 512], 0),
-        ([511, 511], [1, 511], 0),
-        ([2, 512], [1 << 32, 1], 0),
+    let layouts: [(&[usize], &[isize], isize); 10] = [
+        (&[512, 512], &[512, 1], 0),
+        (&[512, 512], &[512, 1], 1),
+        (&[512, 512], &[-512, -1], 512 * 512 - 1),
+        (&[512, 512], &[1, 0], 0),
+        (&[512, 511], &[0, 1], 0),
+        (&[512, 3], &[0, 1], 0),
+        (&[512, 512], &[1, 512], 0),
+        (&[511, 511], &[1, 511], 0),
+        (&[8, 64, 64], &[4096, 1, 64], 0),
+        (&[2, 512], &[1 << 32, 1], 0),
     ];
     let dtypes = [DType::U8, DType::F16, DType::F32, DType::F64];
     let mut recipes = Vec::new();
     // A function with a rare path stands in for the cast that would do nothing.
     let sin = OPERATIONS[Op::Sin as usize].function(DType::F32).unwrap();
     for (shape, strides, offset) in layouts {
-        let from = Layout { shape: shape[..].into(), strides: strides[..].into(), offset };
-        let to = Layout::row_major(&shape).unwrap();
+        let from = Layout { shape: shape.into(), strides: strides.into(), offset };
+        let to = Layout::row_major(shape).unwrap();
         for input in
             dtypes.map(Input::Memory).into_iter().chain([Input::Index, Input::Source(&BITS_16)])
         {
@@ -48,10 +49,10 @@ pub(crate) fn sample_recipes() -> Vec<Recipe> {
                     outputs: vec![Value::Step(0)],
                 };
                 let operands = vec![
-                    Operand::new(0, dtype.size(), &to, 2),
-                    Operand::new(0, input.width(), &from, 2),
+                    Operand::new(0, dtype.size(), &to, shape.len()),
+                    Operand::new(0, input.width(), &from, shape.len()),
                 ];
-                recipes.push(tuning::choose(graph, &Walk::new(&shape, operands), 1));
+                recipes.push(tuning::choose(graph, &Walk::new(shape, operands), 1));
             }
         }
     }

@@ -48,12 +48,11 @@ pub fn to_array<'a, T: Element>(tensor: impl Into<View<'a>>) -> Result<ArrayD<T>
 }
 
 fn region<T: Element>(first: *const T, shape: &[usize], strides: &[isize]) -> Result<Region> {
-    let mut layout = Layout::row_major(shape)?;
-    // A stride that is never stepped along can hold anything, even a value that overflows.
-    if layout.len() > 0 {
-        for axis in (0..shape.len()).filter(|&axis| shape[axis] > 1) {
-            layout.strides[axis] = strides[axis];
-        }
-    }
+    // An empty array's strides are never stepped along, and can hold anything.
+    let layout = if shape.contains(&0) {
+        Layout::row_major(shape)
+    } else {
+        Layout::strided(shape, strides)
+    }?;
     Ok(Region { device: Device::cpu(), origin: address_of(first), dtype: T::DTYPE, layout })
 }
