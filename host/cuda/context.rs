@@ -20,7 +20,7 @@ pub(crate) struct Context {
     pub(super) pool: Option<CUmemoryPool>,
     pub(super) kernels: KernelCache,
     /// Keeps a primary context alive. A caller's context is the caller's to keep.
-    _primary: Option<cust::context::Context>,
+    primary: Option<cust::context::Context>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -113,7 +113,7 @@ impl Context {
             name,
             pool: new_pool(ordinal)?,
             kernels,
-            _primary: primary,
+            primary,
         })
     }
 
@@ -124,7 +124,13 @@ impl Context {
     /// Makes this context the thread's current one.
     pub(super) fn bind(&self) -> Result<Bound> {
         // SAFETY: the context outlives `self`, and guards are only held during a call on it.
-        unsafe { Bound::to(self.raw) }
+        let mut bound = unsafe { Bound::to(self.raw)? };
+        // As with the CUDA runtime, a primary context stays on a thread that had none, which
+        // spares later calls two switches. Ours are never released.
+        if self.primary.is_some() {
+            bound.previous.take_if(|previous| previous.is_null());
+        }
+        Ok(bound)
     }
 }
 
