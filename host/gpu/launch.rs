@@ -66,6 +66,12 @@ impl<'a> Launch<'a> {
         }
     }
 
+    /// Going across writes the output in order, which is quicker. But where columns are much the
+    /// shorter, going down keeps tiles that share cache lines close in time.
+    fn is_across_first(&self) -> bool {
+        self.tiles[0] <= 4 * self.tiles[1]
+    }
+
     fn count(&self, count: Count) -> u32 {
         let count = match count {
             Count::Size { axis } => self.walk.sizes[axis],
@@ -73,9 +79,8 @@ impl<'a> Launch<'a> {
             Count::Head => self.head,
             Count::WholeBlocks => self.whole_blocks,
             Count::Side(way) => self.sides[way],
-            // Going the short way first keeps neighbours, which share cache lines, close in time.
-            Count::FirstTiles => self.tiles[0].min(self.tiles[1]),
-            Count::IsAcrossFirst => usize::from(self.tiles[0] <= self.tiles[1]),
+            Count::FirstTiles => self.tiles[usize::from(!self.is_across_first())],
+            Count::IsAcrossFirst => self.is_across_first().into(),
         };
         u32::try_from(count).expect("a piece has fewer than 2^31 elements")
     }
