@@ -10,11 +10,11 @@ use crate::plan::Walk;
 /// The arithmetic of an expression. It holds no value, size or address, so it identifies a kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Graph {
-    pub inputs: Vec<Input>,
-    pub scalars: Vec<DType>,
+    pub inputs: SmallVec<[Input; 4]>,
+    pub scalars: SmallVec<[DType; 4]>,
     /// Each uses only earlier ones.
-    pub steps: Vec<Step>,
-    pub outputs: Vec<Value>,
+    pub steps: SmallVec<[Step; 4]>,
+    pub outputs: SmallVec<[Value; 4]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

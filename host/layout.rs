@@ -21,12 +21,23 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 /// Every method yields a layout whose elements are among those of the one it was given, and only
 /// `broadcast_to` makes two indices share an element. So checking bounds and overlap once, when
 /// memory is first described, covers every view of it.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Layout {
     pub shape: Shape,
     pub strides: Strides,
     /// The place of the element whose indices are all 0.
     pub offset: isize,
+}
+
+// Every operand of every call is cloned, and the derived form copies element by element.
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        Self {
+            shape: Shape::from_slice(&self.shape),
+            strides: Strides::from_slice(&self.strides),
+            offset: self.offset,
+        }
+    }
 }
 
 /// The number of elements in `shape`, if a tensor may have that shape.

@@ -40,6 +40,7 @@ mod graph;
 mod interop;
 mod layout;
 mod lower;
+mod memo;
 pub mod ops;
 mod pinned;
 mod plan;

@@ -1,8 +1,9 @@
 //! Turns expression nodes into a [`Job`]: conversions become steps, equal steps are shared, and
 //! steps on scalars alone are computed at once.
 
-use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
 use stridewise_kernels::cast::{cast, shortcut};
 use stridewise_kernels::function::{Function, MAX_ARITY};
 use stridewise_kernels::source::Settings;
@@ -12,6 +13,7 @@ use crate::error::{ensure, error};
 use crate::expr::node::{Kind, Node, Slot, Ticket};
 use crate::graph::{Graph, Input, Job, Step, Value};
 use crate::layout::Layout;
+use crate::memo::Memo;
 use crate::plan::{Operand, Walk};
 use crate::region::Region;
 use crate::{DType, Result};
@@ -49,10 +51,10 @@ pub(crate) struct Lowering<'a> {
     bindings: Bindings<'a>,
     graph: Graph,
     scalars: Vec<u64>,
-    leaves: Vec<Leaf<'a>>,
-    seen_nodes: FxHashMap<*const Node, Lowered>,
-    seen_leaves: FxHashMap<LeafKey<'a>, Value>,
-    seen_steps: FxHashMap<Step, Value>,
+    leaves: SmallVec<[Leaf<'a>; 4]>,
+    seen_nodes: Memo<*const Node, Lowered>,
+    seen_leaves: Memo<LeafKey<'a>, Value>,
+    seen_steps: Memo<Step, Value>,
 }
 
 impl<'a> Lowering<'a> {
@@ -96,7 +98,8 @@ impl<'a> Lowering<'a> {
     /// Lowers arguments before their users, without recursion. The deepest argument goes first,
     /// which keeps few values alive at a time.
     fn tree(&mut self, root: &'a Node) -> Result<Lowered> {
-        let mut path: SmallVec<[&Node; 16]> = smallvec![root];
+        let mut path = SmallVec::<[&Node; 16]>::new();
+        path.extend(self.seen_nodes.get(&std::ptr::from_ref(root)).is_none().then_some(root));
         while let Some(&node) = path.last() {
             ensure!(
                 self.seen_nodes.len() + path.len() <= MAX_STEPS,
@@ -104,7 +107,7 @@ impl<'a> Lowering<'a> {
                 "the expression has more than {MAX_STEPS} steps; evaluate a part of it first"
             );
             let waiting =
-                node.args.iter().filter(|arg| !self.seen_nodes.contains_key(&(&***arg as _)));
+                node.args.iter().filter(|arg| self.seen_nodes.get(&Arc::as_ptr(arg)).is_none());
             if let Some(arg) = waiting.rev().max_by_key(|arg| arg.depth) {
                 path.push(arg);
             } else {
@@ -117,7 +120,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn lowered(&self, node: &Node) -> Lowered {
-        self.seen_nodes[&std::ptr::from_ref(node)]
+        self.seen_nodes.get(&std::ptr::from_ref(node)).expect("arguments are lowered first")
     }
 
     fn node(&mut self, node: &'a Node) -> Result<Lowered> {
@@ -183,7 +186,7 @@ impl<'a> Lowering<'a> {
         layout: &'a Layout,
     ) -> Lowered {
         let key = LeafKey(input, origin, settings, layout.offset, &layout.shape, &layout.strides);
-        Lowered::Computed(*self.seen_leaves.entry(key).or_insert_with(|| {
+        Lowered::Computed(self.seen_leaves.get_or_insert_with(key, |_| {
             self.graph.inputs.push(input);
             self.leaves.push(Leaf { origin, layout, settings });
             Value::Input(self.leaves.len() - 1)
@@ -195,8 +198,10 @@ impl<'a> Lowering<'a> {
             Lowered::Known(scalar) => return Lowered::Known(scalar.cast(to)),
             Lowered::Computed(value) => self.graph.dtype(value),
         };
+        if from == to {
+            return lowered;
+        }
         match shortcut(from, to) {
-            _ if from == to => lowered,
             Some(between) => {
                 let halfway = self.step(cast(from, between), &[lowered]);
                 self.step(cast(between, to), &[halfway])
@@ -206,15 +211,19 @@ impl<'a> Lowering<'a> {
     }
 
     fn step(&mut self, function: &'static Function, args: &[Lowered]) -> Lowered {
-        let known = args.iter().map(|arg| match arg {
-            Lowered::Known(scalar) => Some(scalar.word),
-            Lowered::Computed(_) => None,
+        let mut words = [0; MAX_ARITY];
+        let are_known = args.iter().zip(&mut words).all(|(arg, word)| match arg {
+            Lowered::Known(scalar) => {
+                *word = scalar.word;
+                true
+            }
+            Lowered::Computed(_) => false,
         });
-        if let Some(words) = known.collect::<Option<SmallVec<[u64; MAX_ARITY]>>>() {
+        if are_known {
             return Lowered::Known(Scalar { dtype: function.result, word: function.call(&words) });
         }
         let step = Step { function, args: args.iter().map(|&arg| self.value(arg)).collect() };
-        Lowered::Computed(*self.seen_steps.entry(step).or_insert_with_key(|step| {
+        Lowered::Computed(self.seen_steps.get_or_insert_with(step, |step| {
             self.graph.steps.push(step.clone());
             Value::Step(self.graph.steps.len() - 1)
         }))

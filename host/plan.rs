@@ -85,7 +85,8 @@ impl Walk {
                 }
             }
         }
-        for operand in &mut operands {
+        let is_unchanged = kept.iter().copied().eq(0..shape.len()) && !kept.is_empty();
+        for operand in operands.iter_mut().filter(|_| !is_unchanged) {
             operand.strides = kept.iter().map(|&axis| operand.strides[axis]).collect();
             if kept.is_empty() {
                 operand.strides.push(operand.width as i64);

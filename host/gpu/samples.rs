@@ -1,5 +1,6 @@
 //! Recipes for many kinds of layout, which need no memory behind them.
 
+use smallvec::smallvec;
 use stridewise_kernels::cast::cast;
 use stridewise_kernels::fill::random::BITS_16;
 use stridewise_kernels::registry::OPERATIONS;
@@ -43,10 +44,10 @@ pub(crate) fn sample_recipes() -> Vec<Recipe> {
                 };
                 let step = Step { function, args: [Value::Input(0)][..].into() };
                 let graph = Graph {
-                    inputs: vec![input],
-                    scalars: vec![],
-                    steps: vec![step],
-                    outputs: vec![Value::Step(0)],
+                    inputs: smallvec![input],
+                    scalars: smallvec![],
+                    steps: smallvec![step],
+                    outputs: smallvec![Value::Step(0)],
                 };
                 let operands = vec![
                     Operand::new(0, dtype.size(), &to, shape.len()),

@@ -187,7 +187,8 @@ mod tests {
             let dtypes: Vec<_> =
                 (0..rng.usize(1..6)).map(|_| *rng.choice(DType::ALL).unwrap()).collect();
             let inputs = dtypes.iter().copied().map(Input::Memory).collect();
-            let graph = Graph { inputs, outputs: vec![Value::Input(0)], ..Graph::default() };
+            let graph =
+                Graph { inputs, outputs: smallvec::smallvec![Value::Input(0)], ..Graph::default() };
             let operand =
                 |dtype: &DType, layout| Operand::new(0, dtype.size(), layout, shape.len());
             let inputs = dtypes.iter().map(|dtype| operand(dtype, &layouts[1]));
