@@ -19,9 +19,9 @@ use crate::{Device, Element, Event, Result, Tensor, View, ViewMut};
 /// let mut x = Tensor::zeros([3], DType::F32, &device)?;
 ///
 /// staging.as_mut_slice()?.copy_from_slice(&[1.0, 2.0, 3.0]);
-/// staging.copy_to(x.view_mut())?;
+/// staging.copy_to(&mut x)?;
 /// x.update(|x| x * 2.0)?;
-/// staging.copy_from(x.view())?;
+/// staging.copy_from(&x)?;
 /// assert_eq!(staging.as_slice()?, [2.0, 4.0, 6.0]); // the only wait after the first line
 /// # Ok::<(), stridewise::Error>(())
 /// ```
@@ -61,7 +61,8 @@ impl<T: Element> PinnedBuffer<T> {
     }
 
     /// Queues a copy of this buffer, taken in row-major order, into `target`.
-    pub fn copy_to(&mut self, mut target: ViewMut<'_>) -> Result<()> {
+    pub fn copy_to<'a>(&mut self, target: impl Into<ViewMut<'a>>) -> Result<()> {
+        let mut target = target.into();
         self.check("copy_to", &target.region)?;
         if target.is_row_major() {
             return self.queue(target.device(), self.storage.address(), target.address());
@@ -73,7 +74,8 @@ impl<T: Element> PinnedBuffer<T> {
     }
 
     /// Queues a copy of `source`, in row-major order, into this buffer.
-    pub fn copy_from(&mut self, source: View<'_>) -> Result<()> {
+    pub fn copy_from<'a>(&mut self, source: impl Into<View<'a>>) -> Result<()> {
+        let source = source.into();
         self.check("copy_from", &source.region)?;
         if source.is_row_major() {
             return self.queue(source.device(), source.address(), self.storage.address());

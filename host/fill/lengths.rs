@@ -21,10 +21,11 @@ use crate::{DType, Device, Expr, Result, Tensor, View};
 /// ```
 /// # use stridewise::{Tensor, lengths_range};
 /// let lengths = Tensor::from_vec(vec![4, 3, 1], [3])?;
-/// assert_eq!(lengths_range(lengths.view())?.to_vec::<i32>()?, [0, 1, 2, 3, 0, 1, 2, 0]);
+/// assert_eq!(lengths_range(&lengths)?.to_vec::<i32>()?, [0, 1, 2, 3, 0, 1, 2, 0]);
 /// # Ok::<(), stridewise::Error>(())
 /// ```
-pub fn lengths_range(lengths: View<'_>) -> Result<Tensor> {
+pub fn lengths_range<'a>(lengths: impl Into<View<'a>>) -> Result<Tensor> {
+    let lengths = lengths.into();
     let segments = Segments::read(&lengths)?;
     let shape = [segments.total];
     let fill = Fill::new("lengths_range", Rule::Lengths(Ok(segments)));

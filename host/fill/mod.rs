@@ -93,8 +93,8 @@ impl Fill {
     ///
     /// This reads the lengths now, and so waits for the device. [`lengths_range`] says which are
     /// allowed, and makes a tensor of the right size.
-    pub fn lengths_range(lengths: View<'_>) -> Self {
-        Self::new("lengths_range", Rule::Lengths(Segments::read(&lengths)))
+    pub fn lengths_range<'a>(lengths: impl Into<View<'a>>) -> Self {
+        Self::new("lengths_range", Rule::Lengths(Segments::read(&lengths.into())))
     }
 
     /// Uniform floats from `low` up to `high`, which is never drawn, even by rounding.

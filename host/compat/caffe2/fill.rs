@@ -7,14 +7,16 @@ use crate::layout::checked_len;
 use crate::{DType, Element, Expr, Fill, Key, MAX_RANK, Result, Tensor, View};
 
 /// A filler's output shape when it has an input: that input's shape, then `extra_shape`.
-pub fn shape_of_input(input: View<'_>, extra_shape: &[usize]) -> Result<Vec<usize>> {
+pub fn shape_of_input<'a>(input: impl Into<View<'a>>, extra_shape: &[usize]) -> Result<Vec<usize>> {
+    let input = input.into();
     extended(input.shape(), extra_shape)
 }
 
 /// A filler's output shape under `input_as_shape`: the input's values, then `extra_shape`.
 ///
 /// The input is 1-D, not empty, and i64. Reading it waits for its device.
-pub fn input_as_shape(input: View<'_>, extra_shape: &[usize]) -> Result<Vec<usize>> {
+pub fn input_as_shape<'a>(input: impl Into<View<'a>>, extra_shape: &[usize]) -> Result<Vec<usize>> {
+    let input = input.into();
     let (shape, dtype) = (input.shape(), input.dtype());
     ensure!(dtype == DType::I64, DType, "input_as_shape: the input must be i64, not {dtype}");
     ensure!(
@@ -42,7 +44,8 @@ pub fn diagonal_fill(value: impl Element) -> Fill {
 
 /// `ConstantFill` with its value as an input: a tensor of `value`'s dtype and on its device, with
 /// its first element everywhere. It does not wait for the device.
-pub fn constant_fill(shape: impl AsRef<[usize]>, value: View<'_>) -> Result<Tensor> {
+pub fn constant_fill<'a>(shape: impl AsRef<[usize]>, value: impl Into<View<'a>>) -> Result<Tensor> {
+    let value = value.into();
     ensure!(!value.is_empty(), Shape, "constant_fill: the value's tensor is empty");
     let first = (0..value.rank()).try_fold(value, |view, _| view.index(0, 0))?;
     Expr::from(first.broadcast_to(shape)?).eval_row_major()
@@ -53,12 +56,13 @@ pub fn constant_fill(shape: impl AsRef<[usize]>, value: View<'_>) -> Result<Tens
 ///
 /// Each bound has one element, and reading it waits for the device. If `min` is above `max`, the
 /// result's first axis has size 0; a shape without axes is then an error.
-pub fn uniform_fill(
+pub fn uniform_fill<'a>(
     shape: impl AsRef<[usize]>,
-    min: View<'_>,
-    max: View<'_>,
+    min: impl Into<View<'a>>,
+    max: impl Into<View<'a>>,
     key: Key,
 ) -> Result<Tensor> {
+    let (min, max) = (min.into(), max.into());
     let dtype = min.dtype();
     ensure!(dtype.is_float(), DType, "uniform_fill: the bounds must be floats, not {dtype}");
     let [low, high] = read_bounds("uniform_fill", &min, &max)?.map(Scalar::to_f64);
@@ -70,12 +74,13 @@ pub fn uniform_fill(
 
 /// `UniformIntFill` with its bounds as inputs: integers in `min..=max`. In all else it is like
 /// [`uniform_fill`].
-pub fn uniform_int_fill(
+pub fn uniform_int_fill<'a>(
     shape: impl AsRef<[usize]>,
-    min: View<'_>,
-    max: View<'_>,
+    min: impl Into<View<'a>>,
+    max: impl Into<View<'a>>,
     key: Key,
 ) -> Result<Tensor> {
+    let (min, max) = (min.into(), max.into());
     let dtype = min.dtype();
     let [Some(low), Some(high)] = read_bounds("uniform_int_fill", &min, &max)?.map(Scalar::integer)
     else {
