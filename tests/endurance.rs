@@ -4,6 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use stridewise::compat::{caffe2, libnd4j};
 use stridewise::{DType, Device, Expr, Fill, Generator, Result, Tensor, View};
 
 struct Counting;
@@ -210,4 +211,23 @@ fn more_than_2_to_the_32_elements_on_the_cpu() -> Result<()> {
 #[ignore = "needs a GPU"]
 fn more_than_2_to_the_32_elements_on_the_gpu() -> Result<()> {
     more_than_2_to_the_32_elements(&Device::cuda(0)?)
+}
+
+/// Caffe2's Pow narrows its count to 32 bits, and libnd4j's zeta its index to 31.
+#[test]
+#[ignore = "needs a GPU"]
+fn compatible_pow_and_zeta_reach_the_last_element_on_the_gpu() -> Result<()> {
+    let (_turn, device) = (alone(), Device::cuda(0)?);
+    let all_equal = |x: &Tensor, value: f64| {
+        let matches = x.equal(value).cast(DType::U8).eval()?;
+        assert_every_element(matches.view(), |_, _| 1)
+    };
+    let mut x = Tensor::full([ROWS, COLUMNS], 3, DType::F32, &device)?;
+    caffe2::Pow::new().exponent(2.0).apply_over_a(&mut x, None)?;
+    all_equal(&x, 9.0)?;
+    drop(x);
+
+    // zeta(2, 2) = pi^2 / 6 - 1 = 0.644934..., and the nearest f16 is 1321 / 2048.
+    let twos = Tensor::full([ROWS / 2, COLUMNS], 2, DType::F16, &device)?;
+    all_equal(&libnd4j::zeta(&twos, &twos)?.eval()?, 1321.0 / 2048.0)
 }
