@@ -44,3 +44,14 @@ impl_word! {
     f32, F32: f32::from_bits, f32::to_bits;
     f64, F64: f64::from_bits, f64::to_bits;
 }
+
+/// The low and the high half of a 64-bit word.
+#[inline(always)]
+pub fn split_double(double: u64) -> [u32; 2] {
+    [double as u32, (double >> 32) as u32]
+}
+
+#[inline(always)]
+pub fn join_double(low: u32, high: u32) -> u64 {
+    u64::from(low) | u64::from(high) << 32
+}

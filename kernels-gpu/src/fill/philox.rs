@@ -1,15 +1,11 @@
 //! Philox4x32-10, from Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3".
 
 use crate::source::Block;
+use crate::word::{join_double, split_double};
 
 pub(super) const ROUNDS: u32 = 10;
 pub(super) const MULTIPLIERS: [u32; 2] = [0xd251_1f53, 0xcd9e_8d57];
 const KEY_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
-
-#[inline(always)]
-pub(super) fn split(double: u64) -> [u32; 2] {
-    [double as u32, (double >> 32) as u32]
-}
 
 /// The low and high words of `a * b`.
 #[inline(always)]
@@ -17,24 +13,24 @@ fn product(a: u32, b: u32) -> [u32; 2] {
     #[cfg(target_arch = "nvptx64")]
     return crate::gpu::wide_product(a, b);
     #[cfg(not(target_arch = "nvptx64"))]
-    split(u64::from(a) * u64::from(b))
+    split_double(u64::from(a) * u64::from(b))
 }
 
 /// A block's two 64-bit elements.
 #[inline(always)]
 pub(super) fn to_doubles([a, b, c, d]: Block) -> [u64; 2] {
-    [u64::from(a) | u64::from(b) << 32, u64::from(c) | u64::from(d) << 32]
+    [join_double(a, b), join_double(c, d)]
 }
 
 #[inline(always)]
 pub(super) fn from_doubles([first, second]: [u64; 2]) -> Block {
-    let ([a, b], [c, d]) = (split(first), split(second));
+    let ([a, b], [c, d]) = (split_double(first), split_double(second));
     [a, b, c, d]
 }
 
 #[inline(always)]
 pub(super) fn round_key(seed: u64, round: u32) -> [u32; 2] {
-    let [low, high] = split(seed);
+    let [low, high] = split_double(seed);
     [
         low.wrapping_add(KEY_STEPS[0].wrapping_mul(round)),
         high.wrapping_add(KEY_STEPS[1].wrapping_mul(round)),

@@ -2,6 +2,7 @@
 
 use crate::function::{Function, function};
 use crate::primitives::fma;
+use crate::special::pair::Pair;
 
 pub static NEAREST: Function =
     function!("fill_range_nearest", (index: f64, step: f64, start: f64) -> f64, fma);
@@ -10,20 +11,12 @@ pub static NEAREST: Function =
 pub static ODD: Function =
     function!("fill_range_odd", (index: f64, step: f64, start: f64) -> f64, odd);
 
-/// The rounded sum and its error.
-#[inline(always)]
-fn two_sum(a: f64, b: f64) -> (f64, f64) {
-    let sum = a + b;
-    let from_b = sum - a;
-    (sum, (a - (sum - from_b)) + (b - from_b))
-}
-
 /// `index * step + start` rounded to odd, by Boldo and Muller's exact error of an fma.
 #[inline(always)]
 fn odd(index: f64, step: f64, start: f64) -> f64 {
     let (nearest, product) = (fma(index, step, start), index * step);
-    let (small, smallest) = two_sum(start, fma(index, step, -product));
-    let (large, rest) = two_sum(product, small);
+    let Pair { hi: small, lo: smallest } = Pair::sum(start, fma(index, step, -product));
+    let Pair { hi: large, lo: rest } = Pair::sum(product, small);
     let error = ((large - nearest) + rest) + smallest;
     // After an overflow the error is NaN, and the result stays as it is.
     let outward = if nearest < 0.0 { -error } else { error };

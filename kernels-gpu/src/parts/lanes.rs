@@ -3,6 +3,7 @@
 
 #[cfg(target_arch = "nvptx64")]
 pub use crate::gpu::{high_half, join_halves, low_half, pick_bytes};
+use crate::word::join_double;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use portable::{high_half, join_halves, low_half, pick_bytes};
 
@@ -40,16 +41,6 @@ pub fn join_bytes(a: u32, b: u32, c: u32, d: u32) -> u32 {
 #[inline(always)]
 pub fn split_halves(word: u32) -> [u16; 2] {
     [low_half(word), high_half(word)]
-}
-
-#[inline(always)]
-pub fn split_double(double: u64) -> [u32; 2] {
-    [double as u32, (double >> 32) as u32]
-}
-
-#[inline(always)]
-pub fn join_double(low: u32, high: u32) -> u64 {
-    u64::from(low) | u64::from(high) << 32
 }
 
 /// From the 16-byte block that holds `address`, a word whose low end is the element there.

@@ -93,8 +93,8 @@ parts! {
         JoinBytes = lanes::join_bytes, (a, b, c, d);
         SplitHalves = lanes::split_halves, (word);
         JoinHalves = lanes::join_halves, (low, high);
-        SplitDouble = lanes::split_double, (double);
-        JoinDouble = lanes::join_double, (low, high);
+        SplitDouble = crate::word::split_double, (double);
+        JoinDouble = crate::word::join_double, (low, high);
         PickWord = lanes::pick_word, (a, b, c, d, address);
     }
 }

@@ -6,7 +6,7 @@
 mod coefficients;
 mod igamma;
 mod lgamma;
-mod pair;
+pub(crate) mod pair;
 mod zeta;
 
 pub use igamma::{igamma_f32, igamma_f64, igammac_f32, igammac_f64};
