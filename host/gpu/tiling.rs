@@ -57,16 +57,16 @@ impl Tuner<'_> {
         if is_slow_in_tiles && row_len <= MAX_GATHERED_NARROW_ROWS {
             return None;
         }
-        let are_wide = [&compute, &stage].map(|sweep| sweep.lanes > 1);
+        let use_vectors = [&compute, &stage].map(|sweep| sweep.lanes > 1);
         let is_long = row_len.min(run_len) >= LONG_SIDE;
-        let (bytes, most) = match are_wide {
+        let (bytes, most) = match use_vectors {
             [true, true] => (if is_long { LONG_TILE_BYTES } else { TILE_BYTES }, MAX_TILE_LEN),
             _ => (TILE_BYTES, NARROW_TILE_LEN),
         };
         let area = power_of_two_below(bytes / staged_bytes).min(most);
         let wide_width = (TILE_ROW_BYTES / walk.operands[0].width).min(MAX_TILE_WIDTH);
         let width =
-            if are_wide[0] { wide_width } else { area / WARP.max(NARROW_COLUMN_BYTES / widest) };
+            if use_vectors[0] { wide_width } else { area / WARP.max(NARROW_COLUMN_BYTES / widest) };
         let width = width.min(row_len.next_power_of_two());
         // A short run is worth fitting the tile to, if the rows are long enough to fill it.
         let is_fitted = run_len <= WARP && run_len * row_len >= area;
@@ -125,6 +125,7 @@ impl Tuner<'_> {
     }
 }
 
+/// Whether a vector is long enough that a thread needs only a few of them in flight.
 fn is_wide(sweep: &Sweep) -> bool {
     sweep.lanes > 2
 }
