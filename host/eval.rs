@@ -6,7 +6,7 @@ use crate::device::Action;
 use crate::error::{ensure, error};
 use crate::expr::node::{Node, same_device};
 use crate::expr::promotion::kind_of;
-use crate::layout::{Layout, broadcasts_to, shared_order};
+use crate::layout::{Layout, broadcasts_to};
 use crate::lower::{Bindings, Lowering};
 use crate::region::Region;
 use crate::{Device, Expr, Result, Tensor, ViewMut};
@@ -39,10 +39,7 @@ pub fn eval_all<const N: usize>(exprs: [Expr<'_>; N]) -> Result<[Tensor; N]> {
         lowering.output("eval", root, expr.dtype()?)?;
     }
     let device = device_of(roots.iter().copied())?;
-    let layout = match shared_order(shape, lowering.layouts()) {
-        Some(order) => Layout::dense(shape, order.into_iter())?,
-        None => Layout::row_major(shape)?,
-    };
+    let layout = Layout::ordered_like(shape, lowering.layouts())?;
     let mut tensors = SmallVec::<[Tensor; N]>::new();
     for expr in &exprs {
         tensors.push(Tensor::uninitialised(layout.clone(), expr.dtype()?, device)?);

@@ -100,6 +100,17 @@ impl Layout {
         Ok(Self { shape: Shape::from_slice(shape), strides, offset: 0 })
     }
 
+    /// A layout without gaps in the order of axes that `layouts` share, or else row-major.
+    pub fn ordered_like<'a>(
+        shape: &[usize],
+        layouts: impl Iterator<Item = &'a Self> + Clone,
+    ) -> Result<Self> {
+        match shared_order(shape, layouts) {
+            Some(order) => Self::dense(shape, order.into_iter()),
+            None => Self::row_major(shape),
+        }
+    }
+
     /// A caller's layout, checked so that no offset in it overflows.
     pub fn strided(shape: &[usize], strides: &[isize]) -> Result<Self> {
         checked_len(shape)?;
@@ -282,7 +293,7 @@ impl Layout {
 
 /// The order of axes, outermost first, that `layouts` share when broadcast to `shape`, if they
 /// agree and one of them spans every axis.
-pub(crate) fn shared_order<'a>(
+fn shared_order<'a>(
     shape: &[usize],
     mut layouts: impl Iterator<Item = &'a Layout> + Clone,
 ) -> Option<Shape> {

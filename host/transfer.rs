@@ -1,7 +1,7 @@
 //! Copies between devices, and to the host.
 
 use crate::error::ensure;
-use crate::layout::{Layout, shared_order};
+use crate::layout::Layout;
 use crate::region::Region;
 use crate::storage::{self, reserve};
 use crate::{Device, Element, Expr, Result, Tensor, View, ViewMut};
@@ -25,10 +25,7 @@ pub(crate) fn to_vec<T: Element>(view: &View<'_>) -> Result<Vec<T>> {
 }
 
 pub(crate) fn to_device(view: &View<'_>, device: &Device) -> Result<Tensor> {
-    let layout = match shared_order(view.shape(), [&view.region.layout].into_iter()) {
-        Some(order) => Layout::dense(view.shape(), order.into_iter())?,
-        None => Layout::row_major(view.shape())?,
-    };
+    let layout = Layout::ordered_like(view.shape(), std::iter::once(&view.region.layout))?;
     let tensor = Tensor::uninitialised(layout, view.dtype(), device)?;
     // SAFETY: the tensor is new and dense.
     unsafe { copy_into(view, tensor.region.clone())? };
