@@ -1,4 +1,4 @@
-//! Cuts the kernel crate's PTX into checked parts, which the `cuda` back end embeds.
+//! Cuts the kernel crate's PTX into checked parts, which the GPU back end embeds.
 
 #[path = "build/cut.rs"]
 mod cut;
@@ -11,7 +11,9 @@ use std::{env, fs};
 
 fn main() {
     println!("cargo::rerun-if-changed=build");
-    if env::var_os("CARGO_FEATURE_CUDA").is_some()
+    if ["CARGO_FEATURE_CUDA", "CARGO_FEATURE_SIMULATOR"]
+        .iter()
+        .any(|name| env::var_os(name).is_some())
         && let Err(error) = embed_parts()
     {
         println!("cargo::error={error}");

@@ -1,4 +1,4 @@
-//! Parses the kernel crate's PTX, and writes it as the Rust tables that `host/cuda/parts.rs` types.
+//! Parses the kernel crate's PTX, and writes it as the Rust tables of `backend/gpu/ptx/parts.rs`.
 //!
 //! Whatever could later fail or differ from the CPU is refused here, so that it stops the build
 //! and never a user's call.
@@ -29,7 +29,7 @@ pub fn table(ptx: &str) -> Result<String> {
     let (parts, support): (BTreeMap<_, _>, BTreeMap<_, _>) =
         parse(ptx)?.into_iter().partition(|(name, _)| name.starts_with("part_"));
     let mut used = BTreeSet::new();
-    let mut text = String::from("static PARTS: &[Part] = &[\n");
+    let mut text = String::from("static PARTS: &[PartText] = &[\n");
     for (name, item) in &parts {
         let needs = needs(name, item, &support)?;
         let places: Vec<_> = (0..)
@@ -128,7 +128,7 @@ fn may_be_contracted(line: &str) -> bool {
 }
 
 /// The widths in bits of the registers `%in0`, `%in1`, ... or `%out0`, ...
-fn ports(name: &str, body: &[&str], prefix: &str) -> Result<Vec<u8>> {
+fn registers(name: &str, body: &[&str], prefix: &str) -> Result<Vec<u8>> {
     let mut widths = BTreeMap::new();
     for line in body {
         let Some((before, after)) = line.split_once(prefix) else { continue };
@@ -136,11 +136,11 @@ fn ports(name: &str, body: &[&str], prefix: &str) -> Result<Vec<u8>> {
             before.trim().strip_prefix("mov.b").and_then(|rest| words(rest).next()?.parse().ok());
         let number = words(after).next().and_then(|number| number.parse::<usize>().ok());
         let (number, bits) =
-            number.zip(bits).ok_or_else(|| format!("{name} has a bad port: {line}"))?;
+            number.zip(bits).ok_or_else(|| format!("{name} has a bad register: {line}"))?;
         widths.insert(number, bits);
     }
     if !widths.keys().copied().eq(0..widths.len()) {
-        return Err(format!("{name} skips one of its {prefix} ports"));
+        return Err(format!("{name} skips one of its {prefix} registers"));
     }
     Ok(widths.into_values().collect())
 }
@@ -149,7 +149,7 @@ fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
     let (Some(body), true) = (&item.body, item.head[0].ends_with("()")) else {
         return Err(format!("{name} must be a function without parameters"));
     };
-    let (inputs, outputs) = (ports(name, body, "%in")?, ports(name, body, "%out")?);
+    let (inputs, outputs) = (registers(name, body, "%in")?, registers(name, body, "%out")?);
     let is_instruction = |line: &&&str| line.ends_with(';') && !line.trim().starts_with(['.', '{']);
     let weight = body.iter().filter(is_instruction).count() - inputs.len() - outputs.len();
     let mut text = body.join("\n").replace('\t', " ") + "\n";
@@ -165,7 +165,7 @@ fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
         }
     }
     Ok(format!(
-        "Part {{ name: {name:?}, inputs: &{inputs:?}, outputs: &{outputs:?}, needs: &{needs:?}, \
+        "PartText {{ name: {name:?}, inputs: &{inputs:?}, outputs: &{outputs:?}, needs: &{needs:?}, \
          weight: {weight}, body: {text:?} }},\n"
     ))
 }

@@ -2,29 +2,32 @@
 
 pub(crate) mod node;
 mod operators;
+pub mod ops;
 pub(crate) mod promotion;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 use stridewise_kernels::source::{Settings, Source};
 
-use self::node::{Args, Kind, Node, Slot, Ticket};
-use crate::element::Scalar;
-use crate::error::ensure;
-use crate::layout::Layout;
-use crate::region::Region;
-use crate::{DType, Device, Element, Error, Result, Tensor, TensorView, View};
+use self::node::{Args, Node, Slot, Term, Ticket};
+use crate::base::element::{Element, Scalar};
+use crate::base::error::{Error, Result, ensure};
+use crate::base::layout::Layout;
+use crate::device::region::Region;
+use crate::tensor::Tensor;
+use crate::tensor::view::{TensorView, View};
 
 /// A computation that has not run yet.
 ///
 /// Operators and the functions of [`ops`](crate::ops) build one from tensors, views, Rust scalars
-/// and other expressions. However many steps it has, it runs as one kernel, when it is given to
-/// [`eval`](Self::eval), [`assign`](crate::ViewMut::assign) or [`update`](crate::ViewMut::update).
-/// A mistake made in building it is reported there.
+/// and other expressions. It runs when it is given to [`eval`](Self::eval),
+/// [`assign`](crate::ViewMut::assign) or [`update`](crate::ViewMut::update), and a mistake made in
+/// building it is reported there. Up to 512 element-wise steps are fused into one kernel.
 ///
 /// It borrows the tensors it reads. Cloning is cheap, and a step used twice is computed once.
 #[derive(Clone)]
@@ -52,7 +55,7 @@ impl<'a> Expr<'a> {
         let (dtype, shape, device) =
             (region.dtype, region.layout.shape.clone(), region.device.clone());
         Self::new(Ok(Node::leaf(
-            Kind::Memory { region, _owner: owner },
+            Term::Memory { region, _owner: owner },
             dtype,
             &shape,
             Some(device),
@@ -66,13 +69,13 @@ impl<'a> Expr<'a> {
 
     /// The same, in every place of `shape`.
     pub(crate) fn repeated(scalar: Scalar, shape: &[usize]) -> Self {
-        Self::new(Ok(Node::leaf(Kind::Scalar(scalar), scalar.dtype, shape, None)))
+        Self::new(Ok(Node::leaf(Term::Scalar(scalar), scalar.dtype, shape, None)))
     }
 
     /// A value that promotes like a Rust scalar.
     pub(crate) fn weak(scalar: Scalar) -> Self {
         let scalar = scalar.widened();
-        let mut node = Node::leaf(Kind::Scalar(scalar), scalar.dtype, &[], None);
+        let mut node = Node::leaf(Term::Scalar(scalar), scalar.dtype, &[], None);
         node.is_weak = true;
         Self::new(Ok(node))
     }
@@ -80,14 +83,14 @@ impl<'a> Expr<'a> {
     /// Each element's own place in `layout`, as a u64 that wraps.
     pub(crate) fn index(layout: Layout) -> Self {
         let shape = layout.shape.clone();
-        Self::new(Ok(Node::leaf(Kind::Index(layout), DType::U64, &shape, None)))
+        Self::new(Ok(Node::leaf(Term::Index(layout), DType::U64, &shape, None)))
     }
 
     /// The elements of `source` at the places that `layout` gives.
     pub(crate) fn source(source: &'static Source, settings: Settings, layout: Layout) -> Self {
         let shape = layout.shape.clone();
         Self::new(Ok(Node::leaf(
-            Kind::Source(source, settings, layout),
+            Term::Source(source, settings, layout),
             source.dtype,
             &shape,
             None,
@@ -95,7 +98,7 @@ impl<'a> Expr<'a> {
     }
 
     pub(crate) fn slot(ticket: Ticket, slot: Slot, dtype: DType, shape: &[usize]) -> Self {
-        let mut node = Node::leaf(Kind::Slot { ticket, slot }, dtype, shape, None);
+        let mut node = Node::leaf(Term::Slot { ticket, slot }, dtype, shape, None);
         node.is_weak = matches!(slot, Slot::Scalar(_));
         Self::new(Ok(node))
     }
@@ -119,8 +122,8 @@ impl<'a> Expr<'a> {
             let (operands, function) = promotion::resolve(operation, &args)?;
             let dtype = if operation.keeps_type { operands } else { function.result };
             let is_weak = args.iter().all(|arg| arg.is_weak);
-            let kind = Kind::Operation { operation, operands, function };
-            let mut node = Node::branch(name, kind, dtype, args)?;
+            let term = Term::Operation { operation, operands, function };
+            let mut node = Node::branch(name, term, dtype, args)?;
             node.is_weak = is_weak;
             Ok(node)
         })
@@ -133,25 +136,23 @@ impl<'a> Expr<'a> {
     ) -> Self {
         Self::over(args, |args| {
             assert_eq!(args.len(), function.args.len(), "{}", function.name);
-            Node::branch(function.name, Kind::Function(function), function.result, args)
+            Node::branch(function.name, Term::Function(function), function.result, args)
         })
     }
 
     /// Converts to `dtype`, rounding once. Floats saturate into integers, NaN giving 0; integers
     /// wrap; anything but zero is `true`.
     pub fn cast(&self, dtype: DType) -> Self {
-        Self::over([self.clone()], |args| Node::branch("cast", Kind::Cast, dtype, args))
+        Self::over([self.clone()], |args| Node::branch("cast", Term::Cast, dtype, args))
     }
 
     /// The same values, with the shape and device that an operation on `operands` would have.
     /// `self` must be built from those operands and scalars alone.
     pub(crate) fn spanning(self, name: &str, operands: [Self; 2]) -> Self {
         Self::over(operands, |operands| {
-            let mut node = Node::branch(name, Kind::Cast, DType::Bool, operands)?;
+            let (shape, device) = node::span(name, &operands)?;
             let value = self.node?;
-            (node.dtype, node.depth) = (value.dtype, value.depth.saturating_add(1));
-            node.args = Args::from_elem(value, 1);
-            Ok(node)
+            Ok(Node::over(Term::Broadcast, value.dtype, shape, device, Args::from_elem(value, 1)))
         })
     }
 
@@ -164,28 +165,6 @@ impl<'a> Expr<'a> {
     /// The shape of the result, or the first mistake in the expression.
     pub fn shape(&self) -> Result<&[usize]> {
         Ok(&self.node()?.shape)
-    }
-
-    /// Runs the expression into a new tensor on its operands' device.
-    ///
-    /// The result keeps the order of axes in memory that its inputs share, so channels-last stays
-    /// channels-last. Where they differ it is row-major.
-    pub fn eval(&self) -> Result<Tensor> {
-        crate::eval_all([self.clone()]).map(|[tensor]| tensor)
-    }
-
-    /// Runs the expression into a new row-major tensor.
-    pub fn eval_row_major(&self) -> Result<Tensor> {
-        self.eval_on(crate::eval::device_of([self.node()?])?)
-    }
-
-    /// Runs the expression into a new row-major tensor on `device`. This is for expressions that
-    /// read no tensor, and so have no device of their own.
-    pub fn eval_on(&self, device: &Device) -> Result<Tensor> {
-        let mut tensor =
-            Tensor::uninitialised(Layout::row_major(self.shape()?)?, self.dtype()?, device)?;
-        tensor.assign(self)?;
-        Ok(tensor)
     }
 }
 

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 use stridewise_kernels::source::{Settings, Source};
 
-use crate::element::Scalar;
-use crate::error::{ensure, error};
-use crate::layout::{Layout, Shape, broadcast_shapes, checked_len};
-use crate::region::Region;
-use crate::{DType, Device, Result, Tensor};
+use crate::base::element::Scalar;
+use crate::base::error::{Result, ensure, error};
+use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};
+use crate::device::Device;
+use crate::device::region::Region;
+use crate::tensor::Tensor;
 
 pub(crate) type Args = SmallVec<[Arc<Node>; 3]>;
 
 pub(crate) struct Node {
-    pub kind: Kind,
+    pub term: Term,
     pub args: Args,
     pub dtype: DType,
     /// Whether this is made of Rust scalars alone. Its dtype then stands only for a kind.
@@ -28,7 +30,7 @@ pub(crate) struct Node {
     pub depth: u32,
 }
 
-pub(crate) enum Kind {
+pub(crate) enum Term {
     Memory {
         region: Region,
         _owner: Option<Box<Tensor>>,
@@ -43,6 +45,8 @@ pub(crate) enum Kind {
         slot: Slot,
     },
     Cast,
+    /// Its argument, repeated to fill a larger shape.
+    Broadcast,
     /// A row of the table, with `T = operands`.
     Operation {
         operation: &'static Operation,
@@ -74,30 +78,41 @@ impl Ticket {
 }
 
 impl Node {
-    pub fn leaf(kind: Kind, dtype: DType, shape: &[usize], device: Option<Device>) -> Self {
-        let shape = Shape::from_slice(shape);
-        Self { kind, args: Args::new(), dtype, is_weak: false, shape, device, depth: 0 }
+    pub fn leaf(term: Term, dtype: DType, shape: &[usize], device: Option<Device>) -> Self {
+        Self::over(term, dtype, Shape::from_slice(shape), device, Args::new())
     }
 
-    /// A node over `args`, whose shapes must broadcast and whose devices must agree.
-    pub fn branch(name: &str, kind: Kind, dtype: DType, args: Args) -> Result<Self> {
-        let mut node = Self::leaf(kind, dtype, &[], None);
-        for arg in &args {
-            node.shape = broadcast_shapes(&node.shape, &arg.shape).ok_or_else(|| {
-                error!(
-                    Shape,
-                    "{name}: shapes {:?} and {:?} do not broadcast", node.shape, arg.shape
-                )
-            })?;
-            if let Some(device) = &arg.device {
-                same_device(name, node.device.get_or_insert_with(|| device.clone()), device)?;
-            }
-            node.depth = node.depth.max(arg.depth.saturating_add(1));
-        }
-        checked_len(&node.shape)?;
-        node.args = args;
-        Ok(node)
+    pub fn over(
+        term: Term,
+        dtype: DType,
+        shape: Shape,
+        device: Option<Device>,
+        args: Args,
+    ) -> Self {
+        let depth = args.iter().map(|arg| arg.depth.saturating_add(1)).max().unwrap_or(0);
+        Self { term, args, dtype, is_weak: false, shape, device, depth }
     }
+
+    /// An element-wise node over `args`.
+    pub fn branch(name: &str, term: Term, dtype: DType, args: Args) -> Result<Self> {
+        let (shape, device) = span(name, &args)?;
+        Ok(Self::over(term, dtype, shape, device, args))
+    }
+}
+
+/// The shape to which `args` broadcast, and the device on which they must agree.
+pub(super) fn span(name: &str, args: &Args) -> Result<(Shape, Option<Device>)> {
+    let (mut shape, mut device) = (Shape::new(), None);
+    for arg in args {
+        shape = broadcast_shapes(&shape, &arg.shape).ok_or_else(|| {
+            error!(Shape, "{name}: shapes {shape:?} and {:?} do not broadcast", arg.shape)
+        })?;
+        if let Some(own) = &arg.device {
+            same_device(name, device.get_or_insert_with(|| own.clone()), own)?;
+        }
+    }
+    checked_len(&shape)?;
+    Ok((shape, device))
 }
 
 pub(crate) fn same_device(name: &str, a: &Device, b: &Device) -> Result<()> {

@@ -1,6 +1,8 @@
 //! Rust's operators, as other spellings of the functions in [`ops`].
 
-use crate::{Expr, Tensor, TensorView, View, ops};
+use crate::expr::{Expr, ops};
+use crate::tensor::Tensor;
+use crate::tensor::view::{TensorView, View};
 
 macro_rules! binary_operators {
     ($($trait:ident $method:ident $function:ident;)*) => {$(

@@ -1,16 +1,11 @@
 //! Which dtype an operation computes in.
 
+use stridewise_kernels::dtype::{DType, facts, kind_of};
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 
-use super::node::{Args, Kind, Node};
-use crate::error::error;
-use crate::{DType, Result};
-
-/// Bool, integer or float, as 0, 1 or 2.
-pub(crate) fn kind_of(dtype: DType) -> u8 {
-    u8::from(dtype.is_integer()) + 2 * u8::from(dtype.is_float())
-}
+use super::node::{Args, Node, Term};
+use crate::base::error::{Result, error};
 
 /// PyTorch's rule for two tensors. None for u64 with a signed integer.
 pub(crate) fn promote(a: DType, b: DType) -> Option<DType> {
@@ -19,7 +14,7 @@ pub(crate) fn promote(a: DType, b: DType) -> Option<DType> {
     if low == high || kind_of(low) < kind_of(high) {
         Some(high)
     } else if high.is_float() {
-        Some(if high.size() == 2 { DType::F32 } else { high })
+        Some(facts(high).working)
     } else {
         let wanted = |dtype| if DType::is_signed(dtype) { dtype.size() } else { 2 * dtype.size() };
         let signed = [DType::I8, DType::I16, DType::I32, DType::I64];
@@ -75,5 +70,5 @@ pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'st
 }
 
 fn is_misfit(node: &Node, dtype: DType) -> bool {
-    matches!(node.kind, Kind::Scalar(scalar) if node.is_weak && !scalar.fits(dtype))
+    matches!(node.term, Term::Scalar(scalar) if node.is_weak && !scalar.fits(dtype))
 }

@@ -2,8 +2,7 @@
 
 use stridewise_kernels::source::Settings;
 
-use crate::Result;
-use crate::error::{ensure, error};
+use crate::base::error::{Result, ensure, error};
 
 const MAGIC: [u8; 4] = *b"SWRG";
 const VERSION: u32 = 1;

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use stridewise_kernels::dtype::DType;
 use stridewise_kernels::fill::lengths::segment_place;
 
-use super::target::Target;
+use super::canvas::Canvas;
 use super::{Fill, Rule};
-use crate::element::Scalar;
-use crate::error::ensure;
-use crate::layout::checked_len;
-use crate::storage::reserve;
-use crate::{DType, Device, Expr, Result, Tensor, View};
+use crate::base::element::Scalar;
+use crate::base::error::{Result, ensure};
+use crate::base::layout::checked_len;
+use crate::base::memory::reserve;
+use crate::device::Device;
+use crate::expr::Expr;
+use crate::tensor::Tensor;
+use crate::tensor::view::View;
 
 /// `0..length` for each of `lengths`, joined in a new tensor of their dtype and on their device.
 ///
@@ -66,8 +70,8 @@ impl Segments {
         Ok(Self { table: Arc::new(table), total, longest, device: lengths.device().clone() })
     }
 
-    pub fn places(&self, target: &Target<'_>) -> Result<Expr<'static>> {
-        let (total, whole) = (self.total, &target.whole);
+    pub fn places(&self, canvas: &Canvas<'_>) -> Result<Expr<'static>> {
+        let (total, whole) = (self.total, &canvas.whole);
         ensure!(
             whole.len() == total,
             Shape,
@@ -75,9 +79,9 @@ impl Segments {
             whole.shape,
             whole.len()
         );
-        ensure!(target.dtype != DType::Bool, DType, "lengths_range has no meaning for bool");
-        if target.dtype.is_integer() {
-            target.ensure_holds(0, (self.longest - 1).max(0))?;
+        ensure!(canvas.dtype != DType::Bool, DType, "lengths_range has no meaning for bool");
+        if canvas.dtype.is_integer() {
+            canvas.ensure_holds(0, (self.longest - 1).max(0))?;
         }
         let mut count = Tensor::from_slice(&self.table, [self.table.len()], &self.device)?;
         let starts = count.region.address() + size_of::<u64>() as u64;
@@ -85,6 +89,6 @@ impl Segments {
         // SAFETY: the operand `count` owns the table, so the table lives as long as the expression,
         // and the expression runs on no other device.
         let function = unsafe { segment_place() };
-        Ok(Expr::function(function, [Expr::index(target.places()), starts.into(), count.into()]))
+        Ok(Expr::function(function, [Expr::index(canvas.places()), starts.into(), count.into()]))
     }
 }

@@ -3,11 +3,16 @@
 use std::fs::File;
 use std::io::{Read, Write};
 
+use stridewise_kernels::dtype::DType;
+
 use super::file::{file_error, require};
-use crate::element::with_element;
-use crate::layout::Layout;
-use crate::storage::pointer_to;
-use crate::{DType, Device, Result, Tensor, View};
+use crate::base::element::with_element;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+use crate::base::memory::pointer_to;
+use crate::device::Device;
+use crate::tensor::Tensor;
+use crate::tensor::view::View;
 
 const _: () = assert!(cfg!(target_endian = "little"), "files are written as memory holds them");
 

@@ -5,8 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use crate::error::{ensure, error};
-use crate::{Error, Result};
+use crate::base::error::{Error, Result, ensure, error};
 
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;

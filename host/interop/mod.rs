@@ -1,5 +1,7 @@
-//! Other crates' arrays and file formats, each behind the feature of its name.
+//! Other CUDA code, other crates' arrays and file formats, each behind the feature of its name.
 
+#[cfg(feature = "cuda")]
+pub mod cuda;
 #[cfg(any(feature = "npy", feature = "safetensors"))]
 mod elements;
 #[cfg(any(feature = "npy", feature = "safetensors"))]

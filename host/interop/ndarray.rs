@@ -13,11 +13,13 @@
 
 use ndarray::{ArrayD, ArrayView, ArrayViewMut, Dimension};
 
-use crate::error::error;
-use crate::layout::Layout;
-use crate::region::Region;
-use crate::storage::address_of;
-use crate::{Device, Element, Result, View, ViewMut};
+use crate::base::element::Element;
+use crate::base::error::{Result, error};
+use crate::base::layout::Layout;
+use crate::base::memory::address_of;
+use crate::device::Device;
+use crate::device::region::Region;
+use crate::tensor::view::{View, ViewMut};
 
 /// Views an array or an array view. Fails only past the limits on rank and size.
 pub fn view<'a, T: Element, D: Dimension>(

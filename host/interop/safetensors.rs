@@ -18,12 +18,15 @@ use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
+use stridewise_kernels::dtype::DType;
 
 use super::elements;
 use super::file::{self, file_error};
-use crate::error::{ensure, error};
-use crate::layout::Layout;
-use crate::{DType, Device, Result, Tensor, View};
+use crate::base::error::{Result, ensure, error};
+use crate::base::layout::Layout;
+use crate::device::Device;
+use crate::tensor::Tensor;
+use crate::tensor::view::View;
 
 /// The format's limit on the bytes in a header.
 const MAX_HEADER: u64 = 100_000_000;

@@ -25,6 +25,8 @@ pub unsafe fn run<F: Formula>(columns: Columns, out: *mut u8, len: usize) {
     }
 }
 
+/// # Safety
+/// As for [`run`], on a processor with AVX2 and FMA.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
 unsafe fn with_avx2<F: Formula>(columns: Columns, out: &mut [MaybeUninit<F::Out>]) {
@@ -32,7 +34,10 @@ unsafe fn with_avx2<F: Formula>(columns: Columns, out: &mut [MaybeUninit<F::Out>
     unsafe { two_passes::<F>(columns, out) }
 }
 
-// Few x86-64 processors lack AVX2, so their copy is compiled for size, which shortens the build.
+/// Few x86-64 processors lack AVX2, so their copy is compiled for size, which shortens the build.
+///
+/// # Safety
+/// As for [`run`].
 #[cfg_attr(target_arch = "x86_64", cold)]
 #[inline(never)]
 unsafe fn with_baseline<F: Formula>(columns: Columns, out: &mut [MaybeUninit<F::Out>]) {
@@ -41,6 +46,9 @@ unsafe fn with_baseline<F: Formula>(columns: Columns, out: &mut [MaybeUninit<F::
 }
 
 /// A branch would stop vectorisation, so rare elements are patched afterwards.
+///
+/// # Safety
+/// As for [`run`].
 #[inline(always)]
 unsafe fn two_passes<F: Formula>(columns: Columns, out: &mut [MaybeUninit<F::Out>]) {
     let mut any_rare = false;

@@ -1,7 +1,7 @@
 //! Conversions between every pair of dtypes. Each rounds once; floats saturate into integers, with
 //! NaN giving 0; integers wrap.
 
-use crate::dtype::{DTYPE_COUNT, DType};
+use crate::dtype::{DTYPE_COUNT, DType, facts, is_half};
 use crate::function::{Function, function};
 use crate::half::{Bf16, F16};
 
@@ -127,7 +127,9 @@ pub fn cast(from: DType, to: DType) -> &'static Function {
 
 /// A type that holds `from` exactly and through which the cast to `to` costs less.
 pub fn shortcut(from: DType, to: DType) -> Option<DType> {
-    (from.size() <= 2 && matches!(to, DType::F16 | DType::BF16)).then_some(DType::F32)
+    let working = facts(to).working;
+    (is_half(to) && facts(from).precision <= facts(working).precision && from != working)
+        .then_some(working)
 }
 
 /// sm_80 rounds to bf16 in hardware. The splicer prefers a part whose name ends in `_sm80`.

@@ -2,51 +2,111 @@
 
 use core::fmt;
 
-/// The type of a tensor's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum DType {
-    /// `bool`, one byte.
+/// Hands the table of dtypes to the macro `$callback`, after any other arguments in brackets.
+///
+/// A row is `Variant rust_name (bytes, kind, is_signed, precision, working type)`: see [`Facts`].
+#[macro_export]
+macro_rules! for_each_dtype {
+    ($callback:ident $(, $($argument:tt)*)?) => {
+        $callback! {
+            [$($($argument)*)?]
+            /// `bool`, one byte.
+            Bool bool (1, Bool, false, 1, Bool)
+            /// `i8`.
+            I8 i8 (1, Integer, true, 7, I8)
+            /// `i16`.
+            I16 i16 (2, Integer, true, 15, I16)
+            /// `i32`.
+            I32 i32 (4, Integer, true, 31, I32)
+            /// `i64`.
+            I64 i64 (8, Integer, true, 63, I64)
+            /// `u8`.
+            U8 u8 (1, Integer, false, 8, U8)
+            /// `u16`.
+            U16 u16 (2, Integer, false, 16, U16)
+            /// `u32`.
+            U32 u32 (4, Integer, false, 32, U32)
+            /// `u64`.
+            U64 u64 (8, Integer, false, 64, U64)
+            /// IEEE half precision: 5 exponent bits and 11 of precision.
+            F16 f16 (2, Float, true, 11, F32)
+            /// Brain float: 8 exponent bits and 8 of precision.
+            BF16 bf16 (2, Float, true, 8, F32)
+            /// `f32`.
+            F32 f32 (4, Float, true, 24, F32)
+            /// `f64`.
+            F64 f64 (8, Float, true, 53, F64)
+        }
+    };
+}
+
+/// A value converts by itself to its own kind or a later one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
     Bool,
-    /// `i8`.
-    I8,
-    /// `i16`.
-    I16,
-    /// `i32`.
-    I32,
-    /// `i64`.
-    I64,
-    /// `u8`.
-    U8,
-    /// `u16`.
-    U16,
-    /// `u32`.
-    U32,
-    /// `u64`.
-    U64,
-    /// IEEE half precision: 5 exponent bits and 11 of precision.
-    F16,
-    /// Brain float: 8 exponent bits and 8 of precision.
-    BF16,
-    /// `f32`.
-    F32,
-    /// `f64`.
-    F64,
+    Integer,
+    Float,
+}
+
+/// A row of the table. It is kept off [`DType`], whose methods are public for good.
+pub struct Facts {
+    name: &'static str,
+    size: usize,
+    kind: Kind,
+    is_signed: bool,
+    /// The bits of magnitude that a value holds exactly.
+    pub precision: u32,
+    /// The dtype in which arithmetic on this one is done.
+    pub working: DType,
+}
+
+macro_rules! declare {
+    ([] $($(#[$doc:meta])* $variant:ident $name:ident
+        ($size:literal, $kind:ident, $is_signed:literal, $precision:literal, $working:ident))*) => {
+        /// The type of a tensor's elements.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum DType {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl DType {
+            /// Every dtype.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+
+        const FACTS: &[Facts] = &[$(Facts {
+            name: stringify!($name),
+            size: $size,
+            kind: Kind::$kind,
+            is_signed: $is_signed,
+            precision: $precision,
+            working: DType::$working,
+        }),*];
+    };
+}
+
+for_each_dtype!(declare);
+
+pub const fn facts(dtype: DType) -> &'static Facts {
+    &FACTS[dtype as usize]
+}
+
+pub const fn kind_of(dtype: DType) -> Kind {
+    facts(dtype).kind
+}
+
+/// Whether this is a float that is computed in a wider one.
+pub const fn is_half(dtype: DType) -> bool {
+    facts(dtype).working as usize != dtype as usize
 }
 
 pub const DTYPE_COUNT: usize = DType::ALL.len();
 
 impl DType {
-    /// Every dtype.
-    pub const ALL: &[Self] = {
-        use DType::*;
-        &[Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64]
-    };
-
     /// The Rust spelling, such as `"bf16"`.
     pub const fn name(self) -> &'static str {
-        ["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"]
-            [self as usize]
+        facts(self).name
     }
 
     /// The dtype whose [`name`](Self::name) this is.
@@ -56,27 +116,22 @@ impl DType {
 
     /// Bytes in one element.
     pub const fn size(self) -> usize {
-        match self {
-            Self::Bool | Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 2,
-            Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
-        }
+        facts(self).size
     }
 
     /// Whether this is f16, bf16, f32 or f64.
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+        matches!(kind_of(self), Kind::Float)
     }
 
     /// Whether this is a signed or unsigned integer. Bool is not one.
     pub const fn is_integer(self) -> bool {
-        !self.is_float() && !matches!(self, Self::Bool)
+        matches!(kind_of(self), Kind::Integer)
     }
 
     /// Whether this holds negative values: a float or a signed integer.
     pub const fn is_signed(self) -> bool {
-        self.is_float() || matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+        facts(self).is_signed
     }
 }
 

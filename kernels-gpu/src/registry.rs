@@ -2,7 +2,7 @@
 
 use core::convert::identity;
 
-use crate::dtype::{DTYPE_COUNT, DType};
+use crate::dtype::{DTYPE_COUNT, DType, facts, is_half};
 use crate::exact::{bits, compare, division, float, integer};
 use crate::function::{Function, function};
 use crate::half::{Bf16, F16};
@@ -23,10 +23,10 @@ impl Operation {
     /// The function for `T = dtype`.
     pub fn function(&self, dtype: DType) -> Option<&'static Function> {
         let own = |dtype| self.functions[dtype as usize];
-        match dtype {
-            DType::F16 | DType::BF16 => own(dtype).or(own(DType::F16)).or(own(DType::F32)),
-            _ => own(dtype),
+        if is_half(dtype) {
+            return own(dtype).or(own(DType::F16)).or(own(facts(dtype).working));
         }
+        own(dtype)
     }
 }
 

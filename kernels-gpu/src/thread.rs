@@ -26,35 +26,35 @@ pub trait Thread {
 }
 
 #[inline(always)]
-pub fn receive<T: Word>(thread: &mut (impl Thread + ?Sized)) -> T {
+pub fn receive<T: Word>(thread: &mut impl Thread) -> T {
     T::from_word(thread.input(size_of::<T>()))
 }
 
 #[inline(always)]
-pub fn send(thread: &mut (impl Thread + ?Sized), results: impl Results) {
+pub fn send(thread: &mut impl Thread, results: impl Results) {
     results.send(thread);
 }
 
 /// What a part returns: nothing, an element, or an array of them.
 pub trait Results {
-    fn send(self, thread: &mut (impl Thread + ?Sized));
+    fn send(self, thread: &mut impl Thread);
 }
 
 impl Results for () {
     #[inline(always)]
-    fn send(self, _: &mut (impl Thread + ?Sized)) {}
+    fn send(self, _: &mut impl Thread) {}
 }
 
 impl<T: Word> Results for T {
     #[inline(always)]
-    fn send(self, thread: &mut (impl Thread + ?Sized)) {
+    fn send(self, thread: &mut impl Thread) {
         thread.output(size_of::<T>(), self.to_word());
     }
 }
 
 impl<T: Word, const N: usize> Results for [T; N] {
     #[inline(always)]
-    fn send(self, thread: &mut (impl Thread + ?Sized)) {
+    fn send(self, thread: &mut impl Thread) {
         for result in self {
             result.send(thread);
         }

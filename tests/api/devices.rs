@@ -1,6 +1,7 @@
 //! Opening devices, and using them from several streams and threads.
 
 use std::sync::Barrier;
+use std::time::{Duration, Instant};
 
 use stridewise::{
     DType, Device, Error, ErrorKind, Event, Expr, PinnedBuffer, Program, Tensor, View, ViewMut,
@@ -13,6 +14,7 @@ on_every_device!(
     sixteen_threads_share_a_device,
     tensors_pass_between_streams_in_order,
     pinned_copies_are_ordered,
+    events_time_the_work_between_them,
 );
 
 #[test]
@@ -87,11 +89,22 @@ fn tensors_pass_between_streams_in_order(device: &Device) -> Outcome {
     if device.is_cuda() {
         assert_refused((&x + &copy).eval(), ErrorKind::Device, &["add", "stream"]);
     }
-    let (start, end) = (other.record()?, other.record()?);
     drop(x);
-    device.wait(&end)?;
-    assert!(end.duration_since(&start)?.as_secs() < 10);
     assert!(copy.to_vec::<i32>()?.iter().all(|&value| value == 80));
+    Ok(())
+}
+
+fn events_time_the_work_between_them(device: &Device) -> Outcome {
+    const PAUSE: Duration = Duration::from_millis(20);
+    let before = Instant::now();
+    let start = device.record()?;
+    start.synchronize()?;
+    std::thread::sleep(PAUSE);
+    let end = device.record()?;
+    device.new_stream()?.wait(&end)?;
+    let between = end.duration_since(&start)?;
+    assert!((PAUSE..before.elapsed()).contains(&between), "{between:?}");
+    assert_eq!(start.duration_since(&end)?, Duration::ZERO);
     Ok(())
 }
 

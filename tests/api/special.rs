@@ -5,12 +5,11 @@ use std::f64::consts::PI;
 use fastrand::Rng;
 use stridewise::{DType, Device, Op, Tensor};
 
+use crate::operations::allowance::{Allowance, allowance};
 use crate::support::Outcome;
 
 on_every_device!(
-    zeta_matches_stored_values,
-    igamma_matches_stored_values,
-    lgamma_matches_stored_values,
+    every_special_function_matches_stored_values,
     f32_agrees_with_f64,
     half_types_are_within_one_ulp,
     zeta_steps_by_its_first_term,
@@ -189,6 +188,17 @@ fn assert_cases<const N: usize>(
     }
 }
 
+fn every_special_function_matches_stored_values(device: &Device) -> Outcome {
+    let mut special = Op::ALL.iter().filter(|&&op| allowance(op) == Allowance::Special);
+    special.try_for_each(|&op| match op {
+        Op::Zeta => zeta_matches_stored_values(device),
+        Op::Igamma => igamma_matches_stored_values(op, 0, device),
+        Op::Igammac => igamma_matches_stored_values(op, 1, device),
+        Op::Lgamma => lgamma_matches_stored_values(device),
+        _ => Err(format!("{op} has no stored values").into()),
+    })
+}
+
 fn zeta_matches_stored_values(device: &Device) -> Outcome {
     for (name, format) in ["zeta", "zeta_negative"].into_iter().flat_map(|n| [(n, F32), (n, F64)]) {
         let (rows, exact) = format.stored::<2>(name, 0);
@@ -199,15 +209,13 @@ fn zeta_matches_stored_values(device: &Device) -> Outcome {
     Ok(())
 }
 
-fn igamma_matches_stored_values(device: &Device) -> Outcome {
+fn igamma_matches_stored_values(op: Op, which: usize, device: &Device) -> Outcome {
     for format in [F32, F64] {
-        for (which, op) in [Op::Igamma, Op::Igammac].into_iter().enumerate() {
-            let (rows, exact) = format.stored::<2>("igamma", which);
-            let actual = format.run(op, &rows, device);
-            let error = |i: usize| (format.relative(actual[i], exact[i][0], exact[i][1]), rows[i]);
-            let errors = (0..rows.len()).map(error);
-            assert_within(&format!("{op} {}", format.dtype), format.igamma_bound(), errors);
-        }
+        let (rows, exact) = format.stored::<2>("igamma", which);
+        let actual = format.run(op, &rows, device);
+        let error = |i: usize| (format.relative(actual[i], exact[i][0], exact[i][1]), rows[i]);
+        let errors = (0..rows.len()).map(error);
+        assert_within(&format!("{op} {}", format.dtype), format.igamma_bound(), errors);
     }
     Ok(())
 }

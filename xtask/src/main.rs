@@ -3,6 +3,7 @@
 mod bundle;
 #[path = "../../build/fingerprint.rs"]
 mod fingerprint;
+mod layers;
 mod ptx;
 mod tools;
 
@@ -15,6 +16,7 @@ use xshell::Shell;
 const USAGE: &str = "usage: cargo xtask COMMAND
   ptx              regenerate kernels-gpu/kernels.ptx
   ptx --check      fail unless the committed PTX is what the sources give, and lint the GPU target
+  layers           fail if a folder of host/ imports from a higher one
   bundle DIR       put the tests, examples and benchmarks in DIR, for a GPU machine without Rust
   with-cuda CMD..  run CMD with ptxas and a stub of the driver library, for a machine without a GPU";
 
@@ -31,6 +33,7 @@ fn run() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ptx"] => ptx::regenerate(&shell),
         ["ptx", "--check"] => ptx::check(&shell),
+        ["layers"] => layers::check(&shell),
         ["bundle", folder] => bundle::bundle(&shell, &std::path::absolute(folder)?),
         ["with-cuda", program, ref args @ ..] => {
             tools::use_cuda(&shell)?;

@@ -1,10 +1,15 @@
 //! The conventions of Caffe2's fillers that [`Fill`] does not have.
 
-use crate::element::{Scalar, with_element};
-use crate::error::{ensure, error};
+use stridewise_kernels::dtype::DType;
+
+use crate::base::element::{Element, Scalar, with_element};
+use crate::base::error::{Result, ensure, error};
+use crate::base::layout::{MAX_RANK, checked_len};
+use crate::expr::Expr;
 use crate::expr::node::same_device;
-use crate::layout::checked_len;
-use crate::{DType, Element, Expr, Fill, Key, MAX_RANK, Result, Tensor, View};
+use crate::fill::{Fill, Key};
+use crate::tensor::Tensor;
+use crate::tensor::view::View;
 
 /// A filler's output shape when it has an input: that input's shape, then `extra_shape`.
 pub fn shape_of_input<'a>(input: impl Into<View<'a>>, extra_shape: &[usize]) -> Result<Vec<usize>> {

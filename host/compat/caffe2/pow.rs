@@ -1,7 +1,8 @@
 //! Caffe2's `Pow`, and its legacy rule of broadcasting.
 
-use crate::error::{ensure, error};
-use crate::{Expr, Result, View, ViewMut, ops};
+use crate::base::error::{Result, ensure, error};
+use crate::expr::{Expr, ops};
+use crate::tensor::view::{View, ViewMut};
 
 /// Caffe2's `Pow` operator, `C = A ^ B`. C always has A's shape.
 ///

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::error::{ensure, error};
-use crate::layout::Shape;
-use crate::{Result, TensorView, View};
+use crate::base::error::{Result, ensure, error};
+use crate::base::layout::Shape;
+use crate::tensor::view::{TensorView, View};
 
 /// How a [`BroadcastOp`](super::BroadcastOp) lays X and Y on each other.
 #[derive(Clone, Debug)]

@@ -3,13 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
+use stridewise_kernels::dtype::DType;
+
 use super::Form;
 use super::form::cut;
 use super::operands::{Operands, Parameters};
 use super::table::{Row, TABLE};
-use crate::error::{ensure, error};
+use crate::base::error::{Error, Result, ensure, error};
+use crate::expr::Expr;
 use crate::expr::node::same_device;
-use crate::{DType, Error, Expr, Result, View, ViewMut};
+use crate::tensor::view::{View, ViewMut};
 
 /// One of libnd4j's three lists of broadcast operations. Each has its own numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

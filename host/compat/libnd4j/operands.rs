@@ -1,10 +1,11 @@
 //! Brings operands of any dtypes to the types in which the table's formulas compute.
 
-use crate::DType::{Bool, F32, F64, I64, U8, U16, U32, U64};
-use crate::error::error;
+use crate::base::error::error;
+use crate::expr::Expr;
+use crate::expr::ops::{abs, greater, less, logical_or, not_equal, select};
 use crate::expr::promotion::promote;
-use crate::ops::{abs, greater, less, logical_or, not_equal, select};
-use crate::{DType, Expr};
+use stridewise_kernels::dtype::DType;
+use stridewise_kernels::dtype::DType::{Bool, F32, F64, I64, U8, U16, U32, U64};
 
 /// libnd4j's `extraParams`, as far as any operation reads them.
 pub(super) type Parameters = [Option<f64>; 3];

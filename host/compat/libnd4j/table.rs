@@ -2,9 +2,9 @@
 
 use super::Family::{self, Bool, Broadcast, Int};
 use super::operands::{Operands, compare, dtype, magnitude};
-use crate::Expr;
-use crate::error::error;
-use crate::ops::*;
+use crate::base::error::error;
+use crate::expr::Expr;
+use crate::expr::ops::*;
 
 type Formula = for<'a> fn(&Operands<'a>) -> Expr<'a>;
 

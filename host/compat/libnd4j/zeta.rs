@@ -1,8 +1,12 @@
 //! The zeta function that refuses arguments outside its plain domain.
 
-use crate::error::{ensure, error};
-use crate::layout::Shape;
-use crate::{DType, Device, Expr, Result, View, ops};
+use stridewise_kernels::dtype::DType;
+
+use crate::base::error::{Result, ensure, error};
+use crate::base::layout::Shape;
+use crate::device::Device;
+use crate::expr::{Expr, ops};
+use crate::tensor::view::View;
 
 /// libnd4j's Hurwitz zeta: an error unless `x` and `q` are floats of one shape, with every `x > 1`
 /// and every `q > 0`. NaN is refused too.

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::Read;
 
 use npyz::{Endianness, NpyHeader, Order, TypeStr, WriteOptions, WriterBuilder};
+use stridewise_kernels::dtype::DType;
 
-use crate::error::{ensure, error};
+use crate::base::error::{Error, Result, ensure, error};
+use crate::base::layout::{Layout, Shape, checked_len};
 use crate::interop::file::{file_error, read_header};
-use crate::layout::{Layout, Shape, checked_len};
-use crate::{DType, Error, Result};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 

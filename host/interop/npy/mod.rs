@@ -15,7 +15,10 @@ use std::path::Path;
 
 use self::header::Header;
 use super::{elements, file};
-use crate::{Device, Result, Tensor, View};
+use crate::base::error::Result;
+use crate::device::Device;
+use crate::tensor::Tensor;
+use crate::tensor::view::View;
 
 /// Reads the array in a `.npy` file onto `device`.
 ///

@@ -5,7 +5,7 @@ use crate::thread::Thread;
 
 #[inline(always)]
 pub fn load<const BYTES: usize, const WORDS: usize>(
-    thread: &mut (impl Thread + ?Sized),
+    thread: &mut impl Thread,
     address: u64,
 ) -> [u32; WORDS] {
     let words = thread.load(address, BYTES);
@@ -19,7 +19,7 @@ pub fn load<const BYTES: usize, const WORDS: usize>(
 /// as both the first and the last. A funnel shift then lines everything up.
 #[inline(always)]
 pub fn load_unaligned<const BYTES: usize, const WORDS: usize>(
-    thread: &mut (impl Thread + ?Sized),
+    thread: &mut impl Thread,
     address: u64,
 ) -> [u32; WORDS] {
     let (start, skipped) = (address & !3, address as u32 & 3);
@@ -44,7 +44,7 @@ pub fn load_unaligned<const BYTES: usize, const WORDS: usize>(
 /// Writes the first `BYTES` bytes of four words, if `wanted` is not 0.
 #[inline(always)]
 pub fn store<const BYTES: usize>(
-    thread: &mut (impl Thread + ?Sized),
+    thread: &mut impl Thread,
     wanted: u32,
     address: u64,
     a: u32,
@@ -58,17 +58,13 @@ pub fn store<const BYTES: usize>(
 }
 
 #[inline(always)]
-pub fn load_shared<const BYTES: usize>(
-    thread: &mut (impl Thread + ?Sized),
-    offset: u32,
-    more: u32,
-) -> u32 {
+pub fn load_shared<const BYTES: usize>(thread: &mut impl Thread, offset: u32, more: u32) -> u32 {
     thread.load_shared(offset + more, BYTES)
 }
 
 #[inline(always)]
 pub fn store_shared<const BYTES: usize>(
-    thread: &mut (impl Thread + ?Sized),
+    thread: &mut impl Thread,
     offset: u32,
     more: u32,
     word: u32,

@@ -59,7 +59,7 @@ pub(super) fn displace(address: u64, offset: u64) -> u64 {
 /// go the one way or the other, where there are `first_count` tiles.
 #[inline(always)]
 pub(super) fn tile(
-    thread: &mut (impl Thread + ?Sized),
+    thread: &mut impl Thread,
     first_count: u32,
     multiplier: u32,
     shift: u32,
@@ -77,11 +77,7 @@ pub(super) fn tile_row(slot: u32, across_shift: u32) -> u32 {
 
 /// Where in its row this thread's first vector starts. That is the same in every pass.
 #[inline(always)]
-pub(super) fn tile_column(
-    thread: &mut (impl Thread + ?Sized),
-    across_shift: u32,
-    lanes: u32,
-) -> u32 {
+pub(super) fn tile_column(thread: &mut impl Thread, across_shift: u32, lanes: u32) -> u32 {
     (thread.thread_index() & ((1 << across_shift) - 1)) * lanes
 }
 

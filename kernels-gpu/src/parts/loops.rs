@@ -9,7 +9,7 @@ use crate::thread::Thread;
 /// `threads * lanes` apart. Later blocks give hole 1 the head and the tail, an element a thread.
 #[inline(always)]
 pub fn flat(
-    thread: &mut (impl Thread + ?Sized),
+    thread: &mut impl Thread,
     threads: u32,
     lanes: u32,
     unroll: u32,
@@ -35,7 +35,7 @@ pub fn flat(
 /// of the tile. Each hole gets the number of its first slot, and a block does `step` in a round.
 #[inline(always)]
 pub fn tiled(
-    thread: &mut (impl Thread + ?Sized),
+    thread: &mut impl Thread,
     stage_step: u32,
     stage_slots: u32,
     compute_step: u32,
@@ -47,7 +47,7 @@ pub fn tiled(
 }
 
 #[inline(always)]
-fn passes(thread: &mut (impl Thread + ?Sized), hole: usize, step: u32, slots: u32) {
+fn passes(thread: &mut impl Thread, hole: usize, step: u32, slots: u32) {
     let mut start = 0;
     loop {
         let place = thread.thread_index();

@@ -33,7 +33,7 @@ macro_rules! parts {
             }
 
             #[inline(always)]
-            pub fn run(self, thread: &mut (impl Thread + ?Sized)) {
+            pub fn run(self, thread: &mut impl Thread) {
                 match self {
                     $($(Self::$name => {
                         let results = parts!(@call thread, $function, $inputs);

@@ -109,11 +109,3 @@ fn arguments_that_once_passed_the_bound_stay_within_it() -> Outcome {
     }
     Ok(())
 }
-
-#[test]
-fn special_functions_have_stored_references() {
-    let tests = include_str!("../special.rs");
-    for op in Op::ALL.iter().filter(|&&op| allowance(op) == Allowance::Special) {
-        assert!(tests.contains(&format!("Op::{op:?}")), "{op} has no reference");
-    }
-}

@@ -2,7 +2,7 @@
 //! CPU's bits.
 
 mod accuracy;
-mod allowance;
+pub mod allowance;
 mod casts;
 mod docs;
 mod faults;

@@ -1,0 +1,174 @@
+//! A CUDA context, with the memory pool and the kernels that all its streams share.
+
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+
+use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor};
+use cust::sys::{self, CUcontext, CUmemoryPool};
+
+use super::cache::KernelCache;
+use super::driver::{self, checked};
+use crate::backend::gpu::ptx::Architecture;
+use crate::base::error::{Result, ensure, error};
+
+pub(crate) struct Context {
+    pub(super) raw: CUcontext,
+    pub(super) ordinal: usize,
+    name: String,
+    /// None on a GPU without stream-ordered allocation.
+    pub(super) pool: Option<CUmemoryPool>,
+    pub(super) kernels: KernelCache,
+    /// Keeps a primary context alive. A caller's context is the caller's to keep.
+    primary: Option<cust::context::Context>,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Context {}
+// SAFETY: as above, and concurrently.
+unsafe impl Sync for Context {}
+
+/// Restores the thread's current context when dropped, so that the application's is not disturbed.
+pub(super) struct Bound {
+    previous: Option<CUcontext>,
+    _same_thread: PhantomData<*const ()>,
+}
+
+fn current() -> Result<CUcontext> {
+    let mut context = null_mut();
+    driver::cuCtxGetCurrent(&mut context).check("read the current context")?;
+    Ok(context)
+}
+
+impl Bound {
+    /// # Safety
+    /// `context` must be alive until the guard is dropped.
+    unsafe fn to(context: CUcontext) -> Result<Self> {
+        let previous = Some(current()?).filter(|&previous| previous != context);
+        if previous.is_some() {
+            // SAFETY: the caller vouches for the context.
+            unsafe { driver::cuCtxSetCurrent(context).check("bind the context")? };
+        }
+        Ok(Self { previous, _same_thread: PhantomData })
+    }
+}
+
+impl Drop for Bound {
+    fn drop(&mut self) {
+        if let Some(previous) = self.previous {
+            // SAFETY: this puts back what the thread had.
+            let _ = unsafe { driver::cuCtxSetCurrent(previous) };
+        }
+    }
+}
+
+/// The number of GPUs. Starts the driver.
+pub(crate) fn device_count() -> Result<usize> {
+    let started = driver::cuInit(0).check("start the NVIDIA driver");
+    started.map_err(|cause| error!(Device, "no GPU is available: {cause}"))?;
+    Ok(checked(cust::device::Device::num_devices(), "count the GPUs")? as usize)
+}
+
+impl Context {
+    pub(super) fn primary(ordinal: usize) -> Result<Self> {
+        let count = device_count()?;
+        ensure!(
+            ordinal < count,
+            Device,
+            "cuda:{ordinal} does not exist: the number of GPUs is {count}"
+        );
+        let device = checked(cust::device::Device::get_device(ordinal as u32), "open the GPU")?;
+        // `cust` makes the new context current.
+        let _restore = Bound { previous: Some(current()?), _same_thread: PhantomData };
+        let primary = checked(cust::context::Context::new(device), "create a context")?;
+        // SAFETY: the context is retained for as long as `Self` lives.
+        unsafe { Self::new(primary.as_raw(), Some(primary)) }
+    }
+
+    /// # Safety
+    /// `raw` must stay alive for as long as the result.
+    pub(super) unsafe fn new(
+        raw: CUcontext,
+        primary: Option<cust::context::Context>,
+    ) -> Result<Self> {
+        // SAFETY: the caller vouches for the context.
+        let _bound = unsafe { Bound::to(raw)? };
+        let mut ordinal = 0;
+        driver::cuCtxGetDevice(&mut ordinal).check("find the context's GPU")?;
+        let device = checked(cust::device::Device::get_device(ordinal as u32), "open the GPU")?;
+        let name = checked(device.name(), "read the GPU's name")?;
+        let attribute =
+            |attribute| checked(device.get_attribute(attribute), "read the GPU's version");
+        let (major, minor) =
+            (attribute(ComputeCapabilityMajor)?, attribute(ComputeCapabilityMinor)?);
+        ensure!(
+            (major, minor) >= (7, 5),
+            Device,
+            "cuda:{ordinal} ({name}) has compute capability {major}.{minor}, but 7.5 is needed"
+        );
+        let kernels =
+            KernelCache::new(if major >= 8 { Architecture::Sm80 } else { Architecture::Sm75 });
+        Ok(Self {
+            raw,
+            ordinal: ordinal as usize,
+            name,
+            pool: new_pool(ordinal)?,
+            kernels,
+            primary,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Makes this context the thread's current one.
+    pub(super) fn bind(&self) -> Result<Bound> {
+        // SAFETY: the context outlives `self`, and guards are only held during a call on it.
+        let mut bound = unsafe { Bound::to(self.raw)? };
+        // As with the CUDA runtime, a primary context stays on a thread that had none, which
+        // spares later calls two switches. Ours are never released.
+        if self.primary.is_some() {
+            bound.previous.take_if(|previous| previous.is_null());
+        }
+        Ok(bound)
+    }
+}
+
+/// A pool of our own, so that keeping freed memory does not change the application's default pool.
+fn new_pool(ordinal: i32) -> Result<Option<CUmemoryPool>> {
+    let mut supported = 0;
+    driver::cuDeviceGetAttribute(&mut supported, driver::ATTRIBUTE_MEMORY_POOLS, ordinal)
+        .check("ask about memory pools")?;
+    if supported == 0 {
+        return Ok(None);
+    }
+    let properties = sys::CUmemPoolProps {
+        allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+        handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
+        location: sys::CUmemLocation {
+            type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
+            id: ordinal,
+        },
+        win32SecurityAttributes: null_mut(),
+        reserved: [0; _],
+    };
+    let (mut pool, mut threshold) = (null_mut(), u64::MAX);
+    // SAFETY: the properties are valid, and the attribute is a u64.
+    unsafe {
+        driver::cuMemPoolCreate(&mut pool, &properties).check("create a memory pool")?;
+        driver::cuMemPoolSetAttribute(pool, driver::POOL_RELEASE_THRESHOLD, &mut threshold)
+            .check("configure the memory pool")?;
+    }
+    Ok(Some(pool))
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        let _bound = self.bind();
+        self.kernels.clear();
+        if let Some(pool) = self.pool {
+            // SAFETY: every buffer holds the context, so all are freed; the driver waits for that.
+            let _ = unsafe { driver::cuMemPoolDestroy(pool) };
+        }
+    }
+}

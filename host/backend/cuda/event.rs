@@ -1,0 +1,58 @@
+//! A point in a stream's work.
+
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cust::sys::CUevent;
+
+use super::context::Context;
+use super::driver;
+use super::stream::Stream;
+use crate::base::error::Result;
+
+pub(crate) struct Event {
+    pub(super) raw: CUevent,
+    context: Arc<Context>,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Event {}
+// SAFETY: as above, and concurrently.
+unsafe impl Sync for Event {}
+
+impl Event {
+    pub fn record(stream: &Stream, is_timed: bool) -> Result<Self> {
+        let (_bound, mut raw) = (stream.context.bind()?, null_mut());
+        let flags = if is_timed { 0 } else { driver::EVENT_DISABLE_TIMING };
+        driver::cuEventCreate(&mut raw, flags).check("create an event")?;
+        let event = Self { raw, context: stream.context.clone() };
+        // SAFETY: both handles are alive.
+        unsafe { driver::cuEventRecord(raw, stream.raw).check("record an event")? };
+        Ok(event)
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        let _bound = self.context.bind()?;
+        // SAFETY: the event is alive.
+        unsafe { driver::cuEventSynchronize(self.raw).check("wait for an event") }
+    }
+
+    /// Both events must be timed, and have happened.
+    pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
+        let (_bound, mut milliseconds) = (self.context.bind()?, 0.0);
+        // SAFETY: both events are alive.
+        unsafe {
+            driver::cuEventElapsedTime(&mut milliseconds, start.raw, self.raw)
+                .check("time two events")?
+        };
+        Ok(milliseconds)
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        let _bound = self.context.bind();
+        // SAFETY: the event is ours, and the driver lets pending waits on it finish.
+        let _ = unsafe { driver::cuEventDestroy_v2(self.raw) };
+    }
+}

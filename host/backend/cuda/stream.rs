@@ -1,0 +1,205 @@
+//! A stream in a context: what a GPU `Device` is.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ptr::{null, null_mut};
+use std::sync::{Arc, Mutex};
+
+use cust::stream::StreamFlags;
+use cust::sys::{CUcontext, CUstream};
+use smallvec::SmallVec;
+
+use super::cache::lock;
+use super::context::Context;
+use super::driver::{self, checked};
+use super::event::Event;
+use super::memory::Buffer;
+use crate::backend::gpu::{Launch, Launcher, Recipe};
+use crate::base::error::{Result, ensure};
+use crate::job::Action;
+
+pub(crate) struct Stream {
+    pub(super) raw: CUstream,
+    /// None for a caller's stream.
+    owned: Option<cust::stream::Stream>,
+    is_default: bool,
+    pub(super) context: Arc<Context>,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Stream {}
+// SAFETY: as above, and concurrently.
+unsafe impl Sync for Stream {}
+
+/// By ordinal. They last for the process, because a context takes long to create.
+static DEFAULT_STREAMS: Mutex<BTreeMap<usize, Arc<Stream>>> = Mutex::new(BTreeMap::new());
+
+impl Stream {
+    pub fn default_for(ordinal: usize) -> Result<Arc<Self>> {
+        let mut streams = lock(&DEFAULT_STREAMS);
+        if let Some(stream) = streams.get(&ordinal) {
+            return Ok(stream.clone());
+        }
+        let stream = Self::new(Arc::new(Context::primary(ordinal)?), true)?;
+        Ok(streams.entry(ordinal).or_insert(stream).clone())
+    }
+
+    /// Another stream in the same context.
+    pub fn sibling(&self) -> Result<Arc<Self>> {
+        Self::new(self.context.clone(), false)
+    }
+
+    fn new(context: Arc<Context>, is_default: bool) -> Result<Arc<Self>> {
+        let _bound = context.bind()?;
+        let owned =
+            checked(cust::stream::Stream::new(StreamFlags::DEFAULT, None), "create a stream")?;
+        Ok(Arc::new(Self { raw: owned.as_inner(), owned: Some(owned), is_default, context }))
+    }
+
+    /// # Safety
+    /// Both handles must stay alive for as long as the result.
+    pub unsafe fn foreign(context: CUcontext, raw: CUstream) -> Result<Arc<Self>> {
+        /// `CU_STREAM_PER_THREAD`, which names another stream on each thread.
+        const PER_THREAD: usize = 2;
+        ensure!(!context.is_null(), Device, "from_raw: the context is null");
+        ensure!(
+            raw.addr() != PER_THREAD,
+            Device,
+            "from_raw: the per-thread stream cannot be shared"
+        );
+        let known =
+            lock(&DEFAULT_STREAMS).values().find(|ours| ours.context.raw == context).cloned();
+        let context = match known {
+            Some(ours) => ours.context.clone(),
+            // SAFETY: the caller vouches for the context.
+            None => Arc::new(unsafe { Context::new(context, None)? }),
+        };
+        let (_bound, mut owner) = (context.bind()?, null_mut());
+        // SAFETY: the caller vouches for the stream.
+        unsafe { driver::cuStreamGetCtx(raw, &mut owner).check("find the stream's context")? };
+        ensure!(owner == context.raw, Device, "from_raw: the stream belongs to another context");
+        Ok(Arc::new(Self { raw, owned: None, is_default: false, context }))
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub fn handles(&self) -> (CUcontext, CUstream) {
+        (self.context.raw, self.raw)
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        let _bound = self.context.bind()?;
+        // SAFETY: the stream is alive.
+        unsafe { driver::cuStreamSynchronize(self.raw).check("finish the GPU's work") }
+    }
+
+    /// Holds back this stream's later work until `event` has happened.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        let _bound = self.context.bind()?;
+        // SAFETY: both handles are alive.
+        unsafe { driver::cuStreamWaitEvent(self.raw, event.raw, 0).check("order two streams") }
+    }
+
+    /// Holds back this stream's later work until `other`'s work so far is done.
+    pub fn follow(&self, other: &Self) -> Result<()> {
+        self.wait(&Event::record(other, false)?)
+    }
+
+    /// Needs the context to be current.
+    pub(super) fn is_capturing(&self) -> Result<bool> {
+        let mut state = 0;
+        // SAFETY: the stream is alive.
+        unsafe { driver::cuStreamIsCapturing(self.raw, &mut state).check("ask about capture")? };
+        Ok(state != 0)
+    }
+
+    /// Queues a copy between any two kinds of memory.
+    ///
+    /// # Safety
+    /// Both ranges must stay valid, and otherwise unused, until the copy has run.
+    pub unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
+        let _bound = self.context.bind()?;
+        // SAFETY: passed on from the caller.
+        unsafe { driver::cuMemcpyAsync(to, from, bytes, self.raw).check("copy memory") }
+    }
+
+    /// Copies from another stream's memory, after its earlier work and before its later work.
+    ///
+    /// # Safety
+    /// The ranges must be live memory of the two streams.
+    pub unsafe fn copy_from(&self, source: &Self, from: u64, to: u64, bytes: usize) -> Result<()> {
+        self.follow(source)?;
+        // SAFETY: both streams are ordered around the copy.
+        unsafe { self.copy(from, to, bytes)? };
+        source.follow(self)
+    }
+}
+
+impl Launcher for Arc<Stream> {
+    type Scratch = Buffer;
+
+    fn scratch(&self, bytes: usize) -> Result<(Buffer, u64)> {
+        let buffer = Buffer::new(bytes, self)?;
+        let address = buffer.address();
+        Ok((buffer, address))
+    }
+
+    unsafe fn launch(&self, recipe: Recipe, launch: Launch<'_>, action: Action) -> Result<()> {
+        let (_bound, kernels) = (self.context.bind()?, &self.context.kernels);
+        let kernel = if self.is_capturing()? {
+            kernels.get_for_capture(recipe)?
+        } else {
+            kernels.get(&recipe)?
+        };
+        if action == Action::CompileOnly {
+            return Ok(());
+        }
+        let args: SmallVec<[u64; 32]> =
+            kernel.params.iter().map(|&param| launch.argument(param)).collect();
+        let (blocks, threads, shared) =
+            (launch.blocks as u32, Launch::THREADS as u32, kernel.shared_bytes as u32);
+        let params = [args.as_ptr().cast()];
+        // SAFETY: the kernel's one parameter has a slot for each of `args`, and the caller vouches
+        // for the addresses in them. Their memory is freed in this stream's order.
+        unsafe {
+            driver::cuLaunchKernel(
+                kernel.function,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                shared,
+                self.raw,
+                params.as_ptr(),
+                null(),
+            )
+            .check("launch a kernel")
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _bound = self.context.bind();
+        self.owned = None;
+    }
+}
+
+impl PartialEq for Stream {
+    fn eq(&self, other: &Self) -> bool {
+        self.handles() == other.handles()
+    }
+}
+
+impl Eq for Stream {}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "cuda:{}", self.context.ordinal)?;
+        if self.is_default { Ok(()) } else { write!(formatter, " (stream {:p})", self.raw) }
+    }
+}

@@ -1,0 +1,62 @@
+//! Recipes for many kinds of layout, which need no memory behind them.
+
+use smallvec::smallvec;
+use stridewise_kernels::cast::cast;
+use stridewise_kernels::dtype::DType;
+use stridewise_kernels::fill::random::BITS_16;
+use stridewise_kernels::registry::OPERATIONS;
+
+use crate::backend::gpu::{Recipe, tuning};
+use crate::base::layout::Layout;
+use crate::job::graph::{Graph, Input, Step, Value};
+use crate::job::walk::{Operand, Walk};
+
+/// Casts from each width to each width, over each kind of layout.
+pub(super) fn sample_recipes() -> Vec<Recipe> {
+    // The shape, and the input's strides and offset.
+    let layouts: [(&[usize], &[isize], isize); 10] = [
+        (&[512, 512], &[512, 1], 0),
+        (&[512, 512], &[512, 1], 1),
+        (&[512, 512], &[-512, -1], 512 * 512 - 1),
+        (&[512, 512], &[1, 0], 0),
+        (&[512, 511], &[0, 1], 0),
+        (&[512, 3], &[0, 1], 0),
+        (&[512, 512], &[1, 512], 0),
+        (&[511, 511], &[1, 511], 0),
+        (&[8, 64, 64], &[4096, 1, 64], 0),
+        (&[2, 512], &[1 << 32, 1], 0),
+    ];
+    let dtypes = [DType::U8, DType::F16, DType::F32, DType::F64];
+    let mut recipes = Vec::new();
+    // A function with a rare path stands in for the cast that would do nothing.
+    let sin =
+        OPERATIONS.iter().find(|row| row.name == "sin").unwrap().function(DType::F32).unwrap();
+    for (shape, strides, offset) in layouts {
+        let from = Layout { shape: shape.into(), strides: strides.into(), offset };
+        let to = Layout::row_major(shape).unwrap();
+        for input in
+            dtypes.map(Input::Memory).into_iter().chain([Input::Index, Input::Source(&BITS_16)])
+        {
+            for dtype in dtypes {
+                let function = if [input.dtype(), dtype] == [DType::F32; 2] {
+                    sin
+                } else {
+                    cast(input.dtype(), dtype)
+                };
+                let step = Step { function, args: [Value::Input(0)][..].into() };
+                let graph = Graph {
+                    inputs: smallvec![input],
+                    scalars: smallvec![],
+                    steps: smallvec![step],
+                    outputs: smallvec![Value::Step(0)],
+                };
+                let operands = vec![
+                    Operand::new(0, dtype.size(), &to, shape.len()),
+                    Operand::new(0, input.width(), &from, shape.len()),
+                ];
+                recipes.push(tuning::choose(graph, &Walk::new(shape, operands), 1));
+            }
+        }
+    }
+    recipes
+}

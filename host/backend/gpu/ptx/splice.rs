@@ -1,0 +1,112 @@
+//! Writes a kernel as PTX. Every instruction but register moves and argument loads comes from a
+//! part, and every name from a part or a counter.
+//!
+//! `ptxas` does not inline calls, so each part's body is copied in as a `{ }` block, which scopes
+//! its registers and labels.
+
+use std::collections::BTreeSet;
+
+use super::parts::{PartText, Support};
+use crate::backend::gpu::kernel::{Arg, Call, Callee, Kernel};
+
+/// The instructions that a GPU offers, as far as parts differ by them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Architecture {
+    Sm75,
+    Sm80,
+}
+
+pub(crate) struct Ptx {
+    pub entry: String,
+    pub text: String,
+}
+
+pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
+    let mut splicer = Splicer { architecture, needs: BTreeSet::new(), params: BTreeSet::new() };
+    let mut body = splicer.block(&kernel.entry, 0);
+    for (number, calls) in kernel.holes.iter().enumerate() {
+        body = body.replace(&format!("//HOLE {number}"), &splicer.hole(calls));
+    }
+
+    // The oldest ISA versions that serve, so that old drivers load the kernel.
+    let mut text = String::from(match architecture {
+        Architecture::Sm75 => ".version 6.3\n.target sm_75\n",
+        Architecture::Sm80 => ".version 7.0\n.target sm_80\n",
+    });
+    text += ".address_size 64\n.extern .shared .align 16 .b8 shared_tile[];\n";
+    text.extend(splicer.needs.iter().map(|support| support.declaration));
+    text.extend(splicer.needs.iter().map(|support| support.definition));
+    let (entry, bytes, threads) =
+        (entry_name(kernel), 8 * kernel.params.len(), crate::backend::gpu::Launch::THREADS);
+    text += &format!(".visible .entry {entry}(.param .align 8 .b8 args[{bytes}])\n");
+    text += &format!(".maxntid {threads}, 1, 1\n{{\n.reg .b32 %hole;\n");
+    for (slot, bits) in splicer.params {
+        let register = format!("%arg{slot}_{bits}");
+        text += &format!(
+            ".reg .b{bits} {register};\nld.param.b{bits} {register}, [args+{}];\n",
+            8 * slot
+        );
+    }
+    Ptx { entry, text: text + &body + "}\n" }
+}
+
+/// Names the loop and the first few functions, so that a profiler's line leads to the expression.
+fn entry_name(kernel: &Kernel) -> String {
+    let mut names = vec!["stridewise", kernel.entry.callee.name()];
+    for call in &kernel.holes[1] {
+        let name = call.callee.name();
+        let is_telling = matches!(call.callee, Callee::Function(_) | Callee::Source(_))
+            && !name.starts_with("cast_");
+        if is_telling && names.len() < 8 && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names.join("_")
+}
+
+struct Splicer {
+    architecture: Architecture,
+    needs: BTreeSet<&'static Support>,
+    /// The argument slots that are read, and with how many bits.
+    params: BTreeSet<(usize, u8)>,
+}
+
+impl Splicer {
+    fn part(&self, callee: Callee) -> &'static PartText {
+        let newer = (self.architecture == Architecture::Sm80)
+            .then(|| PartText::find(&format!("{}_sm80", callee.name())));
+        newer.flatten().unwrap_or_else(|| PartText::named(callee.name()))
+    }
+
+    fn hole(&mut self, calls: &[Call]) -> String {
+        let mut text = String::from("{\n");
+        for (number, call) in calls.iter().enumerate() {
+            for (output, bits) in self.part(call.callee).outputs.iter().enumerate() {
+                text += &format!(".reg .b{bits} %v{number}_{output};\n");
+            }
+            text += &self.block(call, number);
+        }
+        text + "}"
+    }
+
+    /// The part's body, with its registers joined to the call's arguments and results.
+    fn block(&mut self, call: &Call, number: usize) -> String {
+        let part = self.part(call.callee);
+        assert_eq!(part.inputs.len(), call.args.len(), "{}", part.name);
+        self.needs.extend(part.needs());
+        let mut text = part.body.replace("%out", &format!("%v{number}_"));
+        for (input, (&arg, &bits)) in call.args.iter().zip(part.inputs).enumerate() {
+            let operand = match arg {
+                Arg::Constant(value) => value.to_string(),
+                Arg::Hole => "%hole".to_owned(),
+                Arg::Result { call, output } => format!("%v{call}_{output}"),
+                Arg::Param(slot) => {
+                    self.params.insert((slot, bits));
+                    format!("%arg{slot}_{bits}")
+                }
+            };
+            text = text.replace(&format!("%in{input};"), &format!("{operand};"));
+        }
+        format!("{{\n{text}}}\n")
+    }
+}

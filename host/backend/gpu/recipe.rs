@@ -1,0 +1,191 @@
+//! Everything that a kernel's text depends on. Equal recipes share one compiled kernel.
+
+use smallvec::SmallVec;
+
+use crate::job::graph::{Graph, Input};
+use crate::job::walk::{Operand, Walk};
+
+/// Threads in a block.
+pub(crate) const THREADS: usize = 256;
+/// The widest memory access.
+pub(super) const VECTOR_BYTES: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Recipe {
+    pub graph: Graph,
+    pub form: Form,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    Flat(Sweep),
+    Tiled(Box<Tiling>),
+}
+
+/// The walk seen as a matrix and cut into tiles. Rows run along the output's nearest axes, and
+/// columns along those of the staged operands.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tiling {
+    /// The operands that pass through shared memory.
+    pub staged: SmallVec<[usize; 4]>,
+    /// Down the columns.
+    pub stage: Pass,
+    /// Along the rows.
+    pub compute: Pass,
+}
+
+/// How a block's threads cover a tile in one direction.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Pass {
+    pub sweep: Sweep,
+    /// Threads side by side along a line of the tile: a power of two.
+    pub across: usize,
+    /// Vectors that each has in a line.
+    pub repeats: usize,
+}
+
+pub(super) type Axes = SmallVec<[u8; 16]>;
+
+/// One way to pass over the elements in vectors.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Sweep {
+    /// The axes of the index along which vectors lie, innermost first.
+    pub minor: Axes,
+    /// The axes of the index that numbers a tile's lines. The flat loop has none.
+    pub major: Axes,
+    /// Elements in a vector.
+    pub lanes: usize,
+    /// Vectors of the flat loop, or lines of a tile, that a thread loads before it uses any.
+    pub unroll: usize,
+    /// For each operand of the walk.
+    pub accesses: SmallVec<[Access; 4]>,
+}
+
+/// How the elements of a vector lie in one operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Access {
+    /// One bit for each axis along which the operand is not broadcast.
+    pub moving_axes: u32,
+    /// Whether elements are evenly spaced along the whole minor index, and along the major one.
+    pub is_linear: [bool; 2],
+    /// Whether some stride needs more than 32 bits.
+    pub is_far: bool,
+    pub spacing: Spacing,
+    pub span: Span,
+}
+
+/// The distance between neighbours in a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Spacing {
+    Zero,
+    Forward,
+    Backward,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Span {
+    /// Consecutive, and aligned for the widest access.
+    Aligned,
+    /// Evenly spaced.
+    OneRun,
+    /// May run on into the next row.
+    TwoRows,
+    /// Rows are shorter than a vector, so each element has its own address.
+    Scattered,
+}
+
+/// The number of values that an index over `axes` takes.
+pub(super) fn len_of(walk: &Walk, axes: &[u8]) -> usize {
+    axes.iter().map(|&axis| walk.sizes[usize::from(axis)]).product()
+}
+
+/// The first of `axes`, for as long as the operand's elements are evenly spaced along them.
+pub(super) fn linear_run<'a>(walk: &Walk, operand: &Operand, axes: &'a [u8]) -> &'a [u8] {
+    let stride = |axis: u8| operand.strides[usize::from(axis)];
+    let joined = axes
+        .windows(2)
+        .take_while(|pair| stride(pair[1]) == stride(pair[0]) * len_of(walk, &pair[..1]) as i64);
+    &axes[..axes.len().min(1 + joined.count())]
+}
+
+/// The elements that come before the first output's first aligned vector. They are left to the
+/// flat loop's element-by-element blocks.
+pub(super) fn head(walk: &Walk, lanes: usize) -> usize {
+    let output = &walk.operands[0];
+    if !walk.is_dense(output, 0..walk.rank()) {
+        return 0;
+    }
+    let alignment = (lanes * output.width).min(VECTOR_BYTES) as u64;
+    ((output.address.wrapping_neg() % alignment) as usize / output.width).min(walk.len())
+}
+
+impl Recipe {
+    /// What operand number `operand` of the walk is. Outputs count as memory.
+    pub(super) fn input(&self, operand: usize) -> Input {
+        match self.graph.outputs.get(operand) {
+            Some(&value) => Input::Memory(self.graph.dtype(value)),
+            None => self.graph.inputs[operand - self.graph.outputs.len()],
+        }
+    }
+}
+
+impl Pass {
+    /// The length of the tile's side along which this pass's vectors lie.
+    pub(super) fn side(&self) -> usize {
+        self.across * self.repeats * self.sweep.lanes
+    }
+
+    /// The lines that the block's threads cover at once.
+    pub(super) fn lines(&self) -> usize {
+        THREADS / self.across
+    }
+}
+
+impl Sweep {
+    /// Vectors start at `head` and at every `lanes` elements after it.
+    pub(super) fn new(walk: &Walk, minor: &[u8], major: &[u8], lanes: usize, head: usize) -> Self {
+        let mut sweep = Self {
+            minor: minor.into(),
+            major: major.into(),
+            lanes,
+            unroll: 1,
+            accesses: SmallVec::new(),
+        };
+        sweep.accesses =
+            walk.operands.iter().map(|operand| sweep.access(walk, operand, head)).collect();
+        sweep
+    }
+
+    fn access(&self, walk: &Walk, operand: &Operand, head: usize) -> Access {
+        let (strides, width, lanes) = (&operand.strides, operand.width as i64, self.lanes);
+        let [run, major_run] =
+            [&self.minor, &self.major].map(|axes| linear_run(walk, operand, axes));
+        let is_linear = [run.len() == self.minor.len(), major_run.len() == self.major.len()];
+        let stride = strides[usize::from(run[0])];
+        let spacing = match stride {
+            0 => Spacing::Zero,
+            _ if stride == width => Spacing::Forward,
+            _ if stride == -width => Spacing::Backward,
+            _ => Spacing::Other,
+        };
+        let span = if is_linear[0] || len_of(walk, run).is_multiple_of(lanes) && head == 0 {
+            let alignment = (lanes as i64 * width).min(VECTOR_BYTES as i64);
+            let lowest_lane = if spacing == Spacing::Backward { head + lanes - 1 } else { head };
+            let start = operand.address.wrapping_add_signed(stride * lowest_lane as i64);
+            let mut other_axes = self.minor[run.len()..].iter().chain(&self.major);
+            let is_aligned = matches!(spacing, Spacing::Forward | Spacing::Backward)
+                && start.is_multiple_of(alignment as u64)
+                && other_axes.all(|&axis| strides[usize::from(axis)] % alignment == 0);
+            if is_aligned { Span::Aligned } else { Span::OneRun }
+        } else if len_of(walk, &run[..1]) >= lanes {
+            Span::TwoRows
+        } else {
+            Span::Scattered
+        };
+        let moving_axes =
+            (0..).zip(strides).map(|(axis, &stride)| u32::from(stride != 0) << axis).sum();
+        let is_far = strides.iter().any(|&stride| i32::try_from(stride).is_err());
+        Access { moving_axes, is_linear, is_far, spacing, span }
+    }
+}

@@ -1,0 +1,80 @@
+//! The staged operands' tiles in shared memory.
+
+use stridewise_kernels::parts::Part;
+
+use super::access::{sized, unpack};
+use super::kernel::{Arg, Builder};
+use super::recipe::{Recipe, Tiling};
+
+/// The tiles lie one after another. Each holds the lines of the staging pass as its rows.
+pub(super) struct Shared<'a> {
+    pub recipe: &'a Recipe,
+    pub tiling: &'a Tiling,
+}
+
+/// A vector's place in a tile: on a line of its pass, `start + more` elements along.
+#[derive(Clone, Copy)]
+pub(super) struct Spot {
+    pub line: Arg,
+    pub start: Arg,
+    pub more: usize,
+}
+
+impl Shared<'_> {
+    fn width(&self, operand: usize) -> usize {
+        self.recipe.input(operand).width()
+    }
+
+    /// From one row to the row `rows` later, with the skew that `TileOffset` adds. The first of the
+    /// two rows must start a vector of the computing pass.
+    fn row_bytes(&self, operand: usize, rows: usize) -> usize {
+        rows * self.tiling.stage.side() * self.width(operand)
+            + 4 * (rows / self.tiling.compute.sweep.lanes)
+    }
+
+    fn bytes_of<'a>(&self, operands: impl Iterator<Item = &'a usize>) -> usize {
+        operands
+            .map(|&operand| self.row_bytes(operand, self.tiling.compute.side()).next_multiple_of(4))
+            .sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes_of(self.tiling.staged.iter())
+    }
+
+    fn start(&self, operand: usize) -> usize {
+        self.bytes_of(self.tiling.staged.iter().take_while(|&&other| other != operand))
+    }
+
+    fn offset(&self, code: &mut Builder, operand: usize, row: Arg, column: Arg) -> Arg {
+        let (width, skew_shift) =
+            (self.width(operand), self.tiling.compute.sweep.lanes.ilog2() as usize);
+        let [pitch, width, skew_shift] =
+            [self.tiling.stage.side() * width, width, skew_shift].map(Arg::from);
+        code.part(Part::TileOffset, &[row, column, pitch, width, skew_shift])
+    }
+
+    pub fn store(&self, code: &mut Builder, operand: usize, spot: Spot, words: &[Arg]) {
+        let width = self.width(operand);
+        let bytes = (self.tiling.stage.sweep.lanes * width).min(4);
+        let part = sized([Part::StoreShared1, Part::StoreShared2, Part::StoreShared4], bytes);
+        let offset = self.offset(code, operand, spot.line, spot.start);
+        for (more, &word) in (self.start(operand) + spot.more * width..).step_by(4).zip(words) {
+            let [] = code.parts(part, &[offset, more.into(), word]);
+        }
+    }
+
+    pub fn load(&self, code: &mut Builder, operand: usize, spot: Spot) -> Vec<Arg> {
+        let width = self.width(operand);
+        let part = sized([Part::LoadShared1, Part::LoadShared2, Part::LoadShared4], width.min(4));
+        let offset = self.offset(code, operand, spot.start, spot.line);
+        let element = |lane: usize| {
+            let first = self.start(operand) + self.row_bytes(operand, spot.more + lane);
+            let places = (first..first + width).step_by(4);
+            let words: Vec<_> =
+                places.map(|more| code.part(part, &[offset, more.into()])).collect();
+            unpack(code, &words, width, 1)[0]
+        };
+        (0..self.tiling.compute.sweep.lanes).map(element).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! Chooses a loop and its constants. Any choice gives the same results; these were the quickest
+//! on an H100.
+
+use super::recipe::{Axes, Form, Recipe, Span, Sweep, VECTOR_BYTES, head};
+use crate::job::graph::{Graph, Input};
+use crate::job::walk::Walk;
+
+/// Bytes that a thread should be waiting for at once, to cover the memory's latency.
+const BYTES_IN_FLIGHT: usize = 32;
+/// Bytes that a thread should write when it loads none, to spread the cost of starting it.
+const BYTES_WRITTEN: usize = 64;
+const MAX_UNROLL: usize = 8;
+const MAX_ELEMENTS_PER_THREAD: usize = 32;
+/// Instructions of arithmetic in a kernel, above which compiling costs more than copies gain.
+const MAX_WEIGHT: usize = 1600;
+
+/// `weight` is the size of one copy of the graph's arithmetic.
+pub(super) fn choose(graph: Graph, walk: &Walk, weight: usize) -> Recipe {
+    let copies = (MAX_WEIGHT / weight.max(1)).clamp(1, MAX_ELEMENTS_PER_THREAD);
+    let tuner = Tuner { graph: &graph, walk, max_elements: power_of_two_below(copies) };
+    let form = tuner
+        .tiled()
+        .map_or_else(|| Form::Flat(tuner.flat()), |tiling| Form::Tiled(Box::new(tiling)));
+    Recipe { graph, form }
+}
+
+pub(super) fn power_of_two_below(value: usize) -> usize {
+    1 << value.max(1).ilog2()
+}
+
+pub(super) struct Tuner<'a> {
+    graph: &'a Graph,
+    pub walk: &'a Walk,
+    /// Copies of the arithmetic that a thread may hold.
+    pub max_elements: usize,
+}
+
+impl Tuner<'_> {
+    pub(super) fn inputs(&self) -> impl Iterator<Item = (usize, Input)> + Clone {
+        (self.graph.outputs.len()..).zip(self.graph.inputs.iter().copied())
+    }
+
+    /// Lanes that fill a vector of the widest operand, and use all of each source's block.
+    pub(super) fn full_lanes(&self) -> usize {
+        let moving = self.walk.operands.iter().filter(|operand| operand.strides[0] != 0);
+        let widest = moving.map(|operand| operand.width).max().unwrap_or(1);
+        let sources = self.inputs().filter(|(_, input)| matches!(input, Input::Source(_)));
+        let width = sources.map(|(_, input)| input.width()).fold(widest, usize::min);
+        (VECTOR_BYTES / width).min(self.max_elements)
+    }
+
+    /// The sweep with the most lanes whose stores are whole vectors. Scattered stores
+    /// would each write a part of a sector, which is worse than one element a thread.
+    pub(super) fn widest_sweep(
+        &self,
+        minor: &[u8],
+        major: &[u8],
+        mut lanes: usize,
+        head: impl Fn(usize) -> usize,
+    ) -> Sweep {
+        loop {
+            let sweep = Sweep::new(self.walk, minor, major, lanes, head(lanes));
+            if lanes == 1 || sweep.accesses[0].span == Span::Aligned {
+                return sweep;
+            }
+            lanes /= 2;
+        }
+    }
+
+    fn unroll(&self, lanes: usize) -> usize {
+        let (walk, mut loaded) = (self.walk, 0);
+        for (operand, input) in self.inputs() {
+            if matches!(input, Input::Memory(_)) && !walk.operands[operand].strides.contains(&0) {
+                loaded += input.width();
+            }
+        }
+        let (bytes, width) = if loaded == 0 {
+            (BYTES_WRITTEN, walk.operands[0].width)
+        } else {
+            (BYTES_IN_FLIGHT, loaded)
+        };
+        let wanted = bytes.div_ceil(lanes * width).next_power_of_two();
+        wanted.min(MAX_UNROLL).min(self.max_elements / lanes)
+    }
+
+    fn flat(&self) -> Sweep {
+        let axes: Axes = (0..self.walk.rank() as u8).collect();
+        let sweep =
+            self.widest_sweep(&axes, &[], self.full_lanes(), |lanes| head(self.walk, lanes));
+        Sweep { unroll: self.unroll(sweep.lanes), ..sweep }
+    }
+}

@@ -1,0 +1,7 @@
+//! What needs no device: errors, elements, layouts and host memory.
+
+pub(crate) mod element;
+pub(crate) mod error;
+pub(crate) mod layout;
+pub(crate) mod memo;
+pub(crate) mod memory;

@@ -1,0 +1,111 @@
+//! Every operation as a function. Each is also a method of [`Expr`], [`Tensor`] and views.
+//!
+//! Operands are tensors, views, Rust scalars or expressions. They broadcast by NumPy's rule.
+
+use std::fmt;
+use std::str::FromStr;
+
+use stridewise_kernels::dtype::DType;
+use stridewise_kernels::registry::{OPERATIONS, Operation};
+
+use crate::base::error::{Error, Result, error};
+use crate::expr::Expr;
+use crate::tensor::Tensor;
+use crate::tensor::view::TensorView;
+
+macro_rules! public_forms {
+    ($($(#[$doc:meta])* $variant:ident $name:ident($first:ident: $first_type:ident
+        $(, $arg:ident: $type:ident)*) -> $out:ident $body:tt)*) => {
+        /// An operation as a value, for choosing one at run time. It parses from its name.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Op {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Op {
+            /// Every operation.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+
+        $(
+            $(#[$doc])*
+            pub fn $name<'a>($first: impl Into<Expr<'a>> $(, $arg: impl Into<Expr<'a>>)*) -> Expr<'a> {
+                Op::$variant.apply([$first.into() $(, $arg.into())*])
+            }
+        )*
+
+        public_forms!(@methods ['a] Expr<'a>, [] [] $($name($($arg)*))*);
+        public_forms!(@methods [] Tensor, [<'a>] ['a] $($name($($arg)*))*);
+        public_forms!(@methods [Borrow] TensorView<Borrow>, [<'a>] ['a] $($name($($arg)*))*);
+    };
+    (@methods [$($generics:tt)*] $owner:ty, $declared:tt $borrowed:tt $($name:ident $args:tt)*) => {
+        /// The operations of [`ops`](crate::ops), with `self` as the first operand.
+        impl<$($generics)*> $owner {
+            $(public_forms!(@method $declared $borrowed $name $args);)*
+        }
+    };
+    (@method [$($declared:tt)*] [$($borrowed:lifetime)?] $name:ident($($arg:ident)*)) => {
+        #[doc = concat!("See [`ops::", stringify!($name), "`](crate::expr::ops::", stringify!($name), ").")]
+        pub fn $name $($declared)* (&$($borrowed)? self $(, $arg: impl Into<Expr<'a>>)*) -> Expr<'a> {
+            $name(self $(, $arg)*)
+        }
+    };
+}
+
+stridewise_kernels::for_each_operation!(public_forms);
+
+/// Converts to `dtype`. See [`Expr::cast`].
+pub fn cast<'a>(x: impl Into<Expr<'a>>, dtype: DType) -> Expr<'a> {
+    x.into().cast(dtype)
+}
+
+impl Tensor {
+    /// See [`Expr::cast`].
+    pub fn cast(&self, dtype: DType) -> Expr<'_> {
+        cast(self, dtype)
+    }
+}
+
+impl<Borrow> TensorView<Borrow> {
+    /// See [`Expr::cast`].
+    pub fn cast(&self, dtype: DType) -> Expr<'_> {
+        cast(self, dtype)
+    }
+}
+
+impl Op {
+    fn row(self) -> &'static Operation {
+        &OPERATIONS[self as usize]
+    }
+
+    /// The name of the operation's function, such as `"floor_divide"`.
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
+    /// The number of operands.
+    pub fn arity(self) -> usize {
+        self.row().promoted.len()
+    }
+
+    /// Applies the operation. A wrong number of operands is an error when the result runs.
+    pub fn apply<'a>(self, operands: impl IntoIterator<Item = impl Into<Expr<'a>>>) -> Expr<'a> {
+        Expr::operation(self.row(), operands.into_iter().map(Into::into))
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+impl FromStr for Op {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = Self::ALL.iter().copied().find(|op| op.name() == name);
+        found.ok_or_else(|| error!(Argument, "there is no operation called {name:?}"))
+    }
+}

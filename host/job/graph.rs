@@ -1,0 +1,88 @@
+//! An expression as a flat list of steps.
+
+use smallvec::SmallVec;
+use stridewise_kernels::dtype::DType;
+use stridewise_kernels::function::{Function, MAX_ARITY};
+use stridewise_kernels::source::Source;
+
+/// The arithmetic of an expression. It holds no value, size or address, so it identifies a kernel.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Graph {
+    pub inputs: SmallVec<[Input; 4]>,
+    pub scalars: SmallVec<[DType; 4]>,
+    /// Each uses only earlier ones.
+    pub steps: SmallVec<[Step; 4]>,
+    pub outputs: SmallVec<[Value; 4]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Input {
+    Memory(DType),
+    /// Each element is its own address.
+    Index,
+    Source(&'static Source),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Step {
+    pub function: &'static Function,
+    pub args: SmallVec<[Value; MAX_ARITY]>,
+}
+
+/// A place in one of the graph's lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Value {
+    Input(usize),
+    Scalar(usize),
+    Step(usize),
+}
+
+impl Input {
+    pub fn dtype(self) -> DType {
+        match self {
+            Self::Memory(dtype) => dtype,
+            Self::Index => DType::U64,
+            Self::Source(source) => source.dtype,
+        }
+    }
+
+    /// The difference between the addresses of neighbouring elements.
+    pub fn width(self) -> usize {
+        if self == Self::Index { 1 } else { self.dtype().size() }
+    }
+}
+
+impl Graph {
+    pub fn dtype(&self, value: Value) -> DType {
+        match value {
+            Value::Input(input) => self.inputs[input].dtype(),
+            Value::Scalar(scalar) => self.scalars[scalar],
+            Value::Step(step) => self.steps[step].function.result,
+        }
+    }
+
+    /// A different number for each value, below [`value_count`](Self::value_count).
+    pub fn number(&self, value: Value) -> usize {
+        match value {
+            Value::Input(input) => input,
+            Value::Scalar(scalar) => self.inputs.len() + scalar,
+            Value::Step(step) => self.inputs.len() + self.scalars.len() + step,
+        }
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.number(Value::Step(self.steps.len()))
+    }
+
+    /// By value number, the last step that reads it. Outputs count as read after every step.
+    pub fn last_uses(&self) -> Vec<usize> {
+        let mut last_uses = vec![0; self.value_count()];
+        let reads = self.steps.iter().map(|step| &step.args[..]).chain([&self.outputs[..]]);
+        for (step, values) in reads.enumerate() {
+            for &value in values {
+                last_uses[self.number(value)] = step;
+            }
+        }
+        last_uses
+    }
+}

@@ -1,0 +1,134 @@
+//! The planner: it orders and merges axes, and cuts work into pieces. It knows no device.
+
+use smallvec::SmallVec;
+use stridewise_kernels::source::Settings;
+
+use crate::base::layout::{Layout, Shape};
+
+/// A loop nest, and where each operand is at each point of it. Axis 0 is the innermost.
+#[derive(Clone, Debug)]
+pub(crate) struct Walk {
+    /// At least one axis. Only a lone axis can have size 1.
+    pub sizes: Shape,
+    /// The first is an output, and its strides are positive and ascending.
+    pub operands: Vec<Operand>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Operand {
+    /// The address of the first element that is visited.
+    pub address: u64,
+    /// The difference between the addresses of elements that are neighbours in memory.
+    pub width: usize,
+    /// In bytes; 0 where the operand is broadcast.
+    pub strides: SmallVec<[i64; 4]>,
+    /// Used only by a source.
+    pub settings: Settings,
+}
+
+impl Operand {
+    /// `layout` broadcast to `rank` axes, which are still outermost first.
+    pub fn new(origin: u64, width: usize, layout: &Layout, rank: usize) -> Self {
+        let bytes = |elements: isize| elements as i64 * width as i64;
+        Self {
+            address: origin.wrapping_add_signed(bytes(layout.offset)),
+            width,
+            strides: (0..rank).map(|axis| bytes(layout.broadcast_stride(rank, axis))).collect(),
+            settings: Settings::default(),
+        }
+    }
+
+    fn advance(&mut self, axis: usize, count: usize) {
+        self.address = self.address.wrapping_add_signed(self.strides[axis] * count as i64);
+    }
+
+    /// The axis along which this operand's elements lie closest, if it is not axis 0 and axis 0
+    /// is not broadcast. Such an operand is read across its rows.
+    pub fn transposed_axis(&self) -> Option<usize> {
+        let moving = (0..self.strides.len()).filter(|&axis| self.strides[axis] != 0);
+        let closest = moving.min_by_key(|&axis| self.strides[axis].unsigned_abs())?;
+        (closest != 0 && self.strides[0] != 0).then_some(closest)
+    }
+}
+
+impl Walk {
+    /// Visits `shape`, which must not be empty, in the memory order of the first operand.
+    pub fn new(shape: &[usize], mut operands: Vec<Operand>) -> Self {
+        let mut order: Shape = (0..shape.len()).filter(|&axis| shape[axis] > 1).collect();
+        for &axis in &order {
+            if operands[0].strides[axis] < 0 {
+                for operand in &mut operands {
+                    operand.advance(axis, shape[axis] - 1);
+                    operand.strides[axis] = -operand.strides[axis];
+                }
+            }
+        }
+        order.sort_by_key(|&axis| operands[0].strides[axis]);
+        Self::merged(shape, &order, operands)
+    }
+
+    /// Takes the axes in `order`, joining each to the one before where every operand allows it.
+    fn merged(shape: &[usize], order: &[usize], mut operands: Vec<Operand>) -> Self {
+        let (mut kept, mut sizes) = (Shape::new(), Shape::new());
+        for &axis in order {
+            match (kept.last(), sizes.last_mut()) {
+                (Some(&inner), Some(size))
+                    if operands.iter().all(|operand| {
+                        operand.strides[axis] == operand.strides[inner] * *size as i64
+                    }) =>
+                {
+                    *size *= shape[axis];
+                }
+                _ => {
+                    kept.push(axis);
+                    sizes.push(shape[axis]);
+                }
+            }
+        }
+        let is_unchanged = kept.iter().copied().eq(0..shape.len()) && !kept.is_empty();
+        for operand in operands.iter_mut().filter(|_| !is_unchanged) {
+            operand.strides = kept.iter().map(|&axis| operand.strides[axis]).collect();
+            if kept.is_empty() {
+                operand.strides.push(operand.width as i64);
+            }
+        }
+        if kept.is_empty() {
+            sizes.push(1);
+        }
+        Self { sizes, operands }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.sizes.len()
+    }
+
+    pub fn len(&self) -> usize {
+        self.sizes.iter().product()
+    }
+
+    /// Whether the operand's elements are consecutive in memory when axes are taken in `order`.
+    pub fn is_dense(&self, operand: &Operand, mut order: impl Iterator<Item = usize>) -> bool {
+        let mut expected = operand.width as i64;
+        order.all(|axis| {
+            let in_place = operand.strides[axis] == expected;
+            expected *= self.sizes[axis] as i64;
+            in_place
+        })
+    }
+
+    /// Cuts the walk in two across `axis`, which must have more than one index.
+    pub fn halves(&self, axis: usize) -> [Self; 2] {
+        /// Cutting at a multiple of this keeps the second half as well aligned as the first.
+        const ALIGNMENT: usize = 64;
+        let size = self.sizes[axis];
+        let cut =
+            if size > 2 * ALIGNMENT { (size / 2).next_multiple_of(ALIGNMENT) } else { size / 2 };
+        [0..cut, cut..size].map(|range| {
+            let (mut sizes, mut operands) = (self.sizes.clone(), self.operands.clone());
+            sizes[axis] = range.len();
+            operands.iter_mut().for_each(|operand| operand.advance(axis, range.start));
+            let order: Shape = (0..sizes.len()).filter(|&axis| sizes[axis] > 1).collect();
+            Self::merged(&sizes, &order, operands)
+        })
+    }
+}

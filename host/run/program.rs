@@ -1,0 +1,136 @@
+//! Expressions that are built once and run many times.
+
+use smallvec::SmallVec;
+use stridewise_kernels::dtype::DType;
+
+use crate::base::error::{Result, ensure};
+use crate::device::region::Region;
+use crate::expr::Expr;
+use crate::expr::node::{Slot, Ticket};
+use crate::job::Action;
+use crate::run::lower::Bindings;
+use crate::tensor::view::{View, ViewMut};
+
+/// Expressions over slots, which borrow nothing and so can be kept in a struct.
+///
+/// Slots fix dtypes only. Each run may bring other shapes and strides: the outputs share a shape,
+/// and the inputs broadcast to it.
+///
+/// ```
+/// # use stridewise::{DType, Program, Tensor};
+/// let descend = Program::new(|slots| {
+///     let (gradient, rate) = (slots.input(DType::F32), slots.scalar());
+///     [slots.output(DType::F32) - gradient * rate]
+/// })?;
+///
+/// let mut weights = Tensor::from_vec(vec![1.0f32, 2.0], [2])?;
+/// let gradient = Tensor::from_vec(vec![4.0f32, -4.0], [2])?;
+/// descend.prepare(&[gradient.view()], &mut [weights.view_mut()])?;
+/// descend.run(&[gradient.view()], &[0.25], &mut [weights.view_mut()])?;
+/// assert_eq!(weights.to_vec::<f32>()?, [0.0, 3.0]);
+/// # Ok::<(), stridewise::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Program {
+    ticket: Ticket,
+    inputs: Vec<DType>,
+    scalars: usize,
+    outputs: Vec<DType>,
+    results: Vec<Expr<'static>>,
+}
+
+/// Declares the slots of a [`Program`]. Each kind is filled in the order of declaration.
+#[derive(Debug)]
+pub struct Slots(Program);
+
+impl Slots {
+    /// A tensor that is read.
+    pub fn input(&mut self, dtype: DType) -> Expr<'static> {
+        self.0.inputs.push(dtype);
+        Expr::slot(self.0.ticket, Slot::Input(self.0.inputs.len() - 1), dtype, &[])
+    }
+
+    /// A number, which promotes as a Rust float does.
+    pub fn scalar(&mut self) -> Expr<'static> {
+        self.0.scalars += 1;
+        Expr::slot(self.0.ticket, Slot::Scalar(self.0.scalars - 1), DType::F64, &[])
+    }
+
+    /// What the next output holds before it is written. Outputs that are only written need no
+    /// slot, and come after those that have one.
+    pub fn output(&mut self, dtype: DType) -> Expr<'static> {
+        self.0.outputs.push(dtype);
+        Expr::slot(self.0.ticket, Slot::Output(self.0.outputs.len() - 1), dtype, &[])
+    }
+}
+
+impl Program {
+    /// A program whose outputs get the expressions that `build` returns, in order.
+    pub fn new<Results: IntoIterator<Item = Expr<'static>>>(
+        build: impl FnOnce(&mut Slots) -> Results,
+    ) -> Result<Self> {
+        let (inputs, outputs, results) = Default::default();
+        let mut slots = Slots(Self { ticket: Ticket::new(), inputs, scalars: 0, outputs, results });
+        let results = build(&mut slots).into_iter().collect();
+        let program = Self { results, ..slots.0 };
+        program.results.iter().try_for_each(|result| result.node().map(drop))?;
+        ensure!(
+            program.outputs.len() <= program.results.len(),
+            Argument,
+            "program: {} output slots were declared, but only {} results given",
+            program.outputs.len(),
+            program.results.len()
+        );
+        Ok(program)
+    }
+
+    /// Compiles the kernel that [`run`](Self::run) needs for operands laid out like these, so that
+    /// the first run does not wait for it. Writes nothing.
+    pub fn prepare(&self, inputs: &[View<'_>], outputs: &mut [ViewMut<'_>]) -> Result<()> {
+        self.execute(inputs, &vec![0.0; self.scalars], outputs, Action::CompileOnly)
+    }
+
+    /// Fills the slots and runs the program as one kernel.
+    pub fn run(
+        &self,
+        inputs: &[View<'_>],
+        scalars: &[f64],
+        outputs: &mut [ViewMut<'_>],
+    ) -> Result<()> {
+        self.execute(inputs, scalars, outputs, Action::Run)
+    }
+
+    fn execute(
+        &self,
+        inputs: &[View<'_>],
+        scalars: &[f64],
+        outputs: &mut [ViewMut<'_>],
+        action: Action,
+    ) -> Result<()> {
+        let inputs: SmallVec<[&Region; 8]> = inputs.iter().map(|view| &view.region).collect();
+        let outputs: SmallVec<[&Region; 8]> = outputs.iter().map(|view| &view.region).collect();
+        for (kind, given, wanted) in [
+            ("inputs", inputs.len(), self.inputs.len()),
+            ("scalars", scalars.len(), self.scalars),
+            ("outputs", outputs.len(), self.results.len()),
+        ] {
+            ensure!(given == wanted, Argument, "program: it takes {wanted} {kind}, not {given}");
+        }
+        for (kind, regions, dtypes) in
+            [("input", &inputs, &self.inputs), ("output", &outputs, &self.outputs)]
+        {
+            for (place, (region, &wanted)) in regions.iter().zip(dtypes).enumerate() {
+                let given = region.dtype;
+                ensure!(
+                    given == wanted,
+                    DType,
+                    "program: {kind} {place} must be {wanted}, not {given}"
+                );
+            }
+        }
+        let bindings =
+            Bindings { ticket: Some(self.ticket), inputs: &inputs, scalars, outputs: &outputs };
+        // SAFETY: the regions are those of the borrowed views.
+        unsafe { super::assign::write("program", &self.results, bindings, action) }
+    }
+}

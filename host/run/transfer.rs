@@ -1,0 +1,113 @@
+//! Copies between devices, and to the host.
+
+use crate::base::element::Element;
+use crate::base::error::{Result, ensure};
+use crate::base::layout::Layout;
+use crate::base::memory::reserve;
+use crate::device::Device;
+use crate::device::region::Region;
+use crate::device::storage::{self};
+use crate::expr::Expr;
+use crate::tensor::Tensor;
+use crate::tensor::view::{TensorView, View, ViewMut};
+
+impl Tensor {
+    /// A copy of `values`, taken in row-major order.
+    pub fn from_slice<T: Element>(
+        values: &[T],
+        shape: impl AsRef<[usize]>,
+        device: &Device,
+    ) -> Result<Self> {
+        View::from_slice(values, shape)?.to_device(device)
+    }
+
+    /// Moves the tensor to `device`. Between streams of one GPU nothing is copied: the new stream
+    /// waits for the old one's work so far. On failure the tensor stays where it was.
+    pub fn move_to(&mut self, device: &Device) -> Result<()> {
+        if self.device() == device {
+            return Ok(());
+        }
+        #[cfg(feature = "cuda")]
+        if let (storage::Storage::Cuda(buffer), Some(stream)) = (&mut self.storage, device.stream())
+            && buffer.move_to(stream)?
+        {
+            self.region.device = device.clone();
+            return Ok(());
+        }
+        *self = self.to_device(device)?;
+        Ok(())
+    }
+
+    /// See [`TensorView::to_vec`].
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        to_vec(&self.view())
+    }
+
+    /// See [`TensorView::to_device`].
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        to_device(&self.view(), device)
+    }
+}
+
+impl<Borrow> TensorView<Borrow> {
+    /// The elements in row-major order. `T` must be their type. Waits for the device.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        to_vec(&self.view())
+    }
+
+    /// A copy on `device`, which may be this one. It keeps the order of axes in memory.
+    pub fn to_device(&self, device: &Device) -> Result<Tensor> {
+        to_device(&self.view(), device)
+    }
+}
+
+fn to_vec<T: Element>(view: &View<'_>) -> Result<Vec<T>> {
+    ensure!(
+        T::DTYPE == view.dtype(),
+        DType,
+        "to_vec: {} was asked for, but the elements are {}; cast them first",
+        T::DTYPE,
+        view.dtype()
+    );
+    let mut values = reserve::<T>(view.len())?;
+    let region = Region::over_host(values.as_mut_ptr(), view.len(), view.shape())?;
+    // SAFETY: the region is the vector's capacity, and `copy_into` writes all of it.
+    unsafe {
+        copy_into(view, region)?;
+        values.set_len(view.len());
+    }
+    Ok(values)
+}
+
+fn to_device(view: &View<'_>, device: &Device) -> Result<Tensor> {
+    let layout = Layout::ordered_like(view.shape(), std::iter::once(&view.region.layout))?;
+    let tensor = Tensor::uninitialised(layout, view.dtype(), device)?;
+    // SAFETY: the tensor is new and dense.
+    unsafe { copy_into(view, tensor.region.clone())? };
+    Ok(tensor)
+}
+
+/// # Safety
+/// `target` must be dense, of the view's shape and dtype, and the caller's to write.
+unsafe fn copy_into(view: &View<'_>, target: Region) -> Result<()> {
+    if *view.device() == target.device {
+        // SAFETY: the caller owns the target, and `assign` does not read it.
+        return unsafe { ViewMut::new(target) }.assign(view);
+    }
+    let axes = view.shape().iter().zip(view.strides()).zip(&target.layout.strides);
+    let is_laid_alike = axes.into_iter().all(|((&size, from), to)| size == 1 || from == to);
+    let mut packed = None;
+    if !is_laid_alike {
+        let tensor = Tensor::uninitialised(target.layout.clone(), view.dtype(), view.device())?;
+        packed.insert(tensor).assign(Expr::from(view))?;
+    }
+    let source = packed.as_ref().map_or(&view.region, |packed| &packed.region);
+    // SAFETY: both regions are dense, with one layout.
+    unsafe {
+        storage::copy(
+            (&source.device, source.address()),
+            (&target.device, target.address()),
+            target.bytes(),
+        )
+    }
+}

@@ -1,0 +1,100 @@
+//! Rewriting tensors in place.
+
+use super::assign::write;
+use crate::base::error::Result;
+use crate::expr::Expr;
+use crate::expr::node::{Slot, Ticket};
+use crate::job::Action;
+use crate::run::lower::Bindings;
+use crate::tensor::Tensor;
+use crate::tensor::view::ViewMut;
+
+mod sealed {
+    use crate::base::error::Result;
+    use crate::tensor::view::ViewMut;
+
+    pub trait Target<'a> {
+        fn into_view(self) -> ViewMut<'a>;
+    }
+
+    pub trait Targets<'a, Exprs> {
+        fn update(self, change: impl FnOnce(Exprs) -> Exprs) -> Result<()>;
+    }
+}
+
+/// What [`update_all`] writes: a tuple of up to eight `&mut Tensor`, `ViewMut` or `&mut ViewMut`.
+/// `Exprs` is a tuple of as many [`Expr`].
+pub trait Targets<'a, Exprs>: sealed::Targets<'a, Exprs> {}
+
+impl<'a, Exprs, T: sealed::Targets<'a, Exprs>> Targets<'a, Exprs> for T {}
+
+impl<'a> sealed::Target<'a> for &'a mut Tensor {
+    fn into_view(self) -> ViewMut<'a> {
+        self.view_mut()
+    }
+}
+
+impl<'a> sealed::Target<'a> for &'a mut ViewMut<'_> {
+    fn into_view(self) -> ViewMut<'a> {
+        self.view_mut()
+    }
+}
+
+impl<'a> sealed::Target<'a> for ViewMut<'a> {
+    fn into_view(self) -> ViewMut<'a> {
+        self
+    }
+}
+
+macro_rules! impl_targets {
+    (@expr $type:ident) => { Expr<'a> };
+    ($(($($type:ident $place:tt),*))*) => {$(
+        impl<'a, $($type: sealed::Target<'a>),*> sealed::Targets<'a, ($(impl_targets!(@expr $type),)*)>
+            for ($($type,)*)
+        {
+            fn update(
+                self,
+                change: impl FnOnce(($(impl_targets!(@expr $type),)*)) -> ($(impl_targets!(@expr $type),)*),
+            ) -> Result<()> {
+                update_views([$(self.$place.into_view()),*], |old| change(old.into()).into())
+            }
+        }
+    )*};
+}
+
+impl_targets! {
+    (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6)
+    (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
+}
+
+fn update_views<'a, const N: usize>(
+    targets: [ViewMut<'a>; N],
+    change: impl FnOnce([Expr<'a>; N]) -> [Expr<'a>; N],
+) -> Result<()> {
+    let ticket = Ticket::new();
+    let values = change(std::array::from_fn(|place| {
+        Expr::slot(ticket, Slot::Output(place), targets[place].dtype(), targets[place].shape())
+    }));
+    let outputs = &targets.each_ref().map(|target| &target.region);
+    let bindings = Bindings { ticket: Some(ticket), outputs, ..Bindings::default() };
+    // SAFETY: the targets are mutable views.
+    unsafe { write("update", &values, bindings, Action::Run) }
+}
+
+/// Rewrites several tensors of one shape in one kernel. Every read sees the old values.
+///
+/// ```
+/// # use stridewise::{Tensor, update_all};
+/// let mut position = Tensor::from_vec(vec![0.0f32, 1.0], [2])?;
+/// let mut velocity = Tensor::from_vec(vec![2.0f32, 4.0], [2])?;
+/// update_all((&mut position, &mut velocity), |(p, v)| (p + &v * 0.5, v - 1.0))?;
+/// assert_eq!(position.to_vec::<f32>()?, [1.0, 3.0]);
+/// # Ok::<(), stridewise::Error>(())
+/// ```
+pub fn update_all<'a, Exprs>(
+    targets: impl Targets<'a, Exprs>,
+    change: impl FnOnce(Exprs) -> Exprs,
+) -> Result<()> {
+    targets.update(change)
+}
