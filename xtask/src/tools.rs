@@ -38,16 +38,14 @@ pub fn use_cuda(shell: &Shell) -> Result<()> {
     let packages =
         [&version, "cuda-nvcc-tools", "cuda-driver-dev", "cuda-cuobjdump", "cuda-nvdisasm"];
     let prefix = install(shell, &format!("cuda-{CUDA}"), &packages)?;
-    // cust looks for the library in a folder called lib64.
-    let stub = prefix.join("stub");
-    let libraries = shell.create_dir(stub.join("lib64"))?;
-    for name in ["libcuda.so", "libcuda.so.1"] {
-        if !libraries.join(name).exists() {
-            shell.copy_file(prefix.join("lib/stubs/libcuda.so"), libraries.join(name))?;
-        }
+    // Only the name that a driver installs, so that builds link as they do on a user's machine.
+    let driver = shell.create_dir(prefix.join("driver"))?;
+    let library = driver.join("libcuda.so.1");
+    if !library.exists() {
+        shell.copy_file(prefix.join("lib/stubs/libcuda.so"), library)?;
     }
-    shell.set_var("CUDA_LIBRARY_PATH", stub);
-    prepend(shell, "LD_LIBRARY_PATH", &libraries)?;
+    prepend(shell, "LIBRARY_PATH", &driver)?;
+    prepend(shell, "LD_LIBRARY_PATH", &driver)?;
     prepend(shell, "PATH", &prefix.join("bin"))
 }
 
