@@ -8,7 +8,7 @@ import sys
 from math import log2
 from pathlib import Path
 
-from compare import TARGETS, TIE, leads_over
+from compare import leads_over
 
 LEFT, TOP, ROW, PER_DOUBLING, DOUBLINGS = 150, 50, 14, 90, 7
 
@@ -43,13 +43,13 @@ def chart(leads: dict[str, tuple[float, float]], device: str) -> str:
 def main() -> None:
     ours, peers = (json.loads(Path(name).read_text()) for name in sys.argv[1:3])
     leads = {}
-    print("| Row | ms | GB/s | Over eager PyTorch | Over the fastest peer | Target |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Row | ms | GB/s | Over eager PyTorch | Over the fastest peer |")
+    print("|---|--:|--:|--:|--:|")
     for name, peer in peers["rows"].items():
         ms = ours["rows"][name]["ms"]
         best, eager = leads[name] = leads_over(peer, ms)
-        rate, target = peer["bytes"] / ms / 1e6, TARGETS.get(name, TIE)
-        print(f"| {name} | {ms:.3f} | {rate:.0f} | {eager:.2f} | {best:.2f} | {target:.2f} |")
+        rate = peer["bytes"] / ms / 1e6
+        print(f"| {name} | {ms:.3f} | {rate:.0f} | {eager:.2f} | {best:.2f} |")
     Path(sys.argv[3]).write_text(chart(leads, ours["device"]), encoding="utf-8")
 
 
