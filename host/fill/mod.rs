@@ -123,8 +123,7 @@ impl Fill {
 
     /// Normal floats with this mean and standard deviation, which may be 0.
     ///
-    /// The tails reach 6.7 standard deviations, or 9.4 in f64. An f16 or bf16 fill is the f32 fill,
-    /// rounded.
+    /// An f16 or bf16 fill is the f32 fill, rounded. `docs/fills.md` says how far the tails reach.
     pub fn gaussian(mean: f64, std: f64, key: Key) -> Self {
         Self::new("gaussian", Rule::Gaussian { mean, std, key })
     }

@@ -13,17 +13,8 @@
 //! # Ok::<(), stridewise::Error>(())
 //! ```
 //!
-//! X, Y and Z may have any dtypes. An operation computes in the type below, and its result is
-//! [cast](crate::Expr::cast) to Z's dtype in the same kernel.
-//!
-//! | X and Y | Computed in |
-//! |---|---|
-//! | either is a float | f32, or f64 if X, Y or Z is f64 |
-//! | integers or bools | i64, or u64 if either is u64; f64 for functions such as `Atan2` |
-//! | u64 with a signed integer | i64 if Z holds negative values, else u64 |
-//!
-//! Comparisons are exact, except that a 64-bit integer is rounded to f64 to meet a float.
-//! `docs/porting.md` gives the meaning of each operation.
+//! X, Y and Z may have any dtypes, and the result is [cast](crate::Expr::cast) to Z's in the same
+//! kernel. `docs/porting.md` gives the meaning of each operation, and the type that it computes in.
 
 mod form;
 mod op;
