@@ -4,6 +4,8 @@
 mod cut;
 #[path = "build/fingerprint.rs"]
 mod fingerprint;
+#[path = "build/mend.rs"]
+mod mend;
 
 use std::error::Error;
 use std::path::PathBuf;

@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::mend::mend;
+
 type Result<T> = std::result::Result<T, String>;
 
 const HEADER: [&str; 3] = [".version 6.3", ".target sm_75", ".address_size 64"];
@@ -45,13 +47,17 @@ pub fn table(ptx: &str) -> Result<String> {
         let head = head.join("\n").replace(".visible ", "");
         let (declaration, definition) = match body {
             _ if !used.contains(name) => Default::default(),
-            Some(body) => (format!("{head};\n"), format!("{head}\n{{\n{}\n}}\n", body.join("\n"))),
+            Some(body) => (format!("{head};\n"), format!("{head}\n{{\n{}}}\n", mended(body))),
             None => (head + "\n", String::new()),
         };
         text +=
             &format!("Support {{ declaration: {declaration:?}, definition: {definition:?} }},\n");
     }
     Ok(text + "];\n")
+}
+
+fn mended(body: &[&str]) -> String {
+    body.iter().map(|line| mend(line).replace('\t', " ") + "\n").collect()
 }
 
 fn words(line: &str) -> impl DoubleEndedIterator<Item = &str> {
@@ -152,7 +158,7 @@ fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
     let (inputs, outputs) = (registers(name, body, "%in")?, registers(name, body, "%out")?);
     let is_instruction = |line: &&&str| line.ends_with(';') && !line.trim().starts_with(['.', '{']);
     let weight = body.iter().filter(is_instruction).count() - inputs.len() - outputs.len();
-    let mut text = body.join("\n").replace('\t', " ") + "\n";
+    let mut text = mended(body);
     if item.head[0].contains(".entry") {
         if ["//HOLE 0", "//HOLE 1"].iter().any(|hole| text.matches(hole).count() != 1) {
             return Err(format!("the compiler merged or repeated a hole of {name}"));

@@ -103,7 +103,7 @@ impl fmt::Display for Scalar {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.integer() {
             Some(value) => value.fmt(formatter),
-            None => self.to_f64().fmt(formatter),
+            None => fmt::Debug::fmt(&self.to_f64(), formatter),
         }
     }
 }

@@ -20,10 +20,6 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Copy> Memo<K, V> {
-    pub fn len(&self) -> usize {
-        self.first.len() + self.rest.len()
-    }
-
     pub fn get(&self, key: &K) -> Option<V> {
         let early = self.first.iter().find(|(other, _)| other == key).map(|(_, value)| value);
         early.or_else(|| self.rest.get(key)).copied()

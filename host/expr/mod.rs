@@ -103,8 +103,17 @@ impl<'a> Expr<'a> {
         Self::new(Ok(node))
     }
 
-    fn over(args: impl IntoIterator<Item = Self>, make: impl FnOnce(Args) -> Result<Node>) -> Self {
-        Self::new(args.into_iter().map(|arg| arg.node).collect::<Result<Args>>().and_then(make))
+    fn over<N: Into<Arc<Node>>>(
+        args: impl IntoIterator<Item = Self>,
+        make: impl FnOnce(Args) -> Result<N>,
+    ) -> Self {
+        let args = args.into_iter().map(|arg| arg.node).collect::<Result<Args>>();
+        Self { node: args.and_then(make).map(Into::into), borrow: PhantomData }
+    }
+
+    /// The caller must hold the borrows that the node stands for.
+    fn of(node: &Arc<Node>) -> Self {
+        Self { node: Ok(node.clone()), borrow: PhantomData }
     }
 
     pub(crate) fn operation(
@@ -119,13 +128,22 @@ impl<'a> Expr<'a> {
                 "{name} takes {arity} operands, not {}",
                 args.len()
             );
-            let (operands, function) = promotion::resolve(operation, &args)?;
+            if let Some(comparison) = promotion::across_signs(operation, &args) {
+                return comparison.node;
+            }
+            let (mut operands, mut function) = promotion::resolve(operation, &args)?;
             let dtype = if operation.keeps_type { operands } else { function.result };
             let is_weak = args.iter().all(|arg| arg.is_weak);
+            let is_of_scalars =
+                promotion::promoted(operation, &args).all(|arg| arg.is_weak || arg.is_unrounded);
+            if is_of_scalars && operands.is_float() {
+                (operands, function) = (DType::F64, operation.row.function(DType::F64));
+            }
             let term = Term::Operation { operation, operands, function };
             let mut node = Node::branch(name, term, dtype, args)?;
             node.is_weak = is_weak;
-            Ok(node)
+            node.is_unrounded = is_of_scalars && operation.keeps_type && !is_weak;
+            Ok(Arc::new(node))
         })
     }
 

@@ -23,6 +23,9 @@ pub(crate) struct Node {
     pub dtype: DType,
     /// Whether this is made of Rust scalars alone. Its dtype then stands only for a kind.
     pub is_weak: bool,
+    /// Whether its values are Rust scalars, among which a tensor only chooses. It promotes as a
+    /// tensor of its dtype does, but floats are held as f64 until something else rounds them.
+    pub is_unrounded: bool,
     pub shape: Shape,
     /// None if no tensor takes part.
     pub device: Option<Device>,
@@ -90,7 +93,7 @@ impl Node {
         args: Args,
     ) -> Self {
         let depth = args.iter().map(|arg| arg.depth.saturating_add(1)).max().unwrap_or(0);
-        Self { term, args, dtype, is_weak: false, shape, device, depth }
+        Self { term, args, dtype, is_weak: false, is_unrounded: false, shape, device, depth }
     }
 
     /// An element-wise node over `args`.

@@ -1,9 +1,12 @@
 //! Which dtype an operation computes in.
 
+use std::sync::Arc;
+
 use stridewise_kernels::dtype::{DType, facts, kind_of};
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 
+use super::Expr;
 use super::node::{Args, Node, Term};
 use crate::base::error::{Result, error};
 
@@ -30,10 +33,38 @@ pub(crate) fn default_for(weak: DType) -> DType {
     if weak.is_float() { DType::F32 } else { weak }
 }
 
+/// The arguments that take part in promotion.
+pub(super) fn promoted<'a>(
+    operation: &Operation,
+    args: &'a Args,
+) -> impl Iterator<Item = &'a Node> {
+    args.iter().zip(operation.promoted).filter(|pair| *pair.1).map(|pair| &**pair.0)
+}
+
+/// A comparison of a u64 with a signed integer, which no dtype holds both of.
+pub(super) fn across_signs<'a>(operation: &'static Operation, args: &Args) -> Option<Expr<'a>> {
+    let ([a, b], [true, true], false) = (&args[..], operation.promoted, operation.keeps_type)
+    else {
+        return None;
+    };
+    let adapts = |scalar: &Node, other: &Node| scalar.is_weak && !is_misfit(scalar, other.dtype);
+    let is_weak_pair = a.is_weak && b.is_weak;
+    let adapts = if is_weak_pair { adapts(b, a) } else { adapts(a, b) || adapts(b, a) };
+    if promote(a.dtype, b.dtype).is_some() || adapts {
+        return None;
+    }
+    // If the signed one is negative, the pair stands in the order of 1 and 0.
+    let is_negative = Expr::of(if a.dtype == DType::U64 { b } else { a }).less(0);
+    let unsigned = |node: &Arc<Node>| {
+        is_negative.select(node.dtype == DType::U64, Expr::of(node).cast(DType::U64))
+    };
+    Some(Expr::operation(operation, [unsigned(a), unsigned(b)]))
+}
+
 /// The dtype `T` in which `operation` takes `args`, and its function for that dtype.
 pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'static Function)> {
     let name = operation.name;
-    let promoted = || args.iter().zip(operation.promoted).filter(|pair| *pair.1).map(|pair| pair.0);
+    let promoted = || promoted(operation, args);
     let join = |a: DType, b: DType| {
         promote(a, b)
             .ok_or_else(|| error!(DType, "{name}: no dtype holds both {a} and {b}; cast one"))
@@ -55,7 +86,7 @@ pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'st
     // A comparison has an answer even for a scalar outside the tensor's range.
     if !operation.keeps_type && promoted().any(|arg| is_misfit(arg, dtype)) {
         dtype = match promoted().try_fold(dtype, |dtype, arg| join(dtype, arg.dtype)) {
-            // Rounding to f64 keeps such a scalar apart from every element, except `i64::MAX`.
+            // For `isclose`: rounding to f64 keeps such a scalar apart from every element but `i64::MAX`.
             Err(_) if dtype != DType::I64 => DType::F64,
             joined => joined?,
         };

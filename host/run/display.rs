@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use crate::base::element::{Element, with_element};
+use crate::base::element::{Element, Scalar, with_element};
 use crate::base::error::Result;
 use crate::tensor::Tensor;
 use crate::tensor::view::{TensorView, View};
@@ -10,6 +10,8 @@ use crate::tensor::view::{TensorView, View};
 /// Above this many elements, only the ends of each axis are printed.
 const FULL_LIMIT: usize = 1000;
 const EDGE: usize = 3;
+/// Where Rust pads the shortest digits of an f32 with zeros that the value does not have.
+const PADDED: std::ops::Range<f64> = 1e7..1e16;
 
 fn describe(name: &str, view: &View<'_>, formatter: &mut Formatter<'_>) -> fmt::Result {
     write!(formatter, "{name}({} {:?}", view.dtype(), view.shape())?;
@@ -31,8 +33,10 @@ impl Printer {
     fn row<T: Element>(&mut self, view: &View<'_>) -> Result<()> {
         for (place, value) in view.to_vec::<T>()?.into_iter().enumerate() {
             self.frame += if place == 0 { "\0" } else { ", \0" };
+            let wide = Scalar::new(value).to_f64();
             self.cells.push(match self.precision {
                 Some(digits) if T::DTYPE.is_float() => format!("{value:.digits$}"),
+                _ if T::DTYPE.is_float() && PADDED.contains(&wide.abs()) => format!("{wide:?}"),
                 _ => format!("{value:?}"),
             });
         }
@@ -92,7 +96,10 @@ impl<Borrow> fmt::Display for TensorView<Borrow> {
         let mut cells = printer.cells.iter();
         for piece in printer.frame.split('\0') {
             formatter.write_str(piece)?;
-            cells.next().map_or(Ok(()), |cell| write!(formatter, "{cell:>width$}"))?;
+            if let Some(cell) = cells.next() {
+                // The formatter's own padding panics above 65,535.
+                write!(formatter, "{}{cell}", " ".repeat(width.saturating_sub(cell.len())))?;
+            }
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use stridewise_kernels::cast::{cast, shortcut};
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::{Function, MAX_ARITY};
+use stridewise_kernels::registry::Row;
 use stridewise_kernels::source::Settings;
 
 use crate::base::element::Scalar;
@@ -19,7 +20,7 @@ use crate::job::Job;
 use crate::job::graph::{Graph, Input, Step, Value};
 use crate::job::walk::{Operand, Walk};
 
-/// The most distinct operations and operands that the expressions of one call can have.
+/// The most operations and distinct tensors that the expressions of one call can have.
 pub const MAX_STEPS: usize = 100_000;
 
 /// What the slots of one update or program stand for.
@@ -34,6 +35,8 @@ pub(crate) struct Bindings<'a> {
 #[derive(Clone, Copy)]
 enum Lowered {
     Known(Scalar),
+    /// The first scalar where the condition holds, and else the second.
+    Choice(Value, [Scalar; 2]),
     Computed(Value),
 }
 
@@ -56,6 +59,10 @@ pub(crate) struct Lowering<'a> {
     seen_nodes: Memo<*const Node, Lowered>,
     seen_leaves: Memo<LeafKey<'a>, Value>,
     seen_steps: Memo<Step, Value>,
+    /// The least and greatest integer that a `select` among scalars can give.
+    extremes: Memo<Value, [Scalar; 2]>,
+    /// What counts against [`MAX_STEPS`].
+    size: usize,
 }
 
 impl<'a> Lowering<'a> {
@@ -66,7 +73,7 @@ impl<'a> Lowering<'a> {
     /// Adds `root`, converted to `dtype`, as the next output.
     pub fn output(&mut self, call: &str, root: &'a Node, dtype: DType) -> Result<()> {
         let result = self.tree(root)?;
-        check_fit(call, root, result, dtype)?;
+        self.check_fit(call, root, result, dtype)?;
         let converted = self.convert(result, dtype);
         let value = self.value(converted);
         self.graph.outputs.push(value);
@@ -102,17 +109,19 @@ impl<'a> Lowering<'a> {
         let mut path = SmallVec::<[&Node; 16]>::new();
         path.extend(self.seen_nodes.get(&std::ptr::from_ref(root)).is_none().then_some(root));
         while let Some(&node) = path.last() {
-            ensure!(
-                self.seen_nodes.len() + path.len() <= MAX_STEPS,
-                Limit,
-                "the expression has more than {MAX_STEPS} steps; evaluate a part of it first"
-            );
             let waiting =
                 node.args.iter().filter(|arg| self.seen_nodes.get(&Arc::as_ptr(arg)).is_none());
             if let Some(arg) = waiting.rev().max_by_key(|arg| arg.depth) {
                 path.push(arg);
             } else {
+                let before = self.graph.value_count();
                 let lowered = self.node(node)?;
+                self.size += usize::from(self.graph.value_count() > before);
+                ensure!(
+                    self.size <= MAX_STEPS,
+                    Limit,
+                    "the expression has more than {MAX_STEPS} steps; evaluate a part of it first"
+                );
                 self.seen_nodes.insert(node, lowered);
                 path.pop();
             }
@@ -143,18 +152,59 @@ impl<'a> Lowering<'a> {
             }
             Term::Operation { operation, operands, function } => {
                 for (place, arg) in node.args.iter().enumerate() {
-                    let mut lowered = self.lowered(arg);
-                    check_fit(operation.name, arg, lowered, function.args[place])?;
-                    // A Rust scalar goes straight to the type that the function computes in.
-                    if operation.promoted[place] && !arg.is_weak {
+                    let dtype = function.args[place];
+                    let mut lowered = saturated(operation.row, place, self.lowered(arg), dtype);
+                    self.check_fit(operation.name, arg, lowered, dtype)?;
+                    // Operands go straight to the type that the function computes in, but a scalar
+                    // must first become what it would be in the tensor that it is compared with.
+                    if operation.promoted[place] && arg.is_weak && !operation.keeps_type {
                         lowered = self.convert(lowered, operands);
                     }
-                    args.push(self.convert(lowered, function.args[place]));
+                    args.push(self.convert(lowered, dtype));
                 }
-                self.step(function, &args)
+                match operation.row {
+                    Row::Select if node.is_unrounded => self.choose(function, &args),
+                    _ => self.step(function, &args),
+                }
             }
         };
-        Ok(self.convert(result, node.dtype))
+        Ok(if node.is_unrounded { result } else { self.convert(result, node.dtype) })
+    }
+
+    /// A `select` among scalars. Between two of them it is put off, so that later steps and
+    /// conversions are done once on each, and the device computes nothing in f64.
+    fn choose(&mut self, select: &'static Function, args: &[Lowered]) -> Lowered {
+        if let [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)] = *args {
+            return Lowered::Choice(condition, [a, b]);
+        }
+        let ends = args[1..].iter().filter_map(|&arg| self.extremes(arg)).flatten();
+        let ends: SmallVec<[_; 4]> = ends.collect();
+        let least = ends.iter().min_by_key(|end| end.integer());
+        let greatest = ends.iter().max_by_key(|end| end.integer());
+        let chosen = self.step(select, args);
+        if let (Lowered::Computed(value), Some((&least, &greatest))) = (chosen, least.zip(greatest))
+        {
+            self.extremes.get_or_insert_with(value, |_| [least, greatest]);
+        }
+        chosen
+    }
+
+    fn extremes(&self, lowered: Lowered) -> Option<[Scalar; 2]> {
+        match lowered {
+            Lowered::Known(scalar) => Some([scalar; 2]),
+            Lowered::Choice(_, scalars) => Some(scalars),
+            Lowered::Computed(value) => self.extremes.get(&value),
+        }
+    }
+
+    fn check_fit(&self, call: &str, node: &Node, lowered: Lowered, dtype: DType) -> Result<()> {
+        let scalars = (node.is_weak || node.is_unrounded).then(|| self.extremes(lowered)).flatten();
+        match scalars.into_iter().flatten().find(|scalar| !scalar.fits(dtype)) {
+            Some(scalar) => {
+                Err(error!(Argument, "{call}: the scalar {scalar} does not fit in {dtype}"))
+            }
+            None => Ok(()),
+        }
     }
 
     fn slot(&mut self, ticket: Ticket, slot: Slot) -> Result<Lowered> {
@@ -197,6 +247,9 @@ impl<'a> Lowering<'a> {
     fn convert(&mut self, lowered: Lowered, to: DType) -> Lowered {
         let from = match lowered {
             Lowered::Known(scalar) => return Lowered::Known(scalar.cast(to)),
+            Lowered::Choice(condition, scalars) => {
+                return Lowered::Choice(condition, scalars.map(|scalar| scalar.cast(to)));
+            }
             Lowered::Computed(value) => self.graph.dtype(value),
         };
         if from == to {
@@ -212,16 +265,27 @@ impl<'a> Lowering<'a> {
     }
 
     fn step(&mut self, function: &'static Function, args: &[Lowered]) -> Lowered {
-        let mut words = [0; MAX_ARITY];
-        let are_known = args.iter().zip(&mut words).all(|(arg, word)| match arg {
-            Lowered::Known(scalar) => {
-                *word = scalar.word;
-                true
+        let result = |side: usize| {
+            let mut words = [0; MAX_ARITY];
+            for (arg, word) in args.iter().zip(&mut words) {
+                *word = match arg {
+                    Lowered::Known(scalar) => scalar.word,
+                    Lowered::Choice(_, scalars) => scalars[side].word,
+                    Lowered::Computed(_) => return None,
+                };
             }
-            Lowered::Computed(_) => false,
+            Some(Scalar { dtype: function.result, word: function.call(&words) })
+        };
+        let mut conditions = args.iter().filter_map(|arg| match arg {
+            Lowered::Choice(condition, _) => Some(*condition),
+            _ => None,
         });
-        if are_known {
-            return Lowered::Known(Scalar { dtype: function.result, word: function.call(&words) });
+        match (result(0), conditions.next()) {
+            (Some(scalar), None) => return Lowered::Known(scalar),
+            (Some(first), Some(condition)) if conditions.all(|other| other == condition) => {
+                return Lowered::Choice(condition, [first, result(1).unwrap_or(first)]);
+            }
+            _ => {}
         }
         let step = Step { function, args: args.iter().map(|&arg| self.value(arg)).collect() };
         Lowered::Computed(self.seen_steps.get_or_insert_with(step, |step| {
@@ -234,6 +298,11 @@ impl<'a> Lowering<'a> {
     fn value(&mut self, lowered: Lowered) -> Value {
         match lowered {
             Lowered::Computed(value) => value,
+            Lowered::Choice(condition, [a, b]) => {
+                let args = [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)];
+                let chosen = self.step(Row::Select.function(a.dtype), &args);
+                self.value(chosen)
+            }
             Lowered::Known(scalar) => {
                 self.graph.scalars.push(scalar.dtype);
                 self.scalars.push(scalar.word);
@@ -243,13 +312,16 @@ impl<'a> Lowering<'a> {
     }
 }
 
-fn check_fit(call: &str, node: &Node, lowered: Lowered, dtype: DType) -> Result<()> {
-    if let (true, Lowered::Known(scalar)) = (node.is_weak, lowered) {
-        ensure!(
-            scalar.fits(dtype),
-            Argument,
-            "{call}: the scalar {scalar} does not fit in {dtype}"
-        );
+/// A bound that lies beyond every value of `dtype` does what the last of them does.
+fn saturated(row: Row, place: usize, bound: Lowered, dtype: DType) -> Lowered {
+    let Lowered::Known(scalar) = bound else { return bound };
+    let is_harmless = match (row, place) {
+        (Row::Maximum, _) | (Row::Clip, 1) => scalar.integer() < Some(0),
+        (Row::Minimum, _) | (Row::Clip, 2) => scalar.integer() > Some(0),
+        _ => false,
+    };
+    if !is_harmless || scalar.fits(dtype) {
+        return bound;
     }
-    Ok(())
+    Lowered::Known(Scalar::new(f64::INFINITY.copysign(scalar.to_f64())).cast(dtype))
 }

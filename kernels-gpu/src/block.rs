@@ -4,13 +4,6 @@ use core::mem::MaybeUninit;
 
 use crate::function::{Arguments, Columns, Formula};
 
-/// Whether this processor runs code compiled for AVX2 and FMA.
-#[cfg(target_arch = "x86_64")]
-#[inline]
-pub fn has_avx2_and_fma() -> bool {
-    std::is_x86_feature_detected!("avx2") && std::is_x86_feature_detected!("fma")
-}
-
 /// # Safety
 /// See [`Function::run`](crate::function::Function::run).
 pub unsafe fn run<F: Formula>(columns: Columns, out: *mut u8, len: usize) {
@@ -18,7 +11,7 @@ pub unsafe fn run<F: Formula>(columns: Columns, out: *mut u8, len: usize) {
     unsafe {
         let out = core::slice::from_raw_parts_mut(out.cast(), len);
         #[cfg(target_arch = "x86_64")]
-        if has_avx2_and_fma() {
+        if crate::host::detect() {
             return with_avx2::<F>(columns, out);
         }
         with_baseline::<F>(columns, out);
@@ -31,7 +24,10 @@ pub unsafe fn run<F: Formula>(columns: Columns, out: *mut u8, len: usize) {
 #[target_feature(enable = "avx2,fma")]
 unsafe fn with_avx2<F: Formula>(columns: Columns, out: &mut [MaybeUninit<F::Out>]) {
     // SAFETY: as in `run`.
-    unsafe { two_passes::<F>(columns, out) }
+    unsafe {
+        crate::host::assume_fma();
+        two_passes::<F>(columns, out);
+    }
 }
 
 /// Few x86-64 processors lack AVX2, so their copy is compiled for size, which shortens the build.

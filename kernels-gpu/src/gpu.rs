@@ -2,7 +2,7 @@
 //! memory accesses, hardware conversions, and the markers by which parts are joined.
 //!
 //! `%inN`, `%outN`, `%hole` and `//HOLE N` are placeholders that the host's splicer replaces, and
-//! it declares `shared_tile`.
+//! it declares `shared_tile` and `opaque_zero`.
 
 use core::arch::{asm, nvptx};
 
@@ -231,6 +231,8 @@ instructions! {
     /// The two-element form is the one that runs at full speed.
     f32_to_bf16_sm80(x: f32 = reg32) -> u16 = reg16,
         "{{ .reg .b32 pair; cvt.rn.bf16x2.f32 pair, 0f00000000, {1}; cvt.u16.u32 {0}, pair; }}";
+    /// Zero, which neither LLVM nor `ptxas` can know.
+    opaque_zero() -> u64 = reg64, "ld.const.b64 {}, [opaque_zero];";
     /// In this form `ptxas` merges the joining with the conversions around it.
     join_halves(low: u16 = reg16, high: u16 = reg16) -> u32 = reg32, "mov.b32 {}, {{{}, {}}};";
     low_half(word: u32 = reg32) -> u16 = reg16, "{{ .reg .b16 rest; mov.b32 {{{}, rest}}, {}; }}";

@@ -24,6 +24,8 @@ pub mod function;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;
 pub mod half;
+#[cfg(not(target_arch = "nvptx64"))]
+mod host;
 mod long_tail;
 pub mod math;
 #[macro_use]

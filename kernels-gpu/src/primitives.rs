@@ -1,8 +1,10 @@
 //! The IEEE 754 operations that `core` lacks. Each is exact or correctly rounded, so both devices
-//! agree. The host takes them from `std` and the GPU from intrinsics, because `libm`'s are slow
-//! and its software `fmaf` misrounds subnormal results.
+//! agree. The host takes them from `std` and the GPU from intrinsics, because `libm`'s are slow.
 
 use core::ops::{Add, Div, Mul, Neg, Sub};
+
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::host;
 
 /// `f32` or `f64`. Call the free functions of this module, which no inherent method can shadow.
 pub trait Float:
@@ -26,7 +28,7 @@ pub trait Float:
 }
 
 macro_rules! impl_float {
-    ($float:ident: $($method:ident($($arg:ident),*) = $host:ident | $gpu:ident;)*) => {
+    ($float:ident: $($method:ident($($arg:ident),*) = $host:path | $gpu:ident;)*) => {
         impl Float for $float {
             $(
                 #[inline(always)]
@@ -34,7 +36,7 @@ macro_rules! impl_float {
                     #[cfg(target_arch = "nvptx64")]
                     return core::intrinsics::$gpu(self $(, $arg)*);
                     #[cfg(not(target_arch = "nvptx64"))]
-                    return self.$host($($arg),*);
+                    return $host(self $(, $arg)*);
                 }
             )*
 
@@ -52,27 +54,39 @@ macro_rules! impl_float {
 }
 
 impl_float! { f32:
-    ieee_fma(factor, addend) = mul_add | fmaf32;
-    ieee_sqrt() = sqrt | sqrtf32;
-    ieee_trunc() = trunc | truncf32;
-    ieee_floor() = floor | floorf32;
-    ieee_ceil() = ceil | ceilf32;
-    ieee_round() = round_ties_even | round_ties_even_f32;
+    ieee_fma(factor, addend) = host::fma | fmaf32;
+    ieee_sqrt() = Self::sqrt | sqrtf32;
+    ieee_trunc() = Self::trunc | truncf32;
+    ieee_floor() = Self::floor | floorf32;
+    ieee_ceil() = Self::ceil | ceilf32;
+    ieee_round() = Self::round_ties_even | round_ties_even_f32;
 }
 
 impl_float! { f64:
-    ieee_fma(factor, addend) = mul_add | fmaf64;
-    ieee_sqrt() = sqrt | sqrtf64;
-    ieee_trunc() = trunc | truncf64;
-    ieee_floor() = floor | floorf64;
-    ieee_ceil() = ceil | ceilf64;
-    ieee_round() = round_ties_even | round_ties_even_f64;
+    ieee_fma(factor, addend) = Self::mul_add | fmaf64;
+    ieee_sqrt() = Self::sqrt | sqrtf64;
+    ieee_trunc() = Self::trunc | truncf64;
+    ieee_floor() = Self::floor | floorf64;
+    ieee_ceil() = Self::ceil | ceilf64;
+    ieee_round() = Self::round_ties_even | round_ties_even_f64;
 }
 
 /// `x * y + z`, rounded once.
 #[inline(always)]
 pub fn fma<F: Float>(x: F, y: F, z: F) -> F {
     x.ieee_fma(y, z)
+}
+
+/// `x * y + z` in f64, rounded to odd, which rounding to any narrower type cannot spoil.
+#[inline(always)]
+pub fn fma_to_odd(x: f32, y: f32, z: f32) -> f64 {
+    let (product, z) = (f64::from(x) * f64::from(y), f64::from(z));
+    let sum = product + z;
+    let share = sum - product;
+    let lost = (product - (sum - share)) + (z - share);
+    let is_inexact = lost.abs() > 0.0;
+    let toward_zero = sum.to_bits() - u64::from(is_inexact & ((lost < 0.0) != (sum < 0.0)));
+    f64::from_bits(toward_zero | u64::from(is_inexact))
 }
 
 #[inline(always)]

@@ -11,6 +11,7 @@ use crate::{long_tail, math, primitives};
 /// One row of the table.
 #[derive(Debug)]
 pub struct Operation {
+    pub row: Row,
     pub name: &'static str,
     /// For each argument, whether it is a `T`, and so takes part in promotion.
     pub promoted: &'static [bool],
@@ -27,6 +28,17 @@ impl Operation {
             return own(dtype).or(own(DType::F16)).or(own(facts(dtype).working));
         }
         own(dtype)
+    }
+}
+
+impl Row {
+    pub fn operation(self) -> &'static Operation {
+        &OPERATIONS[self as usize]
+    }
+
+    /// The function for `T = dtype`, which the row must have.
+    pub fn function(self, dtype: DType) -> &'static Function {
+        self.operation().function(dtype).expect("the row has this dtype")
     }
 }
 
@@ -72,8 +84,9 @@ macro_rules! group {
 
 macro_rules! operation {
     (@promoted ($($arg:ident: $type:ident),*)) => { &[$(is_generic!($type)),*] };
-    ($name:ident $args:tt $out:ident { $($types:ident: $common:path $(| $rare:path)?;)* }) => {
+    ($variant:ident $name:ident $args:tt $out:ident { $($types:ident: $common:path $(| $rare:path)?;)* }) => {
         Operation {
+            row: Row::$variant,
             name: stringify!($name),
             promoted: operation!(@promoted $args),
             keeps_type: is_generic!($out),
@@ -84,8 +97,14 @@ macro_rules! operation {
 
 macro_rules! register {
     ($($(#[$doc:meta])* $variant:ident $name:ident $args:tt -> $out:ident $body:tt)*) => {
+        /// A row's place in [`OPERATIONS`].
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Row {
+            $($variant,)*
+        }
+
         /// The operations, in the table's order.
-        pub static OPERATIONS: &[Operation] = &[$(operation!($name $args $out $body)),*];
+        pub static OPERATIONS: &[Operation] = &[$(operation!($variant $name $args $out $body)),*];
     };
 }
 

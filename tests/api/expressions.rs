@@ -7,7 +7,7 @@ use stridewise::{
     DType, Device, ErrorKind, Expr, MAX_STEPS, Program, Tensor, eval_all, update_all,
 };
 
-use crate::support::{Outcome, assert_refused};
+use crate::support::{Outcome, assert_refused, is_in_own_process};
 use crate::tensors::counting;
 
 on_every_device!(
@@ -203,5 +203,39 @@ fn operators_take_every_kind_of_operand() -> Outcome {
     let expr = (2.0 * &x).abs() + (1 - view.clone()) * &view;
     let expr = (owned()? * 2.0 - &expr) / owned()? + (owned()? + &expr);
     assert_eq!(expr.eval()?.to_vec::<f32>()?, [3.0, -3.0]);
+    Ok(())
+}
+
+#[test]
+fn a_repeated_operand_counts_once_against_the_limit() -> Outcome {
+    let x = Tensor::from_vec(vec![1i64], [1])?;
+    let sum = (2..MAX_STEPS).fold(Expr::from(&x), |sum, _| sum + &x);
+    assert_eq!(sum.eval()?.to_vec::<i64>()?, [MAX_STEPS as i64 - 1]);
+    Ok(())
+}
+
+#[test]
+fn a_program_takes_linear_time_in_its_outputs() -> Outcome {
+    const OUTPUTS: usize = 45_000;
+    let program =
+        Program::new(|slots| Vec::from_iter((0..OUTPUTS).map(|_| slots.output(DType::I32) + 1)))?;
+    let mut values = vec![[4]; OUTPUTS];
+    let views = values.iter_mut().map(|value| stridewise::ViewMut::from_mut_slice(value, [1]));
+    let mut views = views.collect::<Result<Vec<_>, _>>()?;
+    let start = Instant::now();
+    program.run(&[], &[], &mut views)?;
+    assert!(start.elapsed() < Duration::from_secs(1), "{:?}", start.elapsed());
+    assert!(values.iter().all(|&value| value == [5]));
+    Ok(())
+}
+
+#[test]
+fn the_cpu_works_alone_when_no_thread_can_start() -> Outcome {
+    // No system grants a stack this large.
+    if is_in_own_process(&[("RUST_MIN_STACK", "1000000000000000000")]) {
+        let x = counting(&[1024, 1024], &Device::cpu())?;
+        let y = (x.permute([1, 0])? + &x).eval()?;
+        assert_eq!(y.index(0, 1023)?.to_vec::<i32>()?[1], 1023 * 1025 + 1025);
+    }
     Ok(())
 }

@@ -38,3 +38,21 @@ pub fn assert_refused<T>(result: Result<T, Error>, kind: ErrorKind, words: &[&st
         assert!(error.to_string().contains(word), "{word:?} is not in {error:?}");
     }
 }
+
+/// Whether this is a process for the calling test alone, with `variables` set. If not, runs the
+/// test in one and checks that it passes.
+pub fn is_in_own_process(variables: &[(&str, &str)]) -> bool {
+    const MARK: &str = "STRIDEWISE_TEST_ALONE";
+    if std::env::var_os(MARK).is_some() {
+        return true;
+    }
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--include-ignored", "--test-threads=1", "--exact"])
+        .args(std::thread::current().name())
+        .envs(variables.iter().copied().chain([(MARK, "1")]))
+        .output()
+        .unwrap();
+    let text = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && text.contains("1 passed"), "{text}");
+    false
+}

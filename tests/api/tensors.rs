@@ -187,3 +187,18 @@ fn bad_layout_arguments_are_named() -> Outcome {
     assert_refused(outer.eval(), Limit, &["overflows"]);
     Ok(())
 }
+
+#[test]
+fn large_floats_print_their_own_digits() -> Outcome {
+    let x = Tensor::from_vec(vec![2f32.powi(29), -2f32.powi(60), 0.1], [3])?;
+    assert_eq!(x.to_string(), "[536870912.0, -1.1529215e18, 0.1]");
+    assert_eq!(x.slice(0, ..1)?.cast(DType::BF16).eval()?.to_string(), "[536870912.0]");
+    Ok(())
+}
+
+#[test]
+fn any_precision_prints() -> Outcome {
+    let text = format!("{:.65535}", Tensor::from_vec(vec![0.5f32, 10.0], [2, 1])?);
+    assert!(text.starts_with("[[ 0.500") && text.len() > 2 * 65_535);
+    Ok(())
+}

@@ -4,6 +4,7 @@
 mod copy;
 mod schedule;
 mod streaming;
+mod threads;
 
 use std::mem::MaybeUninit;
 
@@ -12,6 +13,7 @@ use stridewise_kernels::function::Columns;
 use self::copy::{Rows, fill};
 use self::schedule::{Instruction, Schedule};
 use crate::base::error::Result;
+use crate::base::memo::Memo;
 use crate::base::memory::{pointer_to, reserve};
 use crate::job::Job;
 use crate::job::graph::{Graph, Input, Value};
@@ -38,8 +40,9 @@ const SCRATCH_WORDS: usize = 1 << 15;
 /// The job must be [sound](Job) for the CPU.
 pub(crate) unsafe fn run(job: Job) -> Result<()> {
     let (outputs, inputs) = job.walk.operands.split_at(job.graph.outputs.len());
-    let is_in_place =
-        inputs.iter().any(|input| outputs.iter().any(|out| out.address == input.address));
+    let mut written = Memo::default();
+    outputs.iter().for_each(|output| written.get_or_insert_with(output.address, |_| ()));
+    let is_in_place = inputs.iter().any(|input| written.get(&input.address).is_some());
     let runner = Runner {
         schedule: Schedule::new(&job.graph),
         graph: &job.graph,
@@ -75,7 +78,7 @@ impl Runner<'_> {
         }
         let work = walk.len().saturating_mul(self.schedule.instructions.len() + 1);
         let is_worth_it = work > PIECE_WORK && walk.len() > MIN_PIECE_LEN;
-        (is_worth_it && walk.len() > self.len / (PIECES_PER_THREAD * rayon::current_num_threads()))
+        (is_worth_it && walk.len() > self.len / (PIECES_PER_THREAD * threads::count()))
             .then_some(outermost)
     }
 
@@ -88,7 +91,7 @@ impl Runner<'_> {
         };
         let [low, high] = walk.halves(axis);
         // SAFETY: the halves write different elements.
-        let (low, high) = unsafe { rayon::join(|| self.divide(&low), || self.divide(&high)) };
+        let (low, high) = unsafe { threads::join(|| self.divide(&low), || self.divide(&high)) };
         low.and(high)
     }
 
@@ -142,7 +145,8 @@ impl Runner<'_> {
                         (Value::Input(input), graph.inputs[input], &inputs[input]);
                     // An input that is stored unchanged may be overwritten by another output first.
                     let may_borrow = matches!(origin, Input::Memory(_))
-                        && !(self.is_in_place && graph.outputs.contains(&value));
+                        && !(self.is_in_place
+                            && self.schedule.outputs[graph.number(value)].is_some());
                     let place = rows.one_run(operand).filter(|_| may_borrow).map(pointer_to);
                     // SAFETY: the operand is live, and the buffer is this value's alone.
                     let gather = || unsafe { rows.gather(origin, operand, buffer(value)) };
@@ -150,7 +154,7 @@ impl Runner<'_> {
                 }
                 Instruction::Call(step) => {
                     let (value, step) = (Value::Step(step), &graph.steps[step]);
-                    let output = graph.outputs.iter().position(|&output| output == value);
+                    let output = self.schedule.outputs[graph.number(value)];
                     let direct = output
                         .filter(|_| !self.is_in_place && !self.is_streaming)
                         .and_then(|at| rows.one_run(&outputs[at]));

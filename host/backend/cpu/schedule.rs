@@ -13,6 +13,8 @@ pub(super) struct Schedule {
     /// By value number. A step's buffer is never that of one of its arguments.
     pub buffers: Vec<usize>,
     pub buffer_count: usize,
+    /// By value number, one of the outputs that take it.
+    pub outputs: Vec<Option<usize>>,
 }
 
 const NONE: usize = usize::MAX;
@@ -25,6 +27,7 @@ impl Schedule {
             instructions: Vec::with_capacity(graph.inputs.len() + graph.steps.len()),
             buffers: vec![NONE; graph.value_count()],
             buffer_count: graph.scalars.len(),
+            outputs: vec![None; graph.value_count()],
         };
         for scalar in 0..graph.scalars.len() {
             schedule.buffers[graph.number(Value::Scalar(scalar))] = scalar;
@@ -35,14 +38,16 @@ impl Schedule {
             for &value in call.args.iter().chain(&[Value::Step(step)]) {
                 schedule.make(graph, value, &mut free);
             }
+            let already_free = free.len();
             for &arg in call.args.iter().filter(|arg| !matches!(arg, Value::Scalar(_))) {
                 let buffer = schedule.buffers[graph.number(arg)];
-                if last_uses[graph.number(arg)] == step && !free.contains(&buffer) {
+                if last_uses[graph.number(arg)] == step && !free[already_free..].contains(&buffer) {
                     free.push(buffer);
                 }
             }
         }
-        for &value in &graph.outputs {
+        for (output, &value) in graph.outputs.iter().enumerate() {
+            schedule.outputs[graph.number(value)] = Some(output);
             schedule.make(graph, value, &mut free);
         }
         schedule

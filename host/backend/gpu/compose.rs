@@ -2,11 +2,11 @@
 
 use stridewise_kernels::parts::Part;
 
-use super::access::{Accessor, Index};
+use super::access::{Accessor, Index, sized};
 use super::kernel::{Arg, Builder, Call, Callee, Count, Kernel, Param};
 use super::recipe::{Form, Pass, Recipe, Span, Sweep, THREADS, Tiling};
 use super::shared::{Shared, Spot};
-use crate::job::graph::Step;
+use crate::job::graph::{Graph, Step, Value};
 
 pub(crate) fn compose(recipe: &Recipe) -> Kernel {
     let mut composer = Composer { recipe, code: Builder::default() };
@@ -166,9 +166,11 @@ impl Composer<'_> {
             (0..graph.scalars.len()).map(|scalar| vec![code.param(Param::Scalar(scalar)); lanes]),
         );
         for &Step { function, ref args } in &graph.steps {
-            let args = |lane: usize| -> Vec<_> {
-                args.iter().map(|&arg| vectors[graph.number(arg)][lane]).collect()
-            };
+            let mut read =
+                |arg, lane: usize| hidden(code, graph, arg, vectors[graph.number(arg)][lane]);
+            let by_lane: Vec<Vec<_>> =
+                (0..lanes).map(|lane| args.iter().map(|&arg| read(arg, lane)).collect()).collect();
+            let args = |lane: usize| by_lane[lane].clone();
             let common: Vec<[Arg; 2]> =
                 (0..lanes).map(|lane| code.call(Callee::Function(function), &args(lane))).collect();
             let patched = common.iter().enumerate().map(|(lane, outputs)| match function.patch {
@@ -180,4 +182,17 @@ impl Composer<'_> {
         }
         graph.outputs.iter().map(|&value| vectors[graph.number(value)].clone()).collect()
     }
+}
+
+/// A value as a later step may read it. `ptxas` gets integer algebra across steps wrong, so it is
+/// left to know no more of a step's integer result than it does of a loaded one.
+fn hidden(code: &mut Builder, graph: &Graph, value: Value, register: Arg) -> Arg {
+    let dtype = graph.dtype(value);
+    if !matches!(value, Value::Step(_)) || !dtype.is_integer() {
+        return register;
+    }
+    code.part(
+        sized([Part::Hide4, Part::Hide2, Part::Hide4, Part::Hide8], dtype.size()),
+        &[register],
+    )
 }

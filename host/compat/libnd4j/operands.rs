@@ -168,16 +168,10 @@ pub(super) fn magnitude<'a>(v: &Expr<'a>) -> Expr<'a> {
     }
 }
 
-/// Compares by value, also where promotion would round an integer or finds no type.
+/// Compares by value, also where promotion would round an integer.
 pub(super) fn compare<'a>(comparison: Binary<'a>, a: &Expr<'a>, b: &Expr<'a>) -> Expr<'a> {
     if dtype(a).is_float() != dtype(b).is_float() {
         return comparison(a.cast(F64), b.cast(F64));
     }
-    if promote(dtype(a), dtype(b)).is_some() {
-        return comparison(a.clone(), b.clone());
-    }
-    // One is a u64. If the other is negative, the pair stands in the order of 1 and 0.
-    let is_negative = less(if dtype(a) == U64 { b } else { a }, 0);
-    let unsigned = |v: &Expr<'a>| select(&is_negative, u64::from(dtype(v) == U64), v.cast(U64));
-    comparison(unsigned(a), unsigned(b))
+    comparison(a.clone(), b.clone())
 }

@@ -5,7 +5,7 @@
 use num_traits::float::FloatCore;
 
 use crate::cast::{Cast, odd_from_f64};
-use crate::primitives::{self, Float, abs, fma};
+use crate::primitives::{self, Float, abs, fma, fma_to_odd};
 use crate::word::Word;
 
 #[inline(always)]
@@ -56,13 +56,7 @@ pub fn fma_half(x: f32, y: f32, z: f32) -> (f32, bool) {
 /// `x * y + z` rounded to odd, which a second rounding cannot spoil.
 #[inline(never)]
 pub fn fma_half_rare(x: f32, y: f32, z: f32) -> f32 {
-    let (product, z) = (f64::from(x) * f64::from(y), f64::from(z));
-    let sum = product + z;
-    let share = sum - product;
-    let lost = (product - (sum - share)) + (z - share);
-    let is_inexact = lost.abs() > 0.0;
-    let toward_zero = sum.to_bits() - u64::from(is_inexact & ((lost < 0.0) != (sum < 0.0)));
-    odd_from_f64(f64::from_bits(toward_zero | u64::from(is_inexact)))
+    odd_from_f64(fma_to_odd(x, y, z))
 }
 
 /// IEEE 754's `maximum`. Rust's `max` drops NaN, and its zero depends on the device.

@@ -13,7 +13,7 @@ pub(super) trait Distribution {
 /// The CPU form of a random source.
 pub(super) fn fill<D: Distribution>(settings: Settings, first: u64, out: &mut [Block]) {
     #[cfg(target_arch = "x86_64")]
-    if crate::block::has_avx2_and_fma() {
+    if crate::host::detect() {
         // SAFETY: the features were just checked.
         return unsafe { fill_with_avx2::<D>(settings, first, out) };
     }
@@ -27,6 +27,8 @@ pub(super) fn fill<D: Distribution>(settings: Settings, first: u64, out: &mut [B
 #[target_feature(enable = "avx2,fma")]
 fn fill_with_avx2<D: Distribution>(settings: Settings, first: u64, out: &mut [Block]) {
     super::avx2::blocks(settings[0], settings[1], first, out);
+    // SAFETY: this function runs only with both features.
+    unsafe { crate::host::assume_fma() };
     for (index, block) in out.iter_mut().enumerate() {
         *block = D::shape(*block, settings, first + index as u64);
     }

@@ -2,14 +2,18 @@
 //! byte of a word whose other bytes mean nothing.
 
 #[cfg(target_arch = "nvptx64")]
-pub use crate::gpu::{high_half, join_halves, low_half, pick_bytes};
-use crate::word::join_double;
+pub use crate::gpu::{high_half, join_halves, low_half, opaque_zero, pick_bytes};
+use crate::word::{Word, join_double};
 #[cfg(not(target_arch = "nvptx64"))]
-pub use portable::{high_half, join_halves, low_half, pick_bytes};
+pub use portable::{high_half, join_halves, low_half, opaque_zero, pick_bytes};
 
 /// What the GPU has single instructions for.
 #[cfg(not(target_arch = "nvptx64"))]
 mod portable {
+    pub fn opaque_zero() -> u64 {
+        0
+    }
+
     pub fn low_half(word: u32) -> u16 {
         word as u16
     }
@@ -48,4 +52,10 @@ pub fn split_halves(word: u32) -> [u16; 2] {
 pub fn pick_word(a: u32, b: u32, c: u32, d: u32, address: u64) -> u32 {
     let (low, high) = if address & 8 == 0 { (a, b) } else { (c, d) };
     (join_double(low, high) >> (8 * (address as u32 & 7))) as u32
+}
+
+/// The same value, of which the compiler then knows nothing.
+#[inline(always)]
+pub fn hide<W: Word>(value: W) -> W {
+    W::from_word(value.to_word() ^ opaque_zero())
 }

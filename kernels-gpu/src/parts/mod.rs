@@ -95,6 +95,9 @@ parts! {
         JoinHalves = lanes::join_halves, (low, high);
         SplitDouble = crate::word::split_double, (double);
         JoinDouble = crate::word::join_double, (low, high);
+        Hide2 = lanes::hide::<u16>, (value);
+        Hide4 = lanes::hide::<u32>, (value);
+        Hide8 = lanes::hide::<u64>, (value);
         PickWord = lanes::pick_word, (a, b, c, d, address);
     }
 }

@@ -13,6 +13,7 @@ mod integer_reference;
 mod precise;
 mod promotion;
 mod same_bits;
+mod scalars;
 mod signature;
 mod spelling;
 mod value;

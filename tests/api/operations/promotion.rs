@@ -41,7 +41,8 @@ fn tensors_promote_by_range() -> Outcome {
         };
         let sum = (&x + &y).eval()?;
         assert_eq!(sum.dtype(), dtype, "{a} + {b}");
-        let expected = values(&(x.cast(dtype) + y.cast(dtype)).eval()?)?;
+        let working = if matches!(dtype, F16 | BF16) { F32 } else { dtype };
+        let expected = values(&(x.cast(working) + y.cast(working)).cast(dtype).eval()?)?;
         assert_same(&values(&sum)?, &expected, |i| {
             format!("{a} {:?} + {b} {:?}", left[i], right[i])
         });
@@ -83,7 +84,6 @@ fn a_scalar_is_held_in_the_compute_type() -> Outcome {
     let x = Tensor::from_vec([0.25, 60_000.0].map(f16::from_f32).to_vec(), [2])?;
     assert_eq!((&x * 65_536.0).eval()?.to_vec::<f16>()?[0], f16::from_f32(16_384.0));
     assert_eq!((&x * 1e-8).eval()?.to_vec::<f16>()?[1], f16::from_f32(6e-4));
-    assert_eq!(x.less(0.250_01).eval()?.to_vec::<bool>()?, [true, false]);
     assert_eq!((zeros(F64) + 0.1).eval()?.to_vec::<f64>()?, [0.1; 2]);
     assert_eq!((zeros(F64) + ops::sqrt(2)).eval()?.to_vec::<f64>()?, [2f64.sqrt(); 2]);
     Ok(())
@@ -115,10 +115,6 @@ fn a_comparison_takes_a_scalar_outside_the_range() -> Outcome {
             [i64::MIN.into(), -129, -1, 256, 1 << 32, i64::MAX.into(), 1 << 63, u64::MAX.into()]
         {
             let scalar = i64::try_from(limit).map_or(Expr::from(limit as u64), Expr::from);
-            if dtype == I64 && limit > i64::MAX.into() {
-                assert_refused(x.less(scalar).eval(), ErrorKind::DType, &["less", "i64", "u64"]);
-                continue;
-            }
             for (op, holds) in [(Op::Less, i128::lt as fn(&_, &_) -> _), (Op::Equal, i128::eq)] {
                 let actual = values(&op.apply([Expr::from(&x), scalar.clone()]).eval()?)?;
                 let expected =

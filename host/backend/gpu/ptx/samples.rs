@@ -4,7 +4,7 @@ use smallvec::smallvec;
 use stridewise_kernels::cast::cast;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::fill::random::BITS_16;
-use stridewise_kernels::registry::OPERATIONS;
+use stridewise_kernels::registry::Row;
 
 use crate::backend::gpu::{Recipe, tuning};
 use crate::base::layout::Layout;
@@ -26,11 +26,10 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
         (&[8, 64, 64], &[4096, 1, 64], 0),
         (&[2, 512], &[1 << 32, 1], 0),
     ];
-    let dtypes = [DType::U8, DType::F16, DType::F32, DType::F64];
+    let dtypes = [DType::U8, DType::I16, DType::F32, DType::I64];
     let mut recipes = Vec::new();
     // A function with a rare path stands in for the cast that would do nothing.
-    let sin =
-        OPERATIONS.iter().find(|row| row.name == "sin").unwrap().function(DType::F32).unwrap();
+    let sin = Row::Sin.function(DType::F32);
     for (shape, strides, offset) in layouts {
         let from = Layout { shape: shape.into(), strides: strides.into(), offset };
         let to = Layout::row_major(shape).unwrap();
@@ -43,11 +42,12 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
                 } else {
                     cast(input.dtype(), dtype)
                 };
-                let step = Step { function, args: [Value::Input(0)][..].into() };
+                let step = |function, arg| Step { function, args: smallvec![arg] };
+                let back = cast(dtype, input.dtype());
                 let graph = Graph {
                     inputs: smallvec![input],
                     scalars: smallvec![],
-                    steps: smallvec![step],
+                    steps: smallvec![step(function, Value::Input(0)), step(back, Value::Step(0))],
                     outputs: smallvec![Value::Step(0)],
                 };
                 let operands = vec![

@@ -34,6 +34,7 @@ pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
         Architecture::Sm80 => ".version 7.0\n.target sm_80\n",
     });
     text += ".address_size 64\n.extern .shared .align 16 .b8 shared_tile[];\n";
+    text += ".visible .const .align 8 .b64 opaque_zero = 0;\n";
     text.extend(splicer.needs.iter().map(|support| support.declaration));
     text.extend(splicer.needs.iter().map(|support| support.definition));
     let (entry, bytes, threads) =
