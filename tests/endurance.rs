@@ -3,8 +3,11 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use stridewise::compat::{caffe2, libnd4j};
+#[cfg(feature = "cuda")]
+use stridewise::cuda::cust::{self, sys::CUstreamCaptureMode};
 use stridewise::{DType, Device, Expr, Fill, Generator, Result, Tensor, View};
 
 struct Counting;
@@ -40,7 +43,6 @@ fn used_on(device: &Device) -> Result<usize> {
     device.synchronize()?;
     #[cfg(feature = "cuda")]
     if device.is_cuda() {
-        use stridewise::cuda::cust;
         let _current = cust::quick_init().unwrap();
         let (free, total) = cust::memory::mem_get_info().unwrap();
         return Ok(total - free);
@@ -104,6 +106,62 @@ fn an_expression_allocates_only_its_output() -> Result<()> {
     Ok(())
 }
 
+/// Runs `work` on another thread while this one captures a graph, which must then run.
+#[cfg(feature = "cuda")]
+fn beside_a_capture(
+    device: &Device,
+    mode: CUstreamCaptureMode,
+    work: impl FnOnce() -> Result<()> + Send,
+) -> Result<()> {
+    use cust::sys;
+    let succeed = |result, call| assert_eq!(result, sys::CUresult::CUDA_SUCCESS, "{call}");
+    let captured = device.new_stream()?;
+    let stream = stridewise::cuda::raw_stream(&captured).unwrap().cast();
+    let mut x = Tensor::zeros([4], DType::I32, &captured)?;
+    x.update(|x| x + 1)?;
+    let (mut graph, mut runnable) = (std::ptr::null_mut(), std::ptr::null_mut());
+    // SAFETY: the stream and the tensor outlive the graph.
+    unsafe {
+        succeed(sys::cuStreamBeginCapture_v2(stream, mode), "begin");
+        x.update(|x| x + 1)?;
+        let outcome = std::thread::scope(|scope| scope.spawn(work).join());
+        let end = sys::cuStreamEndCapture(stream, &mut graph);
+        outcome.unwrap()?;
+        succeed(end, "end");
+        succeed(sys::cuGraphInstantiateWithFlags(&mut runnable, graph, 0), "instantiate");
+        succeed(sys::cuGraphLaunch(runnable, stream), "launch");
+        assert_eq!(x.to_vec::<i32>()?, [2; 4]);
+        succeed(sys::cuGraphExecDestroy(runnable), "destroy");
+        succeed(sys::cuGraphDestroy(graph), "destroy");
+    }
+    Ok(())
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a GPU"]
+fn a_release_covers_other_streams_and_spares_a_capture_on_the_gpu() -> Result<()> {
+    let (_turn, device) = (alone(), Device::cuda(0)?);
+    device.release_unused_memory()?;
+    let before = used_on(&device)?;
+    // Their work is still running at the release.
+    let keep_busy = |stream: &Device| {
+        let mut x = Tensor::zeros([4 << 30], DType::U8, stream)?;
+        (0..50).try_for_each(|_| x.update(|x| x + 1))
+    };
+    let live = device.new_stream()?;
+    keep_busy(&live)?;
+    keep_busy(&device.new_stream()?)?;
+    device.release_unused_memory()?;
+    let kept = used_on(&device)?.saturating_sub(before);
+    assert!(kept < 1 << 30, "{kept} bytes were kept");
+
+    drop(Tensor::zeros([1 << 30], DType::U8, &live)?);
+    let global = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL;
+    beside_a_capture(&device, global, || device.release_unused_memory())
+}
+
+#[cfg(feature = "cuda")]
 #[test]
 #[ignore = "needs a GPU"]
 fn the_gpu_keeps_a_bounded_number_of_kernels() -> Result<()> {
@@ -120,7 +178,9 @@ fn the_gpu_keeps_a_bounded_number_of_kernels() -> Result<()> {
     };
     (0..1024).try_for_each(run)?;
     let full = LIVE.load(Relaxed);
-    (1024..1124).chain(0..3).try_for_each(run)?;
+    let thread_local = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+    beside_a_capture(&device, thread_local, || (1024..1044).try_for_each(run))?;
+    (1044..1124).chain(0..3).try_for_each(run)?;
     assert!(LIVE.load(Relaxed) < full + 20_000, "{full} bytes grew to {LIVE:?}");
     Ok(())
 }
@@ -137,6 +197,103 @@ fn a_full_gpu_recovers() -> Result<()> {
     assert_eq!(gigabytes(2 * count - 1)?.slice(0, ..2)?.to_vec::<u8>()?, [0, 0]);
     device.release_unused_memory()?;
     assert!(used_on(&device)? < full / 4);
+    Ok(())
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a GPU"]
+fn a_refused_allocation_leaves_the_card_free_on_the_gpu() -> Result<()> {
+    let (_turn, device) = (alone(), Device::cuda(0)?);
+    device.release_unused_memory()?;
+    let before = used_on(&device)?;
+    let (_, total) = cust::memory::mem_get_info().unwrap();
+    let refusal = Tensor::zeros([total / 4 * 5], DType::U8, &device).unwrap_err();
+    assert_eq!(refusal.kind(), stridewise::ErrorKind::OutOfMemory, "{refusal}");
+    let kept = used_on(&device)?.saturating_sub(before);
+    assert!(kept < 1 << 30, "{kept} bytes were kept");
+    Ok(())
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a GPU"]
+fn streams_are_made_while_the_pool_holds_the_card_on_the_gpu() -> Result<()> {
+    let (_turn, device) = (alone(), Device::cuda(0)?);
+    let mut held = Vec::new();
+    for bytes in [2 << 30, 32 << 20] {
+        held.extend(std::iter::from_fn(|| Tensor::zeros([bytes], DType::U8, &device).ok()));
+    }
+    // SAFETY: the buffers are never read.
+    let crumb = || unsafe { cust::memory::DeviceBuffer::<u8>::uninitialized(1 << 20).ok() };
+    let crumbs: Vec<_> = std::iter::from_fn(crumb).collect();
+    drop(held);
+    let streams = (0..1000).map(|_| device.new_stream()).collect::<Result<Vec<_>>>()?;
+    assert_eq!(Tensor::full([2], 7, DType::U8, &streams[999])?.to_vec::<u8>()?, [7, 7]);
+    drop((streams, crumbs));
+    device.release_unused_memory()
+}
+
+/// The time of the first call of a kernel that is slow to compile. Each `pattern` is another one.
+fn time_to_compile(x: &Tensor, pattern: u32) -> Result<Duration> {
+    let y = (0..32)
+        .fold(Expr::from(x), |y, bit| if pattern >> bit & 1 == 1 { y + 0.01 } else { y * 1.01 });
+    let start = Instant::now();
+    (y.clone().igamma(x) + (y.clone() + 1.0).zeta(x) + y.pow(x)).eval()?;
+    Ok(start.elapsed())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn warm_calls_go_on_while_another_thread_compiles_on_the_gpu() -> Result<()> {
+    let (_turn, device) = (alone(), Device::cuda(0)?);
+    let other = Tensor::full([4096], 2, DType::F64, &device.new_stream()?)?;
+    let mut x = Tensor::zeros([4096], DType::I32, &device)?;
+    let mut warm_call = || {
+        let start = Instant::now();
+        x.update(|x| x + 1).and_then(|()| device.synchronize()).map(|()| start.elapsed())
+    };
+    warm_call()?;
+    let mut longest = Duration::ZERO;
+    let compilation = std::thread::scope(|scope| {
+        // Random, so that the driver's disk cache does not have the kernel.
+        let compiler = scope.spawn(|| time_to_compile(&other, fastrand::u32(..)));
+        while !compiler.is_finished() {
+            longest = longest.max(warm_call()?);
+        }
+        compiler.join().unwrap()
+    })?;
+    println!("compiling took {compilation:?}, and the longest warm call {longest:?}");
+    assert!(longest < compilation / 4);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_disk_cache_serves_a_later_process_on_the_gpu() -> Result<()> {
+    const NAME: &str = "the_disk_cache_serves_a_later_process_on_the_gpu";
+    const REPORT: &str = "STRIDEWISE_TEST_REPORT";
+    let _turn = alone();
+    if let Some(report) = std::env::var_os(REPORT) {
+        let time = time_to_compile(&Tensor::full([4096], 2, DType::F64, &Device::cuda(0)?)?, 0)?;
+        std::fs::write(report, time.as_micros().to_string()).unwrap();
+        return Ok(());
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let report = folder.path().join("report");
+    let [first, second] = [(); 2].map(|()| {
+        let child = std::process::Command::new(std::env::current_exe().unwrap())
+            .args(["--ignored", "--exact", NAME])
+            .env(REPORT, &report)
+            .env("CUDA_CACHE_PATH", folder.path().join("cache"))
+            .env_remove("CUDA_CACHE_DISABLE")
+            .output()
+            .unwrap();
+        assert!(child.status.success(), "{child:?}");
+        Duration::from_micros(std::fs::read_to_string(&report).unwrap().parse().unwrap())
+    });
+    println!("the first process took {first:?}, and the second {second:?}");
+    assert!(second < first / 2);
     Ok(())
 }
 

@@ -41,7 +41,8 @@ impl Device {
 
     /// The GPU with this ordinal, in its primary context. Every call gives the same stream.
     ///
-    /// Fails if the `cuda` feature is off, the driver does not start, or there is no such GPU.
+    /// Fails if the `cuda` feature is off, the driver does not start, or there is no such GPU, or it is
+    /// too old or cannot be used.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         #[cfg(feature = "cuda")]
         return Ok(Self(Backend::Cuda(cuda::Stream::default_for(ordinal)?)));
@@ -52,15 +53,20 @@ impl Device {
         ))
     }
 
-    /// The first GPU if it can be used, else the CPU.
+    /// The first GPU that opens, else the CPU.
     pub fn best() -> Self {
-        Self::cuda(0).unwrap_or_default()
+        #[cfg(feature = "cuda")]
+        if let Some(gpu) = cuda::supported_ordinals().find_map(|ordinal| Self::cuda(ordinal).ok()) {
+            return gpu;
+        }
+        Self::cpu()
     }
 
-    /// The number of GPUs that [`cuda`](Self::cuda) can open: 0 without the feature or a driver.
+    /// The number of GPUs that are new enough for [`cuda`](Self::cuda): 0 without the feature or a
+    /// driver. Ordinals are the driver's, so an older GPU leaves a gap in them.
     pub fn cuda_count() -> usize {
         #[cfg(feature = "cuda")]
-        return cuda::device_count().unwrap_or(0);
+        return cuda::supported_ordinals().count();
         #[cfg(not(feature = "cuda"))]
         0
     }
@@ -109,12 +115,22 @@ impl Device {
         }
     }
 
-    /// Waits, and gives the memory of dropped tensors back to the driver. Until then it is kept
-    /// for new tensors, and other libraries cannot have it.
+    /// Waits for all the devices that share this one's context, and gives the memory of their
+    /// dropped tensors back to the driver. Until then it is kept for new tensors, and other
+    /// libraries cannot have it. A stream that is being captured into a graph is not waited for.
     pub fn release_unused_memory(&self) -> Result<()> {
         match &self.0 {
             #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => stream.trim(),
+            Backend::Cuda(stream) => stream.context().release_unused_memory(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails during a graph capture, whose replays would copy when nothing guards the other side.
+    pub(crate) fn check_can_copy(&self) -> Result<()> {
+        match &self.0 {
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => stream.refuse_capture("a copy to or from another device"),
             _ => Ok(()),
         }
     }

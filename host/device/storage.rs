@@ -55,6 +55,8 @@ impl Storage {
 /// # Safety
 /// Both ranges must be live memory of their devices, and must not overlap.
 pub(crate) unsafe fn copy(from: (&Device, u64), to: (&Device, u64), bytes: usize) -> Result<()> {
+    from.0.check_can_copy()?;
+    to.0.check_can_copy()?;
     #[cfg(feature = "cuda")]
     if let (Some(source), Some(target), 1..) = (from.0.stream(), to.0.stream(), bytes) {
         // SAFETY: passed on from the caller.
@@ -69,7 +71,8 @@ pub(crate) unsafe fn copy(from: (&Device, u64), to: (&Device, u64), bytes: usize
 /// Copies bytes between `device` and the host, in the order of the device's work.
 ///
 /// # Safety
-/// Both ranges must stay valid, and otherwise unused, until the copy has run.
+/// Both ranges must stay valid, and otherwise unused, until the copy has run, so the device must
+/// not be captured into a graph.
 #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
 pub(crate) unsafe fn queue_copy(device: &Device, from: u64, to: u64, bytes: usize) -> Result<()> {
     if bytes == 0 {

@@ -89,7 +89,7 @@ impl<T: Element> PinnedBuffer<T> {
         self.copy_from(Expr::from(source).eval_row_major()?.view())
     }
 
-    fn check(&self, call: &str, Region { dtype, layout, .. }: &Region) -> Result<()> {
+    fn check(&self, call: &str, Region { device, dtype, layout, .. }: &Region) -> Result<()> {
         let (own, len, shape) = (T::DTYPE, self.len, &layout.shape);
         ensure!(*dtype == own, DType, "{call}: the buffer holds {own}, but the tensor {dtype}");
         ensure!(
@@ -97,7 +97,7 @@ impl<T: Element> PinnedBuffer<T> {
             Shape,
             "{call}: the buffer's {len} elements do not fill shape {shape:?}"
         );
-        Ok(())
+        device.check_can_copy()
     }
 
     fn queue(&mut self, device: &Device, from: u64, to: u64) -> Result<()> {

@@ -1,12 +1,13 @@
 //! Working in a caller's context, on its buffers and under its graph capture.
 
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
 use stridewise::cuda::cust::context::legacy::{Context, ContextFlags};
-use stridewise::cuda::cust::memory::DeviceBuffer;
+use stridewise::cuda::cust::memory::{DeviceBuffer, DevicePointer};
 use stridewise::cuda::cust::sys::{self, CUresult};
 use stridewise::cuda::{self, cust};
-use stridewise::{DType, Device, ErrorKind, Fill, Generator, Tensor};
+use stridewise::{DType, Device, ErrorKind, Fill, Generator, PinnedBuffer, Tensor};
 
 use crate::support::{Outcome, assert_refused};
 
@@ -56,21 +57,27 @@ fn a_callers_context_and_buffers_are_used_and_left_current() -> Outcome {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn warm_calls_are_captured_and_a_replayed_fill_repeats_its_values() -> Outcome {
-    // A context of its own, because a wait for the whole context by another test would end a capture.
-    Device::cuda(0)?;
+fn a_scope_refuses_another_contexts_buffer_but_takes_pool_memory() -> Outcome {
+    let ours = Device::cuda(0)?;
+    let tensor = Tensor::from_slice(&[1i16, 2, 3], [3], &ours)?;
+    // SAFETY: the tensor has these elements, and the buffer never frees them.
+    let pooled = ManuallyDrop::new(unsafe {
+        DeviceBuffer::<i16>::from_raw_parts(DevicePointer::from_raw(tensor.address()), 3)
+    });
     let _context =
         Context::create_and_push(ContextFlags::SCHED_AUTO, cust::device::Device::get_device(0)?)?;
-    // SAFETY: the context was declared first, so it is dropped last.
-    let device =
-        unsafe { cuda::device_from_raw(current_context().cast(), null_mut())? }.new_stream()?;
-    let stream = cuda::raw_stream(&device).unwrap().cast();
-    let fill = Fill::uniform_int(0..1000, Generator::new(5).next_key());
-    let (mut noise, mut sum) =
-        (Tensor::zeros([9999], DType::I32, &device)?, Tensor::zeros([9999], DType::I32, &device)?);
-    let mut frame = || noise.fill(fill.clone()).and_then(|()| sum.update(|sum| sum + &noise));
-    frame()?;
+    let theirs = DeviceBuffer::<i16>::zeroed(3)?;
+    let values = cuda::scope(&ours, |scope| {
+        assert_refused(scope.view(&theirs, [3]), ErrorKind::Device, &["another context"]);
+        scope.view(&*pooled, [3])?.to_vec::<i16>()
+    })?;
+    assert_eq!(values, [1, 2, 3]);
+    Ok(())
+}
 
+/// Captures `work` on the device's stream, and runs the graph three times.
+fn replay_thrice(device: &Device, work: impl FnOnce() -> stridewise::Result<()>) -> Outcome {
+    let stream = cuda::raw_stream(device).unwrap().cast();
     let (mut graph, mut runnable) = (null_mut(), null_mut());
     // SAFETY: the stream and the tensors outlive the graph.
     unsafe {
@@ -78,8 +85,7 @@ fn warm_calls_are_captured_and_a_replayed_fill_repeats_its_values() -> Outcome {
             stream,
             sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
         ));
-        frame()?;
-        assert_refused(Tensor::zeros([1], DType::U8, &device), ErrorKind::Device, &["captured"]);
+        work()?;
         succeed(sys::cuStreamEndCapture(stream, &mut graph));
         succeed(sys::cuGraphInstantiateWithFlags(&mut runnable, graph, 0));
         (0..3).for_each(|_| succeed(sys::cuGraphLaunch(runnable, stream)));
@@ -87,7 +93,70 @@ fn warm_calls_are_captured_and_a_replayed_fill_repeats_its_values() -> Outcome {
         succeed(sys::cuGraphExecDestroy(runnable));
         succeed(sys::cuGraphDestroy(graph));
     }
-    let once = fill.expr([9999], DType::I32).eval_on(&Device::cpu())?.to_vec::<i32>()?;
-    assert!(sum.to_vec::<i32>()? == once.iter().map(|value| 4 * value).collect::<Vec<_>>());
     Ok(())
+}
+
+/// Runs `test` in a context of its own, since another test's use of the default stream would end a
+/// capture.
+fn in_own_context(test: impl FnOnce(&Device) -> Outcome) -> Outcome {
+    Device::cuda(0)?;
+    let _context =
+        Context::create_and_push(ContextFlags::SCHED_AUTO, cust::device::Device::get_device(0)?)?;
+    // SAFETY: the context was declared first, so it is dropped last.
+    let device =
+        unsafe { cuda::device_from_raw(current_context().cast(), null_mut())? }.new_stream()?;
+    test(&device)
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn warm_calls_are_captured_and_a_replayed_fill_repeats_its_values() -> Outcome {
+    in_own_context(|device| {
+        let fill = Fill::uniform_int(0..1000, Generator::new(5).next_key());
+        let mut noise = Tensor::zeros([9999], DType::I32, device)?;
+        let mut sum = Tensor::zeros([9999], DType::I32, device)?;
+        let mut frame = || noise.fill(fill.clone()).and_then(|()| sum.update(|sum| sum + &noise));
+        frame()?;
+        replay_thrice(device, || {
+            assert_refused(Tensor::zeros([1], DType::U8, device), ErrorKind::Device, &["captured"]);
+            frame()
+        })?;
+        let once = fill.expr([9999], DType::I32).eval_on(&Device::cpu())?.to_vec::<i32>()?;
+        assert!(sum.to_vec::<i32>()? == once.iter().map(|value| 4 * value).collect::<Vec<_>>());
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn copies_are_refused_in_a_capture_that_still_ends_well() -> Outcome {
+    in_own_context(|device| {
+        let mut x = Tensor::zeros([4], DType::I32, device)?;
+        let mut pinned = PinnedBuffer::<i32>::new(4, device)?;
+        x.update(|x| x + 1)?;
+        pinned.copy_from(&x)?;
+        replay_thrice(device, || {
+            assert_refused(pinned.copy_to(&mut x), ErrorKind::Device, &["captured"]);
+            assert_refused(pinned.copy_from(&x), ErrorKind::Device, &["captured"]);
+            assert_refused(x.to_vec::<i32>(), ErrorKind::Device, &["captured"]);
+            x.update(|x| x + 1)
+        })?;
+        assert_eq!(pinned.as_slice()?, [1; 4]);
+        assert_eq!(x.to_vec::<i32>()?, [4; 4]);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_graph_has_temporaries_of_its_own() -> Outcome {
+    in_own_context(|device| {
+        let mut x = Tensor::zeros([9999], DType::I32, device)?;
+        // More scalars than one kernel takes.
+        let mut add_5050 = || x.update(|x| (1..=100).fold(x, |sum, step| sum + step));
+        add_5050()?;
+        replay_thrice(device, add_5050)?;
+        assert!(x.to_vec::<i32>()? == [4 * 5050; 9999]);
+        Ok(())
+    })
 }

@@ -3,21 +3,23 @@
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 
-use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor};
 use cust::sys::{self, CUcontext, CUmemoryPool};
 
-use super::cache::KernelCache;
-use super::driver::{self, checked};
-use crate::backend::gpu::ptx::Architecture;
-use crate::base::error::{Result, ensure, error};
+use super::cache::{KernelCache, lock};
+use super::capture::Relaxed;
+use super::driver;
+use super::gpu::{Gpu, describe_driver};
+use super::pending::PendingWork;
+use crate::base::error::Result;
 
 pub(crate) struct Context {
     pub(super) raw: CUcontext,
     pub(super) ordinal: usize,
-    name: String,
+    pub(super) gpu: Gpu,
     /// None on a GPU without stream-ordered allocation.
     pub(super) pool: Option<CUmemoryPool>,
     pub(super) kernels: KernelCache,
+    pub(super) pending: PendingWork,
     /// Keeps a primary context alive. A caller's context is the caller's to keep.
     primary: Option<cust::context::Context>,
 }
@@ -61,25 +63,12 @@ impl Drop for Bound {
     }
 }
 
-/// The number of GPUs. Starts the driver.
-pub(crate) fn device_count() -> Result<usize> {
-    let started = driver::cuInit(0).check("start the NVIDIA driver");
-    started.map_err(|cause| error!(Device, "no GPU is available: {cause}"))?;
-    Ok(checked(cust::device::Device::num_devices(), "count the GPUs")? as usize)
-}
-
 impl Context {
     pub(super) fn primary(ordinal: usize) -> Result<Self> {
-        let count = device_count()?;
-        ensure!(
-            ordinal < count,
-            Device,
-            "cuda:{ordinal} does not exist: the number of GPUs is {count}"
-        );
-        let device = checked(cust::device::Device::get_device(ordinal as u32), "open the GPU")?;
+        let gpu = Gpu::new(ordinal)?;
         // `cust` makes the new context current.
         let _restore = Bound { previous: Some(current()?), _same_thread: PhantomData };
-        let primary = checked(cust::context::Context::new(device), "create a context")?;
+        let primary = gpu.primary_context()?;
         // SAFETY: the context is retained for as long as `Self` lives.
         unsafe { Self::new(primary.as_raw(), Some(primary)) }
     }
@@ -94,31 +83,24 @@ impl Context {
         let _bound = unsafe { Bound::to(raw)? };
         let mut ordinal = 0;
         driver::cuCtxGetDevice(&mut ordinal).check("find the context's GPU")?;
-        let device = checked(cust::device::Device::get_device(ordinal as u32), "open the GPU")?;
-        let name = checked(device.name(), "read the GPU's name")?;
-        let attribute =
-            |attribute| checked(device.get_attribute(attribute), "read the GPU's version");
-        let (major, minor) =
-            (attribute(ComputeCapabilityMajor)?, attribute(ComputeCapabilityMinor)?);
-        ensure!(
-            (major, minor) >= (7, 5),
-            Device,
-            "cuda:{ordinal} ({name}) has compute capability {major}.{minor}, but 7.5 is needed"
-        );
-        let kernels =
-            KernelCache::new(if major >= 8 { Architecture::Sm80 } else { Architecture::Sm75 });
         Ok(Self {
             raw,
             ordinal: ordinal as usize,
-            name,
+            gpu: Gpu::new(ordinal as usize)?,
             pool: new_pool(ordinal)?,
-            kernels,
+            kernels: KernelCache::new(),
+            pending: PendingWork::default(),
             primary,
         })
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.gpu.name
+    }
+
+    /// The card and the driver, for reports of faults.
+    pub fn description(&self) -> String {
+        format!("{} with {}", self.name(), describe_driver())
     }
 
     /// Makes this context the thread's current one.
@@ -164,8 +146,14 @@ fn new_pool(ordinal: i32) -> Result<Option<CUmemoryPool>> {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        let _bound = self.bind();
+        let (_bound, relaxed) = (self.bind(), Relaxed::enter());
         self.kernels.clear();
+        if let Ok(relaxed) = &relaxed {
+            let _ = self.wait_and_unload(relaxed);
+        }
+        // Whatever is left must go while the context is current.
+        lock(&self.kernels.evicted).clear();
+        self.pending.clear();
         if let Some(pool) = self.pool {
             // SAFETY: every buffer holds the context, so all are freed; the driver waits for that.
             let _ = unsafe { driver::cuMemPoolDestroy(pool) };

@@ -7,7 +7,9 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;
 
 use cust::error::CudaError;
-use cust::sys::{CUcontext, CUevent, CUfunction, CUmemPoolProps, CUmemoryPool, CUstream};
+use cust::sys::{
+    CUcontext, CUevent, CUfunction, CUlinkState, CUmemPoolProps, CUmemoryPool, CUstream,
+};
 
 use crate::base::error::{Error, ErrorKind, Result};
 
@@ -18,28 +20,35 @@ pub(super) struct Status(u32);
 
 pub(super) const ATTRIBUTE_MEMORY_POOLS: u32 = 115;
 pub(super) const POOL_RELEASE_THRESHOLD: u32 = 4;
+pub(super) const POINTER_CONTEXT: u32 = 1;
 pub(super) const POINTER_DEVICE_ORDINAL: u32 = 9;
 pub(super) const EVENT_DISABLE_TIMING: u32 = 2;
 pub(super) const HOST_ALLOC_PORTABLE: u32 = 1;
+pub(super) const CAPTURE_MODE_RELAXED: u32 = 2;
+pub(super) const LINK_INPUT_PTX: u32 = 1;
 
 unsafe extern "C" {
     pub(super) safe fn cuInit(flags: u32) -> Status;
+    pub(super) safe fn cuDriverGetVersion(version: &mut i32) -> Status;
     fn cuGetErrorName(status: Status, name: &mut *const c_char) -> Status;
     pub(super) safe fn cuDeviceGetAttribute(value: &mut i32, attribute: u32, device: i32)
     -> Status;
 
+    pub(super) safe fn cuDevicePrimaryCtxRetain(context: &mut CUcontext, device: i32) -> Status;
+    pub(super) fn cuDevicePrimaryCtxRelease_v2(device: i32) -> Status;
     pub(super) safe fn cuCtxGetCurrent(context: &mut CUcontext) -> Status;
     pub(super) safe fn cuCtxGetDevice(device: &mut i32) -> Status;
-    pub(super) safe fn cuCtxSynchronize() -> Status;
     pub(super) fn cuCtxSetCurrent(context: CUcontext) -> Status;
 
     pub(super) fn cuStreamGetCtx(stream: CUstream, context: &mut CUcontext) -> Status;
     pub(super) fn cuStreamIsCapturing(stream: CUstream, state: &mut u32) -> Status;
+    pub(super) safe fn cuThreadExchangeStreamCaptureMode(mode: &mut u32) -> Status;
     pub(super) fn cuStreamSynchronize(stream: CUstream) -> Status;
     pub(super) fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: u32) -> Status;
 
     pub(super) safe fn cuEventCreate(event: &mut CUevent, flags: u32) -> Status;
     pub(super) fn cuEventRecord(event: CUevent, stream: CUstream) -> Status;
+    pub(super) fn cuEventQuery(event: CUevent) -> Status;
     pub(super) fn cuEventSynchronize(event: CUevent) -> Status;
     pub(super) fn cuEventElapsedTime(
         milliseconds: &mut f32,
@@ -70,7 +79,44 @@ unsafe extern "C" {
     ) -> Status;
     pub(super) fn cuMemFreeHost(pointer: *mut c_void) -> Status;
     pub(super) fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: CUstream) -> Status;
+    pub(super) fn cuMemcpyPeerAsync(
+        to: u64,
+        to_context: CUcontext,
+        from: u64,
+        from_context: CUcontext,
+        bytes: usize,
+        stream: CUstream,
+    ) -> Status;
     pub(super) fn cuPointerGetAttribute(value: &mut i32, attribute: u32, address: u64) -> Status;
+    pub(super) fn cuPointerGetAttributes(
+        count: u32,
+        attributes: *const u32,
+        values: *const *mut c_void,
+        address: u64,
+    ) -> Status;
+
+    pub(super) fn cuLinkCreate_v2(
+        option_count: u32,
+        options: *mut u32,
+        values: *mut *mut c_void,
+        linker: &mut CUlinkState,
+    ) -> Status;
+    pub(super) fn cuLinkAddData_v2(
+        linker: CUlinkState,
+        kind: u32,
+        data: *mut c_void,
+        bytes: usize,
+        name: *const c_char,
+        option_count: u32,
+        options: *mut u32,
+        values: *mut *mut c_void,
+    ) -> Status;
+    pub(super) fn cuLinkComplete(
+        linker: CUlinkState,
+        cubin: &mut *mut c_void,
+        bytes: &mut usize,
+    ) -> Status;
+    pub(super) fn cuLinkDestroy(linker: CUlinkState) -> Status;
 
     pub(super) fn cuLaunchKernel(
         function: CUfunction,
@@ -90,6 +136,8 @@ unsafe extern "C" {
 impl Status {
     const SUCCESS: Self = Self(0);
     const OUT_OF_MEMORY: Self = Self(2);
+    pub const NOT_READY: Self = Self(600);
+    pub const CAPTURE_IMPLICIT: Self = Self(906);
 
     /// `doing` completes "could not".
     pub fn check(self, doing: &str) -> Result<()> {

@@ -22,12 +22,16 @@ unsafe impl Sync for Event {}
 
 impl Event {
     pub fn record(stream: &Stream, is_timed: bool) -> Result<Self> {
-        let (_bound, mut raw) = (stream.context.bind()?, null_mut());
+        let _bound = stream.context.bind()?;
         let flags = if is_timed { 0 } else { driver::EVENT_DISABLE_TIMING };
-        driver::cuEventCreate(&mut raw, flags).check("create an event")?;
+        let raw = stream.context.with_room(|| {
+            let mut raw = null_mut();
+            driver::cuEventCreate(&mut raw, flags).check("create an event").map(|()| raw)
+        })?;
         let event = Self { raw, context: stream.context.clone() };
         // SAFETY: both handles are alive.
-        unsafe { driver::cuEventRecord(raw, stream.raw).check("record an event")? };
+        let record = || unsafe { driver::cuEventRecord(raw, stream.raw).check("record an event") };
+        stream.context.with_room(record)?;
         Ok(event)
     }
 

@@ -4,7 +4,9 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cust::memory::DeviceBuffer;
+use cust::sys::CUcontext;
 
+use super::capture::is_capturing;
 use super::context::Context;
 use super::driver::{self, checked};
 use super::stream::Stream;
@@ -32,24 +34,32 @@ impl Buffer {
     pub fn new(bytes: usize, stream: &Arc<Stream>) -> Result<Self> {
         let _bound = stream.context.bind()?;
         ensure!(
-            !stream.is_capturing()?,
+            // SAFETY: the stream is alive, and its context current.
+            !unsafe { is_capturing(stream.raw)? },
             Device,
             "no tensor can be allocated while {stream} is captured into a graph; assign into one that exists"
         );
-        let memory = match Self::allocate(bytes, stream) {
-            // The pool may be holding enough, in pieces or behind unfinished work.
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                stream.trim()?;
-                Self::allocate(bytes, stream).map_err(|cause| {
-                    error!(
-                        OutOfMemory,
-                        "out of memory on {stream}: {bytes} bytes were asked for; {cause}"
-                    )
-                })
-            }
-            other => other,
-        };
-        Ok(Self { memory: memory?, stream: stream.clone() })
+        Self::in_current_context(bytes, stream)
+    }
+
+    /// Memory that is dropped within the call that asks for it. A capture records a pool's
+    /// allocation and free, so the graph gets memory of its own.
+    pub(super) fn scratch(bytes: usize, stream: &Arc<Stream>) -> Result<Self> {
+        let _bound = stream.context.bind()?;
+        if stream.context.pool.is_none() {
+            stream.refuse_capture("a temporary on a GPU without memory pools")?;
+        }
+        Self::in_current_context(bytes, stream)
+    }
+
+    fn in_current_context(bytes: usize, stream: &Arc<Stream>) -> Result<Self> {
+        match stream.context.with_room(|| Self::allocate(bytes, stream)) {
+            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => Err(error!(
+                OutOfMemory,
+                "out of memory on {stream}: {bytes} bytes were asked for; {cause}"
+            )),
+            memory => Ok(Self { memory: memory?, stream: stream.clone() }),
+        }
     }
 
     fn allocate(bytes: usize, stream: &Stream) -> Result<Memory> {
@@ -105,28 +115,32 @@ impl Drop for Buffer {
 }
 
 impl Stream {
-    /// Gives the pool's unused memory back to the driver.
-    pub fn trim(&self) -> Result<()> {
-        self.synchronize()?;
-        let _bound = self.context.bind()?;
-        // SAFETY: the pool is alive.
-        self.context.pool.map_or(Ok(()), |pool| unsafe {
-            driver::cuMemPoolTrimTo(pool, 0).check("trim the pool")
-        })
-    }
-
-    /// Fails unless `address` is memory of this stream's GPU.
+    /// Fails unless `address` is memory that this stream's kernels can reach.
     pub fn check_address(&self, address: u64) -> Result<()> {
         let (_bound, mut ordinal) = (self.context.bind()?, 0);
-        // SAFETY: the attribute is an int, and the address is only looked up.
+        let mut owner: CUcontext = null_mut();
+        // SAFETY: the attributes are an int and a context, and the address is only looked up.
         unsafe {
             driver::cuPointerGetAttribute(&mut ordinal, driver::POINTER_DEVICE_ORDINAL, address)
                 .check("find the buffer's GPU")?;
+            // This form gives null for a pool's memory, which serves all contexts of its GPU.
+            driver::cuPointerGetAttributes(
+                1,
+                &driver::POINTER_CONTEXT,
+                &(&raw mut owner).cast(),
+                address,
+            )
+            .check("find the buffer's context")?;
         }
         ensure!(
             ordinal as usize == self.context.ordinal,
             Device,
             "the buffer is on cuda:{ordinal}, not {self}"
+        );
+        ensure!(
+            owner.is_null() || owner == self.context.raw,
+            Device,
+            "the buffer belongs to another context than {self}"
         );
         Ok(())
     }
@@ -140,9 +154,14 @@ pub(crate) struct Pinned {
 
 impl Pinned {
     pub fn new(bytes: usize, stream: &Stream) -> Result<Self> {
-        let (_bound, mut pointer) = (stream.context.bind()?, null_mut());
-        driver::cuMemHostAlloc(&mut pointer, bytes.max(1), driver::HOST_ALLOC_PORTABLE)
-            .check(&format!("pin {bytes} bytes of host memory"))?;
+        let _bound = stream.context.bind()?;
+        // Mapping it takes device memory.
+        let pointer = stream.context.with_room(|| {
+            let mut pointer = null_mut();
+            driver::cuMemHostAlloc(&mut pointer, bytes.max(1), driver::HOST_ALLOC_PORTABLE)
+                .check(&format!("pin {bytes} bytes of host memory"))
+                .map(|()| pointer)
+        })?;
         Ok(Self { address: address_of(pointer), context: stream.context.clone() })
     }
 }

@@ -1,13 +1,18 @@
 //! The NVIDIA driver: contexts, streams, memory and compiled kernels.
 
 mod cache;
+mod capture;
+mod compile;
 mod context;
 mod driver;
 mod event;
+mod gpu;
 mod memory;
+mod pending;
+mod reclaim;
 mod stream;
 
-pub(crate) use self::context::device_count;
 pub(crate) use self::event::Event;
+pub(crate) use self::gpu::{device_count, supported_ordinals};
 pub(crate) use self::memory::{Buffer, Pinned};
 pub(crate) use self::stream::Stream;

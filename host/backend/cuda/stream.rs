@@ -10,6 +10,7 @@ use cust::sys::{CUcontext, CUstream};
 use smallvec::SmallVec;
 
 use super::cache::lock;
+use super::capture::is_capturing;
 use super::context::Context;
 use super::driver::{self, checked};
 use super::event::Event;
@@ -23,6 +24,8 @@ pub(crate) struct Stream {
     /// None for a caller's stream.
     owned: Option<cust::stream::Stream>,
     is_default: bool,
+    /// Its place in the context's pending work.
+    key: usize,
     pub(super) context: Arc<Context>,
 }
 
@@ -51,9 +54,13 @@ impl Stream {
 
     fn new(context: Arc<Context>, is_default: bool) -> Result<Arc<Self>> {
         let _bound = context.bind()?;
-        let owned =
-            checked(cust::stream::Stream::new(StreamFlags::DEFAULT, None), "create a stream")?;
-        Ok(Arc::new(Self { raw: owned.as_inner(), owned: Some(owned), is_default, context }))
+        let owned = context.with_room(|| {
+            checked(cust::stream::Stream::new(StreamFlags::DEFAULT, None), "create a stream")
+        })?;
+        let raw = owned.as_inner();
+        // SAFETY: `drop` removes the stream before it destroys it.
+        let key = context.with_room(|| unsafe { context.pending.add(raw) })?;
+        Ok(Arc::new(Self { raw, owned: Some(owned), is_default, key, context }))
     }
 
     /// # Safety
@@ -78,7 +85,9 @@ impl Stream {
         // SAFETY: the caller vouches for the stream.
         unsafe { driver::cuStreamGetCtx(raw, &mut owner).check("find the stream's context")? };
         ensure!(owner == context.raw, Device, "from_raw: the stream belongs to another context");
-        Ok(Arc::new(Self { raw, owned: None, is_default: false, context }))
+        // SAFETY: the stream outlives the result, whose `drop` removes it.
+        let key = context.with_room(|| unsafe { context.pending.add(raw) })?;
+        Ok(Arc::new(Self { raw, owned: None, is_default: false, key, context }))
     }
 
     pub fn context(&self) -> &Context {
@@ -107,22 +116,31 @@ impl Stream {
         self.wait(&Event::record(other, false)?)
     }
 
-    /// Needs the context to be current.
-    pub(super) fn is_capturing(&self) -> Result<bool> {
-        let mut state = 0;
-        // SAFETY: the stream is alive.
-        unsafe { driver::cuStreamIsCapturing(self.raw, &mut state).check("ask about capture")? };
-        Ok(state != 0)
+    pub fn is_capturing(&self) -> Result<bool> {
+        let _bound = self.context.bind()?;
+        // SAFETY: the stream is alive, and its context current.
+        unsafe { is_capturing(self.raw) }
     }
 
-    /// Queues a copy between any two kinds of memory.
+    pub fn refuse_capture(&self, what: &str) -> Result<()> {
+        ensure!(
+            !self.is_capturing()?,
+            Device,
+            "{what} is not possible while {self} is captured into a graph"
+        );
+        Ok(())
+    }
+
+    /// Queues a copy within this context, or between it and the host.
     ///
     /// # Safety
     /// Both ranges must stay valid, and otherwise unused, until the copy has run.
     pub unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
         let _bound = self.context.bind()?;
         // SAFETY: passed on from the caller.
-        unsafe { driver::cuMemcpyAsync(to, from, bytes, self.raw).check("copy memory") }
+        self.context.with_room(|| unsafe {
+            driver::cuMemcpyAsync(to, from, bytes, self.raw).check("copy memory")
+        })
     }
 
     /// Copies from another stream's memory, after its earlier work and before its later work.
@@ -131,8 +149,19 @@ impl Stream {
     /// The ranges must be live memory of the two streams.
     pub unsafe fn copy_from(&self, source: &Self, from: u64, to: u64, bytes: usize) -> Result<()> {
         self.follow(source)?;
-        // SAFETY: both streams are ordered around the copy.
-        unsafe { self.copy(from, to, bytes)? };
+        let (ours, theirs) = (self.context.raw, source.context.raw);
+        if ours == theirs {
+            // SAFETY: both streams are ordered around the copy.
+            unsafe { self.copy(from, to, bytes)? };
+        } else {
+            // A plain copy cannot reach another GPU's pool without peer access.
+            let _bound = self.context.bind()?;
+            // SAFETY: as above, and each range goes with its context.
+            self.context.with_room(|| unsafe {
+                driver::cuMemcpyPeerAsync(to, ours, from, theirs, bytes, self.raw)
+                    .check("copy memory between contexts")
+            })?;
+        }
         source.follow(self)
     }
 }
@@ -141,17 +170,18 @@ impl Launcher for Arc<Stream> {
     type Scratch = Buffer;
 
     fn scratch(&self, bytes: usize) -> Result<(Buffer, u64)> {
-        let buffer = Buffer::new(bytes, self)?;
+        let buffer = Buffer::scratch(bytes, self)?;
         let address = buffer.address();
         Ok((buffer, address))
     }
 
     unsafe fn launch(&self, recipe: Recipe, launch: Launch<'_>, action: Action) -> Result<()> {
         let (_bound, kernels) = (self.context.bind()?, &self.context.kernels);
-        let kernel = if self.is_capturing()? {
-            kernels.get_for_capture(recipe)?
+        // SAFETY: the stream is alive, and its context current.
+        let kernel = if unsafe { is_capturing(self.raw)? } {
+            kernels.get_for_capture(recipe, &self.context)?
         } else {
-            kernels.get(&recipe)?
+            kernels.get(&recipe, &self.context)?
         };
         if action == Action::CompileOnly {
             return Ok(());
@@ -163,7 +193,7 @@ impl Launcher for Arc<Stream> {
         let params = [args.as_ptr().cast()];
         // SAFETY: the kernel's one parameter has a slot for each of `args`, and the caller vouches
         // for the addresses in them. Their memory is freed in this stream's order.
-        unsafe {
+        let queue = || unsafe {
             driver::cuLaunchKernel(
                 kernel.function,
                 blocks,
@@ -178,13 +208,15 @@ impl Launcher for Arc<Stream> {
                 null(),
             )
             .check("launch a kernel")
-        }
+        };
+        self.context.with_room(queue)
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
         let _bound = self.context.bind();
+        self.context.pending.remove(self.key);
         self.owned = None;
     }
 }

@@ -21,8 +21,12 @@ use crate::device::{Backend, Device};
 /// no compiled kernels and an empty memory pool.
 ///
 /// # Safety
-/// Both handles must stay alive until the device, its clones, and all its tensors and events are
-/// dropped.
+/// The stream must stay alive until the device, its clones and all its tensors are dropped.
+///
+/// So must the context, and also until everything else that was made from the device is dropped:
+/// its [events](crate::Event), its [pinned buffers](crate::PinnedBuffer), any pinned buffer that
+/// has copied to or from it, and each device from [`Device::new_stream`], with all that was made
+/// from that in turn.
 pub unsafe fn device_from_raw(context: *mut c_void, stream: *mut c_void) -> Result<Device> {
     device_count()?;
     // SAFETY: passed on from the caller.

@@ -59,7 +59,7 @@ impl Drop for Scope<'_> {
 }
 
 impl<'buffers> Scope<'buffers> {
-    /// Views the whole buffer as a row-major tensor.
+    /// Views the whole buffer as a row-major tensor. A buffer of another context is refused.
     pub fn view<T: Element + DeviceCopy>(
         &self,
         buffer: &'buffers DeviceBuffer<T>,

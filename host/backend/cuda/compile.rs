@@ -1,0 +1,96 @@
+//! From a recipe to a loaded kernel.
+
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex};
+
+use cust::module::Module;
+use cust::sys::{CUfunction, CUlinkState};
+
+use super::cache::lock;
+use super::capture::Relaxed;
+use super::context::Context;
+use super::driver::{self, checked};
+use crate::backend::gpu::kernel::Param;
+use crate::backend::gpu::ptx::splice;
+use crate::backend::gpu::{Recipe, compose};
+use crate::base::error::Result;
+
+pub(super) struct Compiled {
+    pub function: CUfunction,
+    pub params: Vec<Param>,
+    pub shared_bytes: usize,
+    module: Option<Module>,
+    evicted: Arc<Mutex<Vec<Module>>>,
+}
+
+// SAFETY: the function belongs to the module, which may be used from any thread.
+unsafe impl Send for Compiled {}
+// SAFETY: as above, and concurrently.
+unsafe impl Sync for Compiled {}
+
+impl Compiled {
+    /// Needs the context to be current.
+    pub fn new(recipe: &Recipe, context: &Context) -> Result<Self> {
+        let (relaxed, evicted) = (Relaxed::enter()?, context.kernels.evicted.clone());
+        if !lock(&evicted).is_empty() {
+            context.wait_and_unload(&relaxed)?;
+        }
+        let kernel = compose(recipe);
+        let ptx = splice(&kernel, context.gpu.architecture);
+        let cubin =
+            assemble(ptx.text, &format!("compile {} for {}", ptx.entry, context.description()))?;
+        let (function, module) = context.with_room(|| {
+            let module = checked(Module::from_cubin(&cubin, &[]), "load a kernel")?;
+            let function = checked(module.get_function(&ptx.entry), "load a kernel")?.to_raw();
+            Ok((function, Some(module)))
+        })?;
+        Ok(Self {
+            function,
+            params: kernel.params,
+            shared_bytes: kernel.shared_bytes,
+            module,
+            evicted,
+        })
+    }
+}
+
+impl Drop for Compiled {
+    fn drop(&mut self) {
+        // A launch of this kernel may still be queued on any stream.
+        lock(&self.evicted).extend(self.module.take());
+    }
+}
+
+struct Linker(CUlinkState);
+
+impl Drop for Linker {
+    fn drop(&mut self) {
+        // SAFETY: the linker is ours, and its output has been copied.
+        let _ = unsafe { driver::cuLinkDestroy(self.0) };
+    }
+}
+
+/// Loading PTX as a module would stall every other thread's launches until it is compiled. The
+/// driver's linker does not.
+fn assemble(mut ptx: String, doing: &str) -> Result<Vec<u8>> {
+    ptx.push('\0');
+    let (mut raw, mut cubin, mut bytes) = (null_mut(), null_mut(), 0);
+    // SAFETY: there are no options, the text is terminated, and the linker owns `bytes` at `cubin`.
+    unsafe {
+        driver::cuLinkCreate_v2(0, null_mut(), null_mut(), &mut raw).check(doing)?;
+        let linker = Linker(raw);
+        driver::cuLinkAddData_v2(
+            linker.0,
+            driver::LINK_INPUT_PTX,
+            ptx.as_mut_ptr().cast(),
+            ptx.len(),
+            c"stridewise".as_ptr(),
+            0,
+            null_mut(),
+            null_mut(),
+        )
+        .check(doing)?;
+        driver::cuLinkComplete(linker.0, &mut cubin, &mut bytes).check(doing)?;
+        Ok(std::slice::from_raw_parts(cubin.cast(), bytes).to_vec())
+    }
+}

@@ -1,0 +1,71 @@
+//! The machine's GPUs, and what is known of each without a context.
+
+use std::ptr::null_mut;
+
+use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor};
+
+use super::driver::{self, checked};
+use crate::backend::gpu::ptx::Architecture;
+use crate::base::error::{Result, ensure, error};
+
+/// The number of GPUs, of any age. Starts the driver.
+pub(crate) fn device_count() -> Result<usize> {
+    let started = driver::cuInit(0).check("start the NVIDIA driver");
+    started.map_err(|cause| error!(Device, "no GPU is available: {cause}"))?;
+    Ok(checked(cust::device::Device::num_devices(), "count the GPUs")? as usize)
+}
+
+pub(crate) fn supported_ordinals() -> impl Iterator<Item = usize> {
+    (0..device_count().unwrap_or(0)).filter(|&ordinal| Gpu::new(ordinal).is_ok())
+}
+
+/// A GPU that is new enough for our kernels.
+pub(super) struct Gpu {
+    device: cust::device::Device,
+    pub name: String,
+    pub architecture: Architecture,
+}
+
+impl Gpu {
+    pub fn new(ordinal: usize) -> Result<Self> {
+        let count = device_count()?;
+        ensure!(
+            ordinal < count,
+            Device,
+            "cuda:{ordinal} does not exist: the number of GPUs is {count}"
+        );
+        let device = checked(cust::device::Device::get_device(ordinal as u32), "open the GPU")?;
+        let name = checked(device.name(), "read the GPU's name")?;
+        let attribute =
+            |attribute| checked(device.get_attribute(attribute), "read the GPU's version");
+        let (major, minor) =
+            (attribute(ComputeCapabilityMajor)?, attribute(ComputeCapabilityMinor)?);
+        ensure!(
+            (major, minor) >= (7, 5),
+            Device,
+            "cuda:{ordinal} ({name}) has compute capability {major}.{minor}, but 7.5 is needed"
+        );
+        let architecture = if major >= 8 { Architecture::Sm80 } else { Architecture::Sm75 };
+        Ok(Self { device, name, architecture })
+    }
+
+    /// Retains the primary context, and makes it current.
+    pub fn primary_context(&self) -> Result<cust::context::Context> {
+        // The first retain creates the context, and `cust` would lose its reasons to fail.
+        driver::cuDevicePrimaryCtxRetain(&mut null_mut(), self.device.as_raw())
+            .check("create a context")?;
+        let primary = checked(cust::context::Context::new(self.device), "create a context");
+        // SAFETY: this undoes only the retain above.
+        let _ = unsafe { driver::cuDevicePrimaryCtxRelease_v2(self.device.as_raw()) };
+        primary
+    }
+}
+
+/// The driver itself tells only its CUDA version. Linux knows the release.
+pub(super) fn describe_driver() -> String {
+    let mut version = 0;
+    let _ = driver::cuDriverGetVersion(&mut version);
+    let release = std::fs::read_to_string("/sys/module/nvidia/version")
+        .map_or(String::new(), |release| format!(" {}", release.trim()));
+    format!("driver{release} for CUDA {}.{}", version / 1000, version % 1000 / 10)
+}

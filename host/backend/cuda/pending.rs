@@ -1,0 +1,107 @@
+//! Waiting for the work of all our streams in a context. A wait for the context itself would end
+//! any graph capture in it, and include the application's work.
+
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex};
+
+use cust::sys::{CUevent, CUstream};
+
+use super::cache::lock;
+use super::capture::{Relaxed, touches_capture};
+use super::driver::{self, Status};
+use crate::base::error::Result;
+
+/// Every method needs the context to be current.
+#[derive(Default)]
+pub(super) struct PendingWork {
+    /// Each stream with its marker. A dropped stream leaves its marker until that has happened.
+    streams: Mutex<Vec<(Option<CUstream>, Arc<Marker>)>>,
+    /// Keeps one waiter from moving a marker that another is about to wait for.
+    turn: Mutex<()>,
+}
+
+/// An event for the end of a stream's work. It is made with the stream, since a wait may be
+/// needed just when no memory is left for one.
+struct Marker(CUevent);
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Marker {}
+// SAFETY: as above, and concurrently.
+unsafe impl Sync for Marker {}
+
+impl Marker {
+    /// False if the stream is being captured, where its work cannot be waited for.
+    ///
+    /// # Safety
+    /// The stream must be alive.
+    unsafe fn place(&self, stream: CUstream) -> Result<bool> {
+        // SAFETY: both handles are alive.
+        unsafe {
+            if touches_capture(stream)? {
+                return Ok(false);
+            }
+            driver::cuEventRecord(self.0, stream).check("record an event")?;
+            // Another thread may just have begun a capture, which only the wait would end.
+            Ok(!touches_capture(stream)?)
+        }
+    }
+
+    fn is_pending(&self) -> bool {
+        // SAFETY: the event is alive.
+        unsafe { driver::cuEventQuery(self.0) == Status::NOT_READY }
+    }
+}
+
+impl Drop for Marker {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours.
+        let _ = unsafe { driver::cuEventDestroy_v2(self.0) };
+    }
+}
+
+impl PendingWork {
+    /// Gives the key for [`remove`](Self::remove).
+    ///
+    /// # Safety
+    /// The stream must stay alive until it is removed.
+    pub unsafe fn add(&self, stream: CUstream) -> Result<usize> {
+        let mut event = null_mut();
+        driver::cuEventCreate(&mut event, driver::EVENT_DISABLE_TIMING).check("create an event")?;
+        lock(&self.streams).push((Some(stream), Arc::new(Marker(event))));
+        Ok(event.addr())
+    }
+
+    pub fn remove(&self, key: usize) {
+        let _relaxed = Relaxed::enter();
+        lock(&self.streams).retain_mut(|(stream, marker)| {
+            match stream.take_if(|_| marker.0.addr() == key) {
+                // SAFETY: the stream is alive until this returns.
+                Some(stream) => unsafe { marker.place(stream) }.unwrap_or(false),
+                None => stream.is_some() || marker.is_pending(),
+            }
+        });
+    }
+
+    /// Waits for the work so far. False if a stream was left out because it is being captured.
+    pub fn wait(&self, _: &Relaxed) -> Result<bool> {
+        let _turn = lock(&self.turn);
+        let (mut markers, mut is_complete) = (Vec::new(), true);
+        for (stream, marker) in lock(&self.streams).iter() {
+            // SAFETY: a stream cannot be removed while the lock is held.
+            if stream.map_or(Ok(true), |stream| unsafe { marker.place(stream) })? {
+                markers.push(marker.clone());
+            } else {
+                is_complete = false;
+            }
+        }
+        for marker in markers {
+            // SAFETY: the event is alive.
+            unsafe { driver::cuEventSynchronize(marker.0).check("finish the GPU's work")? };
+        }
+        Ok(is_complete)
+    }
+
+    pub fn clear(&self) {
+        lock(&self.streams).clear();
+    }
+}

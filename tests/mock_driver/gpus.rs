@@ -1,0 +1,77 @@
+//! Choosing among GPUs, working with two, and the driver's errors.
+
+use stridewise::cuda::cust::memory::DeviceBuffer;
+use stridewise::{DType, Device, ErrorKind, Tensor, cuda};
+
+use crate::driver::{Driver, FIRST, SECOND, TOO_OLD, UNAVAILABLE};
+use crate::fresh_device;
+use crate::support::{Outcome, assert_refused};
+
+#[test]
+fn an_old_gpu_is_not_counted() {
+    let _driver = Driver::take();
+    assert_eq!(Device::cuda_count(), 4);
+}
+
+#[test]
+fn an_old_gpu_gets_no_context() {
+    let driver = Driver::take();
+    assert_refused(Device::cuda(TOO_OLD), ErrorKind::Device, &["6.0", "7.5"]);
+    assert!(driver.calls(&["cuDevicePrimaryCtxRetain"]).is_empty());
+}
+
+#[test]
+fn the_best_device_is_the_first_that_opens() -> Outcome {
+    let _driver = Driver::take();
+    assert_eq!(Device::best(), Device::cuda(FIRST)?);
+    Ok(())
+}
+
+#[test]
+fn a_refused_context_keeps_its_code() {
+    let driver = Driver::take();
+    driver.fail("cuDevicePrimaryCtxRetain", 805);
+    assert_refused(Device::cuda(UNAVAILABLE), ErrorKind::Driver, &["code 805"]);
+    assert_refused(Device::cuda(UNAVAILABLE), ErrorKind::Driver, &["code 46"]);
+}
+
+#[test]
+fn a_refused_compilation_keeps_its_code_and_names_the_driver() -> Outcome {
+    let driver = Driver::take();
+    let device = fresh_device(&driver, FIRST)?;
+    let steps = [("cuLinkCreate_v2", 221), ("cuLinkAddData_v2", 222), ("cuLinkComplete", 223)];
+    for (name, code) in steps {
+        driver.fail(name, code);
+        let words = [&format!("code {code}"), "Mock GPU", "CUDA 12.4"];
+        assert_refused(Tensor::zeros([4], DType::U8, &device), ErrorKind::Driver, &words);
+    }
+    Tensor::zeros([4], DType::U8, &device)?;
+    assert_eq!(driver.calls(&["cuLinkDestroy"]).len(), 3);
+    Ok(())
+}
+
+#[test]
+fn only_copies_between_contexts_are_peer_copies() -> Outcome {
+    let driver = Driver::take();
+    let x = Tensor::from_slice(&[1u8, 2, 3], [3], &Device::cuda(FIRST)?)?;
+    let copies = || driver.calls(&["cuMemcpyAsync", "cuMemcpyPeerAsync"]);
+    copies();
+    let near = x.to_device(&x.device().new_stream()?)?;
+    let far = near.to_device(&Device::cuda(SECOND)?)?;
+    assert_eq!(copies(), ["cuMemcpyAsync", "cuMemcpyPeerAsync"]);
+    assert_eq!(far.to_vec::<u8>()?, [1, 2, 3]);
+    Ok(())
+}
+
+#[test]
+fn a_scope_takes_only_buffers_of_its_context() -> Outcome {
+    let driver = Driver::take();
+    let own = fresh_device(&driver, FIRST)?;
+    // SAFETY: the buffer is never read.
+    let buffer = unsafe { DeviceBuffer::<u8>::uninitialized(4)? };
+    let view = |device| cuda::scope(&device, |scope| scope.view(&buffer, [4]).map(drop));
+    view(own)?;
+    assert_refused(view(Device::cuda(FIRST)?), ErrorKind::Device, &["another context"]);
+    assert_refused(view(Device::cuda(SECOND)?), ErrorKind::Device, &["on cuda:2, not cuda:3"]);
+    Ok(())
+}
