@@ -4,6 +4,7 @@
 mod accuracy;
 pub mod allowance;
 mod casts;
+mod compiler_faults;
 mod docs;
 mod faults;
 mod float_reference;
