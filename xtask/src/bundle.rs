@@ -14,7 +14,8 @@ pub fn bundle(shell: &Shell, folder: &Path) -> Result<()> {
     let messages = cmd!(
         shell,
         "cargo build --release --package stridewise --package beside-cudarc
-         --test api --test endurance --examples --bins --message-format=json-render-diagnostics"
+         --test api --test differential --test endurance --examples --bins
+         --message-format=json-render-diagnostics"
     )
     .read()?;
     shell.create_dir(folder)?;

@@ -66,7 +66,7 @@ impl Table {
     }
 }
 
-fn edges(dtype: DType) -> Vec<Value> {
+pub fn edges(dtype: DType) -> Vec<Value> {
     if !dtype.is_float() {
         let ((least, greatest), width) = (range(dtype), width(dtype));
         let mut edges = vec![0, 1, -1, 2, -2, 3, -3, least, least + 1, greatest, greatest - 1];

@@ -8,7 +8,6 @@ mod compiler_faults;
 mod docs;
 mod faults;
 mod float_reference;
-mod fusion;
 mod inputs;
 mod integer_reference;
 mod precise;

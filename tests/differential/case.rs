@@ -1,0 +1,198 @@
+//! One call of the library, as plain data that can be run, shrunk and printed.
+
+use std::fmt;
+
+use stridewise::{DType, Expr, Fill, Op, ops};
+
+use crate::data::Data;
+use crate::operations::value::Value;
+use crate::placement::Placement;
+
+#[derive(Clone)]
+pub struct Case {
+    pub call: Call,
+    /// Each uses only earlier ones.
+    pub nodes: Vec<Node>,
+    pub outputs: Vec<Output>,
+}
+
+/// The first two make their own tensors, and so ignore the outputs' buffers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Call {
+    /// `eval`, or `eval_all` for several outputs.
+    Eval,
+    EvalOn,
+    Assign,
+    /// `update`, or `update_all` for several outputs.
+    Update,
+    Program,
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub step: Step,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Input(Buffer),
+    /// What the output of this number held before the call.
+    Old(usize),
+    Fill(Fill),
+    Cast(usize),
+    Apply(Op, Vec<Operand>),
+    /// A `select` between Rust scalars, and a cast. It has no dtype of its own before the cast.
+    Choose(usize, [Scalar; 2]),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Operand {
+    Node(usize),
+    Scalar(Scalar),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Scalar {
+    Bool(bool),
+    I64(i64),
+    U64(u64),
+    F64(f64),
+}
+
+#[derive(Clone)]
+pub struct Output {
+    pub node: usize,
+    pub dtype: DType,
+    pub shape: Vec<usize>,
+    pub buffer: Buffer,
+}
+
+/// The memory around and under a tensor.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub placement: Placement,
+    pub data: Data,
+}
+
+impl Buffer {
+    pub fn contents(&self, dtype: DType, shape: &[usize]) -> Vec<Value> {
+        self.data.values(dtype, self.placement.buffer_len(shape))
+    }
+}
+
+impl Call {
+    pub fn allocates(self) -> bool {
+        matches!(self, Self::Eval | Self::EvalOn)
+    }
+}
+
+impl Scalar {
+    pub fn expr<'a>(self) -> Expr<'a> {
+        match self {
+            Self::Bool(x) => x.into(),
+            Self::I64(x) => x.into(),
+            Self::U64(x) => x.into(),
+            Self::F64(x) => x.into(),
+        }
+    }
+}
+
+impl Step {
+    pub fn operands_mut(&mut self) -> Vec<&mut usize> {
+        match self {
+            Self::Input(_) | Self::Old(_) | Self::Fill(_) => Vec::new(),
+            Self::Cast(node) | Self::Choose(node, _) => vec![node],
+            Self::Apply(_, operands) => {
+                Vec::from_iter(operands.iter_mut().filter_map(|operand| match operand {
+                    Operand::Node(node) => Some(node),
+                    Operand::Scalar(_) => None,
+                }))
+            }
+        }
+    }
+
+    pub fn operands(&self) -> Vec<usize> {
+        self.clone().operands_mut().into_iter().map(|node| *node).collect()
+    }
+}
+
+impl Node {
+    /// This step, which must not be one that reads memory, over the given operands.
+    pub fn expr<'a>(
+        &self,
+        node: impl Fn(usize) -> Expr<'a>,
+        mut scalar: impl FnMut(Scalar) -> Expr<'a>,
+    ) -> Expr<'a> {
+        match self.step {
+            Step::Input(_) | Step::Old(_) => unreachable!("the caller supplies memory"),
+            Step::Fill(ref fill) => fill.expr(&self.shape, self.dtype),
+            Step::Cast(from) => node(from).cast(self.dtype),
+            Step::Apply(op, ref operands) => {
+                op.apply(operands.iter().map(|&operand| match operand {
+                    Operand::Node(number) => node(number),
+                    Operand::Scalar(value) => scalar(value),
+                }))
+            }
+            Step::Choose(condition, [x, y]) => {
+                ops::select(node(condition), scalar(x), scalar(y)).cast(self.dtype)
+            }
+        }
+    }
+}
+
+impl Case {
+    /// Drops the nodes that no output needs.
+    pub fn pruned(mut self) -> Self {
+        let mut is_live = vec![false; self.nodes.len()];
+        self.outputs.iter().for_each(|output| is_live[output.node] = true);
+        for (number, node) in self.nodes.iter().enumerate().rev() {
+            if is_live[number] {
+                node.step.operands().into_iter().for_each(|operand| is_live[operand] = true);
+            }
+        }
+        self.renumber(|old| is_live[..old].iter().filter(|&&is_live| is_live).count());
+        let mut is_live = is_live.into_iter();
+        self.nodes.retain(|_| is_live.next().unwrap());
+        self
+    }
+
+    /// Changes every use of a node.
+    pub fn renumber(&mut self, new: impl Fn(usize) -> usize) {
+        let operands = self.nodes.iter_mut().flat_map(|node| node.step.operands_mut());
+        let results = self.outputs.iter_mut().map(|output| &mut output.node);
+        operands.chain(results).for_each(|node| *node = new(*node));
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(formatter, "  {:?} of", self.call)?;
+        for (number, Node { step, dtype, shape }) in self.nodes.iter().enumerate() {
+            let step = match step {
+                Step::Input(buffer) => format!("input, {}", buffer.placement),
+                Step::Old(output) => format!("the old out{output}"),
+                Step::Fill(fill) => format!("{fill:?}"),
+                Step::Cast(from) => format!("cast(n{from})"),
+                Step::Apply(op, operands) => {
+                    let names = operands.iter().map(|operand| match operand {
+                        Operand::Node(node) => format!("n{node}"),
+                        Operand::Scalar(scalar) => format!("{scalar:?}"),
+                    });
+                    format!("{op}({})", Vec::from_iter(names).join(", "))
+                }
+                Step::Choose(condition, [x, y]) => {
+                    format!("cast(select(n{condition}, {x:?}, {y:?}))")
+                }
+            };
+            writeln!(formatter, "  n{number}: {dtype} {shape:?} = {step}")?;
+        }
+        for (number, Output { node, dtype, shape, buffer }) in self.outputs.iter().enumerate() {
+            let place =
+                if self.call.allocates() { &"new" as &dyn fmt::Display } else { &buffer.placement };
+            writeln!(formatter, "  out{number}: {dtype} {shape:?} = n{node}, {place}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Runs a case as one call on a device.
+
+use stridewise::{
+    DType, Device, Expr, Program, Result, Tensor, View, ViewMut, eval_all, update_all,
+};
+
+use crate::case::{Buffer, Call, Case, Scalar, Step};
+use crate::operations::value::tensor;
+
+/// For each output, the new tensor or the whole buffer that it lies in.
+pub fn run(case: &Case, device: &Device) -> Result<Vec<Tensor>> {
+    let upload = |buffer: &Buffer, dtype: DType, shape: &[usize]| {
+        tensor(&buffer.contents(dtype, shape), dtype, device)
+    };
+    let mut sources = Vec::new();
+    for node in &case.nodes {
+        if let Step::Input(buffer) = &node.step {
+            sources.push((upload(buffer, node.dtype, &node.shape)?, buffer, &node.shape));
+        }
+    }
+    let inputs = sources.iter().map(|(memory, buffer, shape)| {
+        buffer.placement.view(memory.view(), shape)?.broadcast_to(shape)
+    });
+    let inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let results = |old| exprs(case, inputs.iter().cloned().map(Expr::from), old, Scalar::expr);
+    match case.call {
+        Call::Eval => return eval(results(Vec::new())),
+        Call::EvalOn => return Ok(vec![results(Vec::new())[0].eval_on(device)?]),
+        Call::Assign | Call::Update | Call::Program => {}
+    }
+
+    let buffers = case.outputs.iter().map(|out| upload(&out.buffer, out.dtype, &out.shape));
+    let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
+    let targets = buffers.iter_mut().zip(&case.outputs);
+    let targets =
+        targets.map(|(memory, out)| out.buffer.placement.view(memory.view_mut(), &out.shape));
+    let mut targets = targets.collect::<Result<Vec<_>>>()?;
+    match case.call {
+        Call::Assign => targets[0].assign(&results(Vec::new())[0])?,
+        Call::Update => update(&mut targets, results)?,
+        _ => program(case, &inputs, &mut targets)?,
+    }
+    drop(targets);
+    Ok(buffers)
+}
+
+/// The expression of each output.
+fn exprs<'a>(
+    case: &Case,
+    mut inputs: impl Iterator<Item = Expr<'a>>,
+    old: Vec<Expr<'a>>,
+    mut scalar: impl FnMut(Scalar) -> Expr<'a>,
+) -> Vec<Expr<'a>> {
+    let mut built: Vec<Expr<'a>> = Vec::new();
+    for node in &case.nodes {
+        built.push(match node.step {
+            Step::Input(_) => inputs.next().unwrap(),
+            Step::Old(output) => old[output].clone(),
+            _ => node.expr(|operand| built[operand].clone(), &mut scalar),
+        });
+    }
+    case.outputs.iter().map(|output| built[output.node].clone()).collect()
+}
+
+fn eval(results: Vec<Expr<'_>>) -> Result<Vec<Tensor>> {
+    macro_rules! by_count {
+        ($($count:literal)*) => {
+            match results.len() {
+                1 => Ok(vec![results[0].eval()?]),
+                $($count => eval_all::<$count>(results.try_into().unwrap()).map(Vec::from),)*
+                count => unreachable!("{count} outputs"),
+            }
+        };
+    }
+    by_count!(2 3 4 5 6 7 8)
+}
+
+fn update<'a>(
+    targets: &'a mut [ViewMut<'_>],
+    change: impl FnOnce(Vec<Expr<'a>>) -> Vec<Expr<'a>>,
+) -> Result<()> {
+    macro_rules! by_count {
+        ($($count:literal: $($target:ident)*,)*) => {
+            match targets {
+                [only] => only.update(|old| change(vec![old]).remove(0)),
+                $([$($target),*] => update_all(($($target),*), |old| {
+                    let new = change(<[_; $count]>::from(old).into());
+                    <[_; $count]>::try_from(new).unwrap().into()
+                }),)*
+                _ => unreachable!("update_all takes one to eight targets"),
+            }
+        };
+    }
+    by_count!(2: a b, 3: a b c, 4: a b c d, 5: a b c d e, 6: a b c d e f, 7: a b c d e f g,
+        8: a b c d e f g h,)
+}
+
+fn program(case: &Case, inputs: &[View<'_>], targets: &mut [ViewMut<'_>]) -> Result<()> {
+    let mut floats = Vec::new();
+    let program = Program::new(|slots| {
+        let inputs = Vec::from_iter(inputs.iter().map(|input| slots.input(input.dtype())));
+        let old = case.outputs.iter().map(|output| slots.output(output.dtype)).collect();
+        exprs(case, inputs.into_iter(), old, |scalar| match scalar {
+            Scalar::F64(float) => {
+                floats.push(float);
+                slots.scalar()
+            }
+            _ => scalar.expr(),
+        })
+    })?;
+    program.run(inputs, &floats, targets)
+}

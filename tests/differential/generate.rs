@@ -1,0 +1,309 @@
+//! Draws a case from a seed.
+
+use fastrand::Rng;
+use stridewise::{DType, Device, Fill, Generator, Op, Tensor};
+
+use crate::case::{Buffer, Call, Case, Node, Operand, Output, Scalar, Step};
+use crate::data::Data;
+use crate::operations::allowance::{Allowance, allowance};
+use crate::operations::inputs::{edges, random};
+use crate::operations::value::Value;
+use crate::placement::Placement;
+use crate::sweep::CHEAP;
+
+/// With one value for both operands, these give a constant that a compiler can see.
+const FOLDABLE: [Op; 6] =
+    [Op::Less, Op::GreaterEqual, Op::NotEqual, Op::Subtract, Op::BitwiseXor, Op::LogicalXor];
+
+struct Drawer {
+    rng: Rng,
+    /// That of the outputs. Every node's broadcasts to it.
+    shape: Vec<usize>,
+    /// Chains keep more of their bits if most of their values share a dtype.
+    usual_dtype: DType,
+    /// The chances of another dtype, a layout that is not dense, and a `CHEAP` operation.
+    mixing: f32,
+    scrambling: f32,
+    cheapness: f32,
+    nodes: Vec<Node>,
+}
+
+pub fn case(seed: u64) -> Case {
+    use Call::*;
+    let mut rng = Rng::with_seed(seed);
+    let call = rng.choice([Eval, Eval, EvalOn, Assign, Assign, Update, Update, Program, Program]);
+    let floats_only = rng.u8(..5) == 0;
+    let dtypes = Vec::from_iter(DType::ALL.iter().filter(|dtype| dtype.is_float() || !floats_only));
+    let usual_dtype = *rng.choice(dtypes).unwrap();
+    Drawer {
+        shape: shape(&mut rng),
+        usual_dtype,
+        mixing: rng.choice([0.05, 0.3, 1.0]).unwrap(),
+        scrambling: rng.choice([0.0, 0.5, 1.0]).unwrap(),
+        cheapness: if usual_dtype.is_float() { 0.1 } else { rng.choice([0.1, 0.5, 0.9]).unwrap() },
+        nodes: Vec::new(),
+        rng,
+    }
+    .case(call.unwrap())
+}
+
+/// Most have a whole block of the flat loop, which takes up to 8,192 elements, and a tail.
+fn shape(rng: &mut Rng) -> Vec<usize> {
+    let mut left = match rng.u8(..200) {
+        0 => rng.usize(50_000..300_000),
+        1..20 => rng.usize(1..300),
+        20..120 => rng.usize(2_100..8_200),
+        _ => rng.usize(8_200..18_000),
+    };
+    let rank =
+        if rng.u8(..20) == 0 { rng.usize(0..10) } else { rng.choice([1, 2, 2, 3, 4]).unwrap() };
+    let mut shape = Vec::new();
+    for axes_left in (1..=rank).rev() {
+        let even_share = (left as f64).powf(1.0 / f64::from(axes_left as u8));
+        let size = match axes_left {
+            1 => left,
+            _ if rng.u8(..4) == 0 => rng.usize(1..6),
+            _ => (even_share * (0.4 + 1.6 * rng.f64())).ceil() as usize,
+        };
+        let multiple = rng.choice([1, 1, 4, 16]).unwrap();
+        let size = if size > multiple { size.next_multiple_of(multiple) } else { size };
+        shape.push(size);
+        left = left.div_ceil(size);
+    }
+    rng.shuffle(&mut shape);
+    shape
+}
+
+/// An output takes values of its own kind or a lower one.
+fn kind(dtype: DType) -> u8 {
+    u8::from(dtype.is_integer()) + 2 * u8::from(dtype.is_float())
+}
+
+impl Drawer {
+    fn case(mut self, call: Call) -> Case {
+        let count = match call {
+            Call::EvalOn | Call::Assign => 1,
+            _ if self.chance(0.25) => self.rng.usize(1..=8),
+            _ => self.rng.usize(1..=2),
+        };
+        let shape = self.shape.clone();
+        let mut old_dtypes = vec![None; count];
+        for (output, old) in old_dtypes.iter_mut().enumerate() {
+            if matches!(call, Call::Update | Call::Program) && self.chance(0.6) {
+                let dtype = *old.insert(self.dtype());
+                self.push(Node { step: Step::Old(output), dtype, shape: shape.clone() });
+            }
+        }
+        let whole_input = self.input(shape.clone());
+        let steps = if self.chance(0.08) { self.rng.usize(8..30) } else { self.rng.usize(1..8) };
+        let end = self.nodes.len() + steps + count;
+        while self.nodes.len() < end {
+            self.try_step();
+        }
+
+        let mut outputs: Vec<Output> = Vec::new();
+        for old_dtype in old_dtypes {
+            let mut node = self.result(&outputs);
+            // `eval` takes its device from a tensor, and `eval_all` wants one shape.
+            if call == Call::Eval && (self.nodes[node].shape != shape || !self.reads_memory(node)) {
+                let cast = self.cast(node, self.nodes[whole_input].dtype);
+                node =
+                    self.apply(Op::Maximum, [cast, whole_input].map(Operand::Node).into()).unwrap();
+            }
+            let Node { dtype: own_dtype, shape: own_shape, .. } = self.nodes[node].clone();
+            let (dtype, shape) = match old_dtype {
+                _ if call.allocates() => (own_dtype, own_shape),
+                Some(dtype) => (dtype, shape.clone()),
+                None if self.chance(0.7) => (own_dtype, shape.clone()),
+                None => (self.dtype(), shape.clone()),
+            };
+            if kind(dtype) < kind(own_dtype) {
+                node = self.cast(node, dtype);
+            }
+            outputs.push(Output { node, dtype, buffer: self.buffer(shape.len(), false), shape });
+        }
+        Case { call, nodes: self.nodes, outputs }.pruned()
+    }
+
+    /// The last step that would be lost, or else any node: later steps hide bits of earlier ones.
+    fn result(&mut self, outputs: &[Output]) -> usize {
+        let operands = self.nodes.iter().flat_map(|node| node.step.operands());
+        let used = Vec::from_iter(operands.chain(outputs.iter().map(|output| output.node)));
+        let is_step = |node: usize| !self.nodes[node].step.operands().is_empty();
+        let unused = (0..self.nodes.len()).rfind(|&node| is_step(node) && !used.contains(&node));
+        unused.unwrap_or_else(|| self.rng.usize(..self.nodes.len()))
+    }
+
+    fn reads_memory(&self, node: usize) -> bool {
+        let step = &self.nodes[node].step;
+        matches!(step, Step::Input(_)) || step.operands().into_iter().any(|n| self.reads_memory(n))
+    }
+
+    fn chance(&mut self, probability: f32) -> bool {
+        self.rng.f32() < probability
+    }
+
+    fn dtype(&mut self) -> DType {
+        if self.chance(self.mixing) {
+            *self.rng.choice(DType::ALL).unwrap()
+        } else {
+            self.usual_dtype
+        }
+    }
+
+    fn buffer(&mut self, rank: usize, may_repeat: bool) -> Buffer {
+        let placement = match self.chance(self.scrambling) {
+            true => Placement::random(&mut self.rng, rank, may_repeat),
+            false => Placement::dense(rank),
+        };
+        Buffer { placement, data: Data::Random(self.rng.u64(..)) }
+    }
+
+    fn push(&mut self, node: Node) -> usize {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    fn input(&mut self, shape: Vec<usize>) -> usize {
+        let (step, dtype) = (Step::Input(self.buffer(shape.len(), true)), self.dtype());
+        self.push(Node { step, dtype, shape })
+    }
+
+    fn leaf(&mut self) -> usize {
+        let mut shape = self.shape.clone();
+        if self.chance(0.25) {
+            shape.drain(..self.rng.usize(..=shape.len()) / 2);
+            shape.iter_mut().filter(|_| self.rng.bool()).for_each(|size| *size = 1);
+        }
+        if self.chance(0.2) {
+            let (fill, dtype) = (self.fill(&shape), self.dtype());
+            if fill.expr(&shape, dtype).dtype().is_ok() {
+                return self.push(Node { step: Step::Fill(fill), dtype, shape });
+            }
+        }
+        self.input(shape)
+    }
+
+    fn fill(&mut self, shape: &[usize]) -> Fill {
+        let rng = &mut self.rng;
+        let key = Generator::new(rng.u64(..)).next_key();
+        let fill = match rng.u8(..9) {
+            0 => Fill::constant(rng.i8(-1..3)),
+            1 => Fill::range(rng.i8(-9..9), rng.i8(-1..3)),
+            2 => Fill::range(rng.f64(), rng.f64() - 0.5),
+            3 => Fill::diagonal(rng.i8(1..4)),
+            4 => Fill::uniform(-rng.f64(), 4.0 * rng.f64(), key),
+            5 => Fill::uniform_int(0..=rng.u64(..) >> rng.u8(..64), key),
+            6 => Fill::uniform_int::<i64>(.., key),
+            7 => Fill::gaussian(rng.f64(), 3.0 * rng.f64(), key),
+            _ => Fill::bernoulli(rng.choice([0.0, 0.3, 0.5, 1.0]).unwrap(), key),
+        };
+        if rng.u8(..4) != 0 {
+            return fill;
+        }
+        let offsets = Vec::from_iter(shape.iter().map(|_| rng.usize(..4)));
+        let whole = shape.iter().zip(&offsets).map(|(size, offset)| size + offset + rng.usize(..2));
+        fill.shard(Vec::from_iter(whole), offsets)
+    }
+
+    fn scalar(&mut self) -> Scalar {
+        let dtype = self.dtype();
+        let value = match self.rng.u8(..4) {
+            0 => random(&mut self.rng, dtype),
+            1 => self.rng.choice(edges(dtype)).unwrap(),
+            _ => Value::Int(self.rng.i128(-2..9)),
+        };
+        match value {
+            Value::Float(x) => Scalar::F64(x),
+            Value::Int(x) if dtype == DType::Bool => Scalar::Bool(x > 0),
+            Value::Int(x) => i64::try_from(x).map_or(Scalar::U64(x as u64), Scalar::I64),
+        }
+    }
+
+    /// Special functions are rare, because they take longest to compile.
+    fn op(&mut self) -> Op {
+        if self.chance(self.cheapness) {
+            return self.rng.choice(CHEAP).unwrap();
+        }
+        loop {
+            let op = *self.rng.choice(Op::ALL).unwrap();
+            if self.chance(match allowance(op) {
+                Allowance::Exact => 1.0,
+                Allowance::Ulps(..) => 0.25,
+                Allowance::Special => 0.04,
+            }) {
+                return op;
+            }
+        }
+    }
+
+    fn any_node(&mut self) -> usize {
+        self.rng.usize(..self.nodes.len())
+    }
+
+    /// An operand to go beside the one that continues a chain.
+    fn partner(&mut self) -> Operand {
+        Operand::Node(match self.rng.u8(..10) {
+            0 | 1 => return Operand::Scalar(self.scalar()),
+            2..5 => self.leaf(),
+            5 => {
+                let (op, twice) = (self.rng.choice(FOLDABLE).unwrap(), self.any_node());
+                self.apply(op, vec![Operand::Node(twice); 2]).unwrap_or(twice)
+            }
+            _ => self.any_node(),
+        })
+    }
+
+    /// A step that the library refuses, such as a shift of floats, leaves no node.
+    fn try_step(&mut self) {
+        let (before, last) = (self.nodes.len(), self.nodes.len() - 1);
+        let from = if self.chance(0.8) { last } else { self.any_node() };
+        let is_bool = self.nodes[from].dtype == DType::Bool;
+        let made = if self.chance(if is_bool { 0.4 } else { 0.12 }) {
+            let dtype =
+                if self.rng.bool() { self.dtype() } else { *self.rng.choice(DType::ALL).unwrap() };
+            Some(self.cast(from, dtype))
+        } else if self.chance(if is_bool { 0.15 } else { 0.01 }) {
+            self.choose(from)
+        } else {
+            let op = self.op();
+            let mut operands = Vec::from_iter((1..op.arity()).map(|_| self.partner()));
+            operands.insert(self.rng.usize(..op.arity()), Operand::Node(from));
+            match (op, &operands[..]) {
+                (Op::Select, [_, Operand::Scalar(_), Operand::Scalar(_)]) => self.choose(from),
+                _ => self.apply(op, operands),
+            }
+        };
+        if made.is_none() {
+            self.nodes.truncate(before);
+        }
+    }
+
+    fn cast(&mut self, from: usize, dtype: DType) -> usize {
+        self.push(Node { step: Step::Cast(from), dtype, shape: self.nodes[from].shape.clone() })
+    }
+
+    fn choose(&mut self, condition: usize) -> Option<usize> {
+        let (step, dtype) = (Step::Choose(condition, [self.scalar(), self.scalar()]), self.dtype());
+        self.push_if_taken(Node { step, dtype, shape: self.nodes[condition].shape.clone() })
+    }
+
+    fn apply(&mut self, op: Op, operands: Vec<Operand>) -> Option<usize> {
+        let (step, mut shape) = (Step::Apply(op, operands), Vec::new());
+        for own in step.operands().into_iter().map(|operand| &self.nodes[operand].shape) {
+            shape.resize(shape.len().max(own.len()), 1);
+            shape.iter_mut().zip(own.iter().rev()).for_each(|(size, &own)| *size = own.max(*size));
+        }
+        shape.reverse();
+        self.push_if_taken(Node { step, dtype: self.usual_dtype, shape })
+    }
+
+    /// Tries the step on single elements, and gives it the dtype of that result.
+    fn push_if_taken(&mut self, node: Node) -> Option<usize> {
+        let stand_in = |operand: usize| {
+            Tensor::zeros([1], self.nodes[operand].dtype, &Device::cpu()).unwrap().into()
+        };
+        let dtype = node.expr(stand_in, Scalar::expr).eval().ok()?.dtype();
+        Some(self.push(Node { dtype, ..node }))
+    }
+}

@@ -1,0 +1,61 @@
+//! Fused calls on a device give the bits of their steps, run one by one on the CPU.
+//!
+//! `random_cases` draws a case from each seed, and `chains` sweeps short chains of operations in
+//! numbered kernels. A failure is shrunk, and printed with the way to replay it.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `DIFFERENTIAL_FIRST` | the first seed, or kernel of the sweep |
+//! | `DIFFERENTIAL_COUNT` | how many there are from that one on |
+//! | `DIFFERENTIAL_SHARE` | `3/16` runs every 16th of them, starting with number 3 |
+//! | `DIFFERENTIAL_SECONDS` | starts no case after this long |
+//! | `RAYON_NUM_THREADS` | how many cases run at once |
+
+#[allow(dead_code)]
+#[macro_use]
+#[path = "../api/support.rs"]
+mod support;
+
+mod campaign;
+mod case;
+mod check;
+mod data;
+mod fused;
+mod generate;
+mod placement;
+mod reference;
+mod shrink;
+mod sweep;
+
+#[allow(dead_code)]
+#[path = "../api/operations"]
+mod operations {
+    pub mod allowance;
+    pub mod inputs;
+    pub mod signature;
+    pub mod value;
+
+    #[path = "../../../kernels-gpu/tests/math/measure.rs"]
+    mod measure;
+    #[path = "../../../kernels-gpu/tests/math/wide.rs"]
+    mod wide;
+}
+
+use stridewise::Device;
+
+use campaign::Campaign;
+use support::Outcome;
+
+on_every_device!(random_cases, chains);
+
+fn random_cases(device: &Device) -> Outcome {
+    Campaign::from_environment("random_cases", 400, 1)?.run(device, generate::case)
+}
+
+fn chains(device: &Device) -> Outcome {
+    let kernels = sweep::kernels();
+    let sampling = if device.is_cuda() { 1 } else { 293 };
+    Campaign::from_environment("chains", kernels.len() as u64, sampling)?
+        .below(kernels.len() as u64)
+        .run(device, |number| sweep::case(&kernels[number as usize]))
+}
