@@ -42,8 +42,8 @@ pub use crate::base::error::{Error, ErrorKind, Result};
 pub use crate::base::layout::MAX_RANK;
 pub use crate::device::Device;
 pub use crate::device::event::Event;
-pub use crate::expr::Expr;
 pub use crate::expr::ops::{self, Op};
+pub use crate::expr::{Axes, Expr};
 pub use crate::fill::{Fan, Fill, Gain, Generator, Key, lengths_range};
 #[cfg(feature = "cuda")]
 pub use crate::interop::cuda;

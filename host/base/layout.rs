@@ -20,7 +20,7 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 /// Every method yields a layout whose elements are among those of the one it was given, and only
 /// `broadcast_to` makes two indices share an element. So checking bounds and overlap once, when
 /// memory is first described, covers every view of it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Layout {
     pub shape: Shape,
     pub strides: Strides,

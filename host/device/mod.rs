@@ -14,7 +14,7 @@ use crate::backend::cuda;
 #[cfg(any(feature = "cuda", feature = "simulator"))]
 use crate::backend::gpu;
 use crate::base::error::{Error, Result, error};
-use crate::job::{Action, Job};
+use crate::job::{Action, Job, passes};
 
 /// The CPU, or one stream of one GPU. Clones are the same device.
 ///
@@ -126,6 +126,23 @@ impl Device {
         }
     }
 
+    /// The name, and for a GPU its driver.
+    pub(crate) fn description(&self) -> String {
+        match &self.0 {
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => stream.context().description(),
+            _ => self.to_string(),
+        }
+    }
+
+    pub(crate) fn is_capturing(&self) -> Result<bool> {
+        match &self.0 {
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => stream.is_capturing(),
+            _ => Ok(false),
+        }
+    }
+
     /// Fails during a graph capture, whose replays would copy when nothing guards the other side.
     pub(crate) fn check_can_copy(&self) -> Result<()> {
         match &self.0 {
@@ -149,12 +166,12 @@ impl Device {
         // SAFETY: passed on from the caller.
         unsafe {
             match &self.0 {
-                Backend::Cpu if action == Action::Run => cpu::run(job),
+                Backend::Cpu if action == Action::Run => passes::run(&cpu::Cpu, job),
                 Backend::Cpu => Ok(()),
                 #[cfg(feature = "cuda")]
-                Backend::Cuda(stream) => gpu::execute(stream, job, action),
+                Backend::Cuda(stream) => passes::run(&gpu::Gpu(stream, action), job),
                 #[cfg(feature = "simulator")]
-                Backend::Simulator => gpu::execute(&gpu::Simulator, job, action),
+                Backend::Simulator => passes::run(&gpu::Gpu(&gpu::Simulator, action), job),
             }
         }
     }

@@ -26,6 +26,15 @@ impl Storage {
         Ok(Self::Host { address: owner.address(), _owner: Box::new(owner) })
     }
 
+    /// The same, for memory that is dropped within one call, which a graph can capture.
+    pub fn scratch(bytes: usize, device: &Device) -> Result<Self> {
+        #[cfg(feature = "cuda")]
+        if let Some(stream) = device.stream() {
+            return crate::backend::cuda::Buffer::scratch(bytes, stream).map(Self::Cuda);
+        }
+        Self::new(bytes, device)
+    }
+
     /// Uninitialised host memory, page-locked if `device` is a GPU.
     pub fn pinned(bytes: usize, device: &Device) -> Result<Self> {
         #[cfg(feature = "cuda")]

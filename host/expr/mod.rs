@@ -1,9 +1,13 @@
 //! Lazy expressions.
 
+mod axes;
 pub(crate) mod node;
+pub(crate) mod open;
 mod operators;
 pub mod ops;
 pub(crate) mod promotion;
+mod reduction;
+mod statistics;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -14,6 +18,7 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 use stridewise_kernels::source::{Settings, Source};
 
+pub use self::axes::Axes;
 use self::node::{Args, Node, Slot, Term, Ticket};
 use crate::base::element::{Element, Scalar};
 use crate::base::error::{Error, Result, ensure};
@@ -97,8 +102,11 @@ impl<'a> Expr<'a> {
         )))
     }
 
-    pub(crate) fn slot(ticket: Ticket, slot: Slot, dtype: DType, shape: &[usize]) -> Self {
-        let mut node = Node::leaf(Term::Slot { ticket, slot }, dtype, shape, None);
+    /// A program's slot for a tensor has no shape.
+    pub(crate) fn slot(ticket: Ticket, slot: Slot, dtype: DType, shape: Option<&[usize]>) -> Self {
+        let mut node =
+            Node::leaf(Term::Slot { ticket, slot }, dtype, shape.unwrap_or_default(), None);
+        node.is_open = shape.is_none();
         node.is_weak = matches!(slot, Slot::Scalar(_));
         Self::new(Ok(node))
     }

@@ -8,11 +8,13 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 use stridewise_kernels::source::{Settings, Source};
 
+use super::reduction::Request;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};
 use crate::device::Device;
 use crate::device::region::Region;
+use crate::job::fold::Fold;
 use crate::tensor::Tensor;
 
 pub(crate) type Args = SmallVec<[Arc<Node>; 3]>;
@@ -31,6 +33,35 @@ pub(crate) struct Node {
     pub device: Option<Device>,
     /// The longest path down to a leaf.
     pub depth: u32,
+    /// Whether it depends on a program's slot, so that its shape is known only in each run.
+    pub is_open: bool,
+    /// That of the largest fold below it with no other fold between.
+    pub frame: Option<Arc<Frame>>,
+    /// The most times that the frame changes on a path down from here.
+    pub level: u32,
+}
+
+/// What a fold runs over. Folds with equal frames can share a pass.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Frame {
+    /// The operand's sizes other than 1.
+    pub sizes: Shape,
+    /// A bit for each of those that is reduced.
+    pub reduced: u64,
+}
+
+impl Frame {
+    pub fn new(shape: &[usize], is_reduced: impl Fn(usize) -> bool) -> Self {
+        let long = || (0..shape.len()).filter(|&axis| shape[axis] != 1);
+        let reduced =
+            long().enumerate().map(|(place, axis)| u64::from(is_reduced(axis)) << place).sum();
+        Self { sizes: long().map(|axis| shape[axis]).collect(), reduced }
+    }
+
+    /// The axes that are not reduced.
+    pub fn kept(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.sizes.len()).filter(|axis| self.reduced >> axis & 1 == 0)
+    }
 }
 
 pub(crate) enum Term {
@@ -58,6 +89,13 @@ pub(crate) enum Term {
     },
     /// A function outside the table. Its arguments are cast to the types it takes.
     Function(&'static Function),
+    /// One value of the state into which each row of the arguments folds. Reduced axes are kept
+    /// with size 1. The node's frame is the fold's own.
+    Fold(Fold, usize),
+    /// Its argument, with axes of size 1 added or dropped.
+    Relabel,
+    /// A reduction of an open argument, to be built in each run.
+    Pending(Arc<Request>),
 }
 
 #[derive(Clone, Copy)]
@@ -93,7 +131,25 @@ impl Node {
         args: Args,
     ) -> Self {
         let depth = args.iter().map(|arg| arg.depth.saturating_add(1)).max().unwrap_or(0);
-        Self { term, args, dtype, is_weak: false, is_unrounded: false, shape, device, depth }
+        let is_open = args.iter().any(|arg| arg.is_open);
+        let level = args.iter().map(|arg| arg.level).max().unwrap_or(0);
+        let frames = args.iter().filter_map(|arg| Some((arg.frame.as_ref()?, arg.level)));
+        let largest =
+            frames.max_by_key(|(frame, level)| (frame.sizes.iter().product::<usize>(), *level));
+        let frame = largest.map(|(frame, _)| frame.clone());
+        Self {
+            is_open,
+            frame,
+            level,
+            term,
+            args,
+            dtype,
+            is_weak: false,
+            is_unrounded: false,
+            shape,
+            device,
+            depth,
+        }
     }
 
     /// An element-wise node over `args`.

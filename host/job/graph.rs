@@ -5,6 +5,8 @@ use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::{Function, MAX_ARITY};
 use stridewise_kernels::source::Source;
 
+use super::fold::Fold;
+
 /// The arithmetic of an expression. It holds no value, size or address, so it identifies a kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Graph {
@@ -25,8 +27,16 @@ pub(crate) enum Input {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Step {
-    pub function: &'static Function,
+    pub work: Work,
     pub args: SmallVec<[Value; MAX_ARITY]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Work {
+    Call(&'static Function),
+    /// One value of the state into which a row of the arguments folds. The steps for all of a
+    /// state's values are always there, one after another.
+    Fold(Fold, usize),
 }
 
 /// A place in one of the graph's lists.
@@ -57,7 +67,10 @@ impl Graph {
         match value {
             Value::Input(input) => self.inputs[input].dtype(),
             Value::Scalar(scalar) => self.scalars[scalar],
-            Value::Step(step) => self.steps[step].function.result,
+            Value::Step(step) => match self.steps[step].work {
+                Work::Call(function) => function.result,
+                Work::Fold(fold, component) => fold.dtype_of(component),
+            },
         }
     }
 
@@ -72,6 +85,24 @@ impl Graph {
 
     pub fn value_count(&self) -> usize {
         self.number(Value::Step(self.steps.len()))
+    }
+
+    /// Each fold, with its first step.
+    pub fn folds(&self) -> impl Iterator<Item = (usize, Fold)> + Clone {
+        self.steps.iter().enumerate().filter_map(|(place, step)| match step.work {
+            Work::Fold(fold, 0) => Some((place, fold)),
+            _ => None,
+        })
+    }
+
+    /// By value number, how many folds must finish, one after another, before it is known.
+    pub fn stages(&self) -> SmallVec<[usize; 32]> {
+        let mut stages = smallvec::smallvec![0; self.number(Value::Step(0))];
+        for Step { work, args } in &self.steps {
+            let latest = args.iter().map(|&arg| stages[self.number(arg)]).max().unwrap_or(0);
+            SmallVec::push(&mut stages, latest + usize::from(matches!(work, Work::Fold(..))));
+        }
+        stages
     }
 
     /// By value number, the last step that reads it. Outputs count as read after every step.

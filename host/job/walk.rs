@@ -1,5 +1,7 @@
 //! The planner: it orders and merges axes, and cuts work into pieces. It knows no device.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 use stridewise_kernels::source::Settings;
 
@@ -8,9 +10,9 @@ use crate::base::layout::{Layout, Shape};
 /// A loop nest, and where each operand is at each point of it. Axis 0 is the innermost.
 #[derive(Clone, Debug)]
 pub(crate) struct Walk {
-    /// At least one axis. Only a lone axis can have size 1.
+    /// At least one axis.
     pub sizes: Shape,
-    /// The first is an output, and its strides are positive and ascending.
+    /// The outputs, then the inputs.
     pub operands: Vec<Operand>,
 }
 
@@ -24,6 +26,8 @@ pub(crate) struct Operand {
     pub strides: SmallVec<[i64; 4]>,
     /// Used only by a source.
     pub settings: Settings,
+    /// For an output that takes a value for each chunk of a row: the bytes from one to the next.
+    pub chunk_stride: i64,
 }
 
 impl Operand {
@@ -35,11 +39,22 @@ impl Operand {
             width,
             strides: (0..rank).map(|axis| bytes(layout.broadcast_stride(rank, axis))).collect(),
             settings: Settings::default(),
+            chunk_stride: 0,
         }
     }
 
-    fn advance(&mut self, axis: usize, count: usize) {
+    pub fn advance(&mut self, axis: usize, count: usize) {
         self.address = self.address.wrapping_add_signed(self.strides[axis] * count as i64);
+    }
+
+    /// The addresses that the operand's elements cover.
+    pub fn extent(&self, sizes: &[usize]) -> Range<u64> {
+        let reaches =
+            sizes.iter().zip(&self.strides).map(|(&size, stride)| (size as i64 - 1) * stride);
+        let (below, above) =
+            reaches.fold((0, 0), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
+        self.address.wrapping_add_signed(below)
+            ..self.address.wrapping_add_signed(above) + self.width as u64
     }
 
     /// The axis along which this operand's elements lie closest, if it is not axis 0 and axis 0
@@ -52,7 +67,8 @@ impl Operand {
 }
 
 impl Walk {
-    /// Visits `shape`, which must not be empty, in the memory order of the first operand.
+    /// Visits `shape`, which must not be empty, in the memory order of the first operand, whose
+    /// strides become positive and ascending. Only a lone axis is left with size 1.
     pub fn new(shape: &[usize], mut operands: Vec<Operand>) -> Self {
         let mut order: Shape = (0..shape.len()).filter(|&axis| shape[axis] > 1).collect();
         for &axis in &order {
@@ -68,23 +84,8 @@ impl Walk {
     }
 
     /// Takes the axes in `order`, joining each to the one before where every operand allows it.
-    fn merged(shape: &[usize], order: &[usize], mut operands: Vec<Operand>) -> Self {
-        let (mut kept, mut sizes) = (Shape::new(), Shape::new());
-        for &axis in order {
-            match (kept.last(), sizes.last_mut()) {
-                (Some(&inner), Some(size))
-                    if operands.iter().all(|operand| {
-                        operand.strides[axis] == operand.strides[inner] * *size as i64
-                    }) =>
-                {
-                    *size *= shape[axis];
-                }
-                _ => {
-                    kept.push(axis);
-                    sizes.push(shape[axis]);
-                }
-            }
-        }
+    pub fn merged(shape: &[usize], order: &[usize], mut operands: Vec<Operand>) -> Self {
+        let (kept, mut sizes) = joined(shape, order, &operands);
         let is_unchanged = kept.iter().copied().eq(0..shape.len()) && !kept.is_empty();
         for operand in operands.iter_mut().filter(|_| !is_unchanged) {
             operand.strides = kept.iter().map(|&axis| operand.strides[axis]).collect();
@@ -118,6 +119,14 @@ impl Walk {
 
     /// Cuts the walk in two across `axis`, which must have more than one index.
     pub fn halves(&self, axis: usize) -> [Self; 2] {
+        self.cut(axis).map(|Self { sizes, operands }| {
+            let order: Shape = (0..sizes.len()).filter(|&axis| sizes[axis] > 1).collect();
+            Self::merged(&sizes, &order, operands)
+        })
+    }
+
+    /// The same, with the axes left as they are.
+    pub(super) fn cut(&self, axis: usize) -> [Self; 2] {
         /// Cutting at a multiple of this keeps the second half as well aligned as the first.
         const ALIGNMENT: usize = 64;
         let size = self.sizes[axis];
@@ -127,8 +136,29 @@ impl Walk {
             let (mut sizes, mut operands) = (self.sizes.clone(), self.operands.clone());
             sizes[axis] = range.len();
             operands.iter_mut().for_each(|operand| operand.advance(axis, range.start));
-            let order: Shape = (0..sizes.len()).filter(|&axis| sizes[axis] > 1).collect();
-            Self::merged(&sizes, &order, operands)
+            Self { sizes, operands }
         })
     }
+}
+
+/// Of the axes in `order`, those that do not continue the one before in every operand, each with
+/// the size of the run that it starts.
+pub(super) fn joined(shape: &[usize], order: &[usize], operands: &[Operand]) -> (Shape, Shape) {
+    let (mut kept, mut sizes) = (Shape::new(), Shape::new());
+    for &axis in order {
+        match (kept.last(), sizes.last_mut()) {
+            (Some(&inner), Some(size))
+                if operands.iter().all(|operand| {
+                    operand.strides[axis] == operand.strides[inner] * *size as i64
+                }) =>
+            {
+                *size *= shape[axis];
+            }
+            _ => {
+                kept.push(axis);
+                sizes.push(shape[axis]);
+            }
+        }
+    }
+    (kept, sizes)
 }

@@ -1,9 +1,10 @@
 //! Running expressions into memory that exists.
 
+use smallvec::SmallVec;
 use stridewise_kernels::dtype::{DType, kind_of};
 
-use super::eval::same_shape;
-use super::lower::{Bindings, Lowering};
+use super::lower::Bindings;
+use super::plan::{Destination, Plan, Wanted};
 use super::update::update_all;
 use crate::base::element::Element;
 use crate::base::error::{Result, ensure};
@@ -56,7 +57,7 @@ impl ViewMut<'_> {
         unsafe { write("assign", &[value.into()], bindings, Action::Run) }
     }
 
-    /// Replaces the elements by an expression of their old values, in one pass.
+    /// Replaces the elements by an expression of their old values.
     ///
     /// The closure's argument is valid only in the expression that it returns.
     pub fn update<'b>(&'b mut self, change: impl FnOnce(Expr<'b>) -> Expr<'b>) -> Result<()> {
@@ -74,38 +75,37 @@ pub(super) unsafe fn write(
     bindings: Bindings<'_>,
     action: Action,
 ) -> Result<()> {
-    let Some(Region { device, layout: Layout { shape, .. }, .. }) = bindings.outputs.first() else {
-        return Ok(());
-    };
-    let check_operand = |own_shape: &[usize], own_device: Option<&Device>| {
-        ensure!(
-            broadcasts_to(own_shape, shape),
-            Shape,
-            "{call}: shape {own_shape:?} does not broadcast to the target's {shape:?}"
-        );
-        own_device.map_or(Ok(()), |own| same_device(call, device, own))
-    };
-    for input in bindings.inputs {
-        check_operand(&input.layout.shape, Some(&input.device))?;
-    }
-    let mut lowering = Lowering::new(bindings);
-    for (value, target) in values.iter().zip(bindings.outputs) {
-        let root = value.node()?;
-        same_shape(call, shape, &target.layout.shape)?;
+    let Some(Region { device, .. }) = bindings.outputs.first() else { return Ok(()) };
+    bindings.inputs.iter().try_for_each(|input| same_device(call, device, &input.device))?;
+    let mut wanted = SmallVec::new();
+    for (place, (value, target)) in values.iter().zip(bindings.outputs).enumerate() {
+        let (node, shape) = (value.node()?, &target.layout.shape);
         same_device(call, device, &target.device)?;
-        check_operand(&root.shape, root.device.as_ref())?;
+        ensure_broadcasts(call, &node.shape, shape)?;
+        node.device.iter().try_for_each(|own| same_device(call, device, own))?;
         ensure!(
-            kind_of(root.dtype) <= kind_of(target.dtype),
+            kind_of(node.dtype) <= kind_of(target.dtype),
             DType,
             "{call}: writing {} into {} needs a cast",
             value.dtype()?,
             target.dtype
         );
-        lowering.output(call, root, target.dtype)?;
+        wanted.push(Wanted {
+            node,
+            shape,
+            dtype: target.dtype,
+            target: Destination::Output(place),
+        });
     }
-    match lowering.finish(bindings.outputs.iter().copied()) {
-        // SAFETY: an output is read only through its own slot, and so with its own layout.
-        Some(job) => unsafe { device.execute(job, action) },
-        None => Ok(()),
-    }
+    // SAFETY: passed on from the caller.
+    unsafe { Plan::new(call, wanted, bindings)?.run(device, action, &mut []) }
+}
+
+pub(super) fn ensure_broadcasts(call: &str, from: &[usize], to: &[usize]) -> Result<()> {
+    ensure!(
+        broadcasts_to(from, to),
+        Shape,
+        "{call}: shape {from:?} does not broadcast to the target's {to:?}"
+    );
+    Ok(())
 }

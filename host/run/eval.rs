@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::lower::Lowering;
-use crate::base::error::{Result, ensure, error};
+use super::lower::Bindings;
+use super::plan::{Destination, Plan, Wanted};
+use crate::base::error::{Result, error};
 use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::expr::Expr;
@@ -20,7 +21,8 @@ fn device_of<'a>(roots: impl IntoIterator<Item = &'a Node>) -> Result<&'a Device
     Ok(first)
 }
 
-/// Runs expressions of one shape as one kernel, each into a new tensor.
+/// Runs expressions together, each into a new tensor. Those of one shape, and reductions of that
+/// shape, share their steps and their passes over memory.
 ///
 /// ```
 /// # use stridewise::{Tensor, eval_all};
@@ -32,28 +34,20 @@ fn device_of<'a>(roots: impl IntoIterator<Item = &'a Node>) -> Result<&'a Device
 pub fn eval_all<const N: usize>(exprs: [Expr<'_>; N]) -> Result<[Tensor; N]> {
     const { assert!(N > 0, "eval_all needs an expression") };
     let roots = exprs.iter().map(Expr::node).collect::<Result<SmallVec<[_; N]>>>()?;
-    let shape = &roots[0].shape;
-    let mut lowering = Lowering::default();
-    for (root, expr) in roots.iter().zip(&exprs) {
-        same_shape("eval_all", shape, &root.shape)?;
-        lowering.output("eval", root, expr.dtype()?)?;
+    let mut wanted = SmallVec::new();
+    for (place, (&node, expr)) in roots.iter().zip(&exprs).enumerate() {
+        wanted.push(Wanted {
+            node,
+            shape: &node.shape,
+            dtype: expr.dtype()?,
+            target: Destination::New(place),
+        });
     }
-    let device = device_of(roots.iter().copied())?;
-    let layout = Layout::ordered_like(shape, lowering.layouts())?;
-    let mut tensors = SmallVec::<[Tensor; N]>::new();
-    for expr in &exprs {
-        tensors.push(Tensor::uninitialised(layout.clone(), expr.dtype()?, device)?);
-    }
-    if let Some(job) = lowering.finish(tensors.iter().map(|tensor| &tensor.region)) {
-        // SAFETY: the expressions borrow the inputs, and the outputs are new.
-        unsafe { device.execute(job, Action::Run)? };
-    }
-    Ok(tensors.into_inner().expect("one tensor for each expression"))
-}
-
-pub(super) fn same_shape(call: &str, a: &[usize], b: &[usize]) -> Result<()> {
-    ensure!(a == b, Shape, "{call}: outputs of one kernel need one shape, not {a:?} and {b:?}");
-    Ok(())
+    let plan = Plan::new("eval", wanted, Bindings::default())?;
+    let mut tensors = [const { None }; N];
+    // SAFETY: the expressions borrow the inputs, and the outputs are new.
+    unsafe { plan.run(device_of(roots)?, Action::Run, &mut tensors)? };
+    Ok(tensors.map(|tensor| tensor.expect("one tensor for each expression")))
 }
 
 impl Expr<'_> {

@@ -1,24 +1,23 @@
-//! Turns expression nodes into a [`Job`]: conversions become steps, equal steps are shared, and
-//! steps on scalars alone are computed at once.
-
-use std::sync::Arc;
+//! Turns expression nodes into the graph of one job.
+//!
+//! A job's axes are those of its [`Frame`]. Each node is lowered under a *map* from its own axes to
+//! those. A fold whose rows are the job's becomes a step, and any other an input, which an earlier
+//! job must compute.
 
 use smallvec::SmallVec;
-use stridewise_kernels::cast::{cast, shortcut};
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::function::{Function, MAX_ARITY};
+use stridewise_kernels::function::MAX_ARITY;
 use stridewise_kernels::registry::Row;
 use stridewise_kernels::source::Settings;
 
+use super::steps::{Lowered, Steps, saturated};
 use crate::base::element::Scalar;
-use crate::base::error::{Result, ensure, error};
+use crate::base::error::{Error, Result, ensure, error};
 use crate::base::layout::Layout;
 use crate::base::memo::Memo;
 use crate::device::region::Region;
-use crate::expr::node::{Node, Slot, Term, Ticket};
-use crate::job::Job;
-use crate::job::graph::{Graph, Input, Step, Value};
-use crate::job::walk::{Operand, Walk};
+use crate::expr::node::{Frame, Node, Slot, Term, Ticket};
+use crate::job::graph::{Input, Value};
 
 /// The most operations and distinct tensors that the expressions of one call can have.
 pub const MAX_STEPS: usize = 100_000;
@@ -32,296 +31,263 @@ pub(crate) struct Bindings<'a> {
     pub outputs: &'a [&'a Region],
 }
 
-#[derive(Clone, Copy)]
-enum Lowered {
-    Known(Scalar),
-    /// The first scalar where the condition holds, and else the second.
-    Choice(Value, [Scalar; 2]),
-    Computed(Value),
+/// For each axis of a shape, from the last, the job's axis that it runs along. An axis of size 1
+/// may have none.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(super) struct AxisMap(SmallVec<[Option<u8>; 8]>);
+
+impl AxisMap {
+    /// Pairs the axes of `shape` whose size is not 1 with `axes`, in order.
+    fn onto(shape: &[usize], axes: impl DoubleEndedIterator<Item = usize>) -> Self {
+        let mut axes = axes.rev();
+        let next =
+            |&size: &usize| (size != 1).then(|| axes.next()).flatten().map(|axis| axis as u8);
+        Self(shape.iter().rev().map(next).collect())
+    }
+
+    /// The map of an output that has a value for each point of the frame, or for each row.
+    pub fn of_output(shape: &[usize], frame: &Frame) -> Option<Self> {
+        let sizes = || shape.iter().copied().filter(|&size| size != 1);
+        if sizes().eq(frame.sizes.iter().copied()) {
+            return Some(Self::onto(shape, 0..frame.sizes.len()));
+        }
+        sizes()
+            .eq(frame.kept().map(|axis| frame.sizes[axis]))
+            .then(|| Self::onto(shape, frame.kept()))
+    }
+
+    /// Each axis of `shape` whose size is not 1, with the job's axis for it.
+    pub fn pairs(&self, shape: &[usize]) -> impl DoubleEndedIterator<Item = (usize, usize)> {
+        let long = (0..shape.len()).filter(|&own| shape[own] != 1);
+        long.filter_map(|own| Some((own, self.0[shape.len() - 1 - own]?.into())))
+    }
+
+    fn targets(&self, shape: &[usize]) -> impl DoubleEndedIterator<Item = usize> {
+        self.pairs(shape).map(|(_, axis)| axis)
+    }
 }
 
-/// An input before the shape of the whole is known.
-struct Leaf<'a> {
-    origin: u64,
-    layout: &'a Layout,
-    settings: Settings,
+/// Where an input's elements come from.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    Laid {
+        address: u64,
+        layout: &'a Layout,
+        settings: Settings,
+    },
+    /// A fold that an earlier job computes.
+    Earlier(&'a Node),
+}
+
+pub(super) struct Leaf<'a> {
+    pub origin: Origin<'a>,
+    /// Its place among the lowering's maps.
+    pub map: usize,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct LeafKey<'a>(Input, u64, Settings, isize, &'a [usize], &'a [isize]);
+struct LeafKey<'a>(Input, u64, Settings, isize, &'a [usize], &'a [isize], usize);
 
 #[derive(Default)]
-pub(crate) struct Lowering<'a> {
+pub(super) struct Lowering<'a> {
     bindings: Bindings<'a>,
-    graph: Graph,
-    scalars: Vec<u64>,
-    leaves: SmallVec<[Leaf<'a>; 4]>,
-    seen_nodes: Memo<*const Node, Lowered>,
+    pub frame: Frame,
+    pub steps: Steps,
+    /// One for each of the graph's inputs.
+    pub leaves: SmallVec<[Leaf<'a>; 4]>,
+    pub maps: SmallVec<[AxisMap; 2]>,
+    /// The outputs whose old values are read.
+    pub outputs_read: SmallVec<[usize; 4]>,
+    seen_nodes: Memo<(*const Node, usize), Lowered>,
     seen_leaves: Memo<LeafKey<'a>, Value>,
-    seen_steps: Memo<Step, Value>,
-    /// The least and greatest integer that a `select` among scalars can give.
-    extremes: Memo<Value, [Scalar; 2]>,
     /// What counts against [`MAX_STEPS`].
     size: usize,
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(bindings: Bindings<'a>) -> Self {
-        Self { bindings, ..Self::default() }
+    pub fn new(bindings: Bindings<'a>, frame: Frame) -> Self {
+        Self { bindings, frame, ..Self::default() }
     }
 
-    /// Adds `root`, converted to `dtype`, as the next output.
-    pub fn output(&mut self, call: &str, root: &'a Node, dtype: DType) -> Result<()> {
-        let result = self.tree(root)?;
-        self.check_fit(call, root, result, dtype)?;
-        let converted = self.convert(result, dtype);
-        let value = self.value(converted);
-        self.graph.outputs.push(value);
-        Ok(())
+    /// Adds `root`, converted to `dtype`, as the next output. Returns the place of its map.
+    pub fn output(
+        &mut self,
+        call: &str,
+        root: &'a Node,
+        map: AxisMap,
+        dtype: DType,
+    ) -> Result<usize> {
+        let map = self.place_of(map);
+        let result = self.tree(root, map)?;
+        self.steps.check_fit(call, root, result, dtype)?;
+        let converted = self.steps.convert(result, dtype);
+        let value = self.steps.value(converted);
+        self.steps.graph.outputs.push(value);
+        Ok(map)
     }
 
-    /// The layouts of the tensors that are read.
-    pub fn layouts(&self) -> impl Iterator<Item = &'a Layout> + Clone {
-        let leaves = self.graph.inputs.iter().zip(&self.leaves);
-        leaves.filter(|(input, _)| matches!(input, Input::Memory(_))).map(|(_, leaf)| leaf.layout)
+    fn place_of(&mut self, map: AxisMap) -> usize {
+        self.maps.iter().position(|other| *other == map).unwrap_or_else(|| {
+            self.maps.push(map);
+            self.maps.len() - 1
+        })
     }
 
-    /// The job that writes the outputs to `targets`, or None if they are empty. The targets must
-    /// have one shape, to which every input broadcasts.
-    pub fn finish<'b>(self, targets: impl Iterator<Item = &'b Region> + Clone) -> Option<Job> {
-        let shape = &targets.clone().next()?.layout.shape;
-        if shape.contains(&0) {
-            return None;
-        }
-        let rank = shape.len();
-        let outputs = targets.map(|to| Operand::new(to.origin, to.dtype.size(), &to.layout, rank));
-        let inputs = self.graph.inputs.iter().zip(&self.leaves).map(|(input, leaf)| Operand {
-            settings: leaf.settings,
-            ..Operand::new(leaf.origin, input.width(), leaf.layout, rank)
-        });
-        let walk = Walk::new(shape, outputs.chain(inputs).collect());
-        Some(Job { graph: self.graph, scalars: self.scalars, walk })
+    /// The map under which the node's arguments are lowered. None for a fold of other rows.
+    fn map_below(&mut self, node: &Node, map: usize) -> Option<usize> {
+        let targets = || self.maps[map].targets(&node.shape);
+        let below = match node.term {
+            Term::Relabel => AxisMap::onto(&node.args[0].shape, targets()),
+            Term::Fold(..)
+                if node.frame.as_deref() == Some(&self.frame)
+                    && targets().eq(self.frame.kept()) =>
+            {
+                AxisMap::onto(&node.args[0].shape, 0..self.frame.sizes.len())
+            }
+            Term::Fold(..) => return None,
+            _ => return Some(map),
+        };
+        Some(self.place_of(below))
     }
 
     /// Lowers arguments before their users, without recursion. The deepest argument goes first,
     /// which keeps few values alive at a time.
-    fn tree(&mut self, root: &'a Node) -> Result<Lowered> {
-        let mut path = SmallVec::<[&Node; 16]>::new();
-        path.extend(self.seen_nodes.get(&std::ptr::from_ref(root)).is_none().then_some(root));
-        while let Some(&node) = path.last() {
-            let waiting =
-                node.args.iter().filter(|arg| self.seen_nodes.get(&Arc::as_ptr(arg)).is_none());
-            if let Some(arg) = waiting.rev().max_by_key(|arg| arg.depth) {
+    fn tree(&mut self, root: &'a Node, root_map: usize) -> Result<Lowered> {
+        let mut path = SmallVec::<[(&Node, usize); 16]>::new();
+        path.extend(self.lowered(root, root_map).is_none().then_some((root, root_map)));
+        while let Some(&(node, map)) = path.last() {
+            let below = self.map_below(node, map);
+            let waiting = below.and_then(|below| {
+                let args = node.args.iter().filter(|arg| self.lowered(arg, below).is_none());
+                Some((&**args.rev().max_by_key(|arg| arg.depth)?, below))
+            });
+            if let Some(arg) = waiting {
                 path.push(arg);
-            } else {
-                let before = self.graph.value_count();
-                let lowered = self.node(node)?;
-                self.size += usize::from(self.graph.value_count() > before);
-                ensure!(
-                    self.size <= MAX_STEPS,
-                    Limit,
-                    "the expression has more than {MAX_STEPS} steps; evaluate a part of it first"
-                );
-                self.seen_nodes.insert(node, lowered);
-                path.pop();
+                continue;
             }
+            let before = self.steps.graph.value_count();
+            let lowered = match below {
+                Some(below) => self.node(node, below)?,
+                None => Lowered::Computed(self.input(
+                    Input::Memory(node.dtype),
+                    Origin::Earlier(node),
+                    map,
+                )),
+            };
+            self.size += usize::from(self.steps.graph.value_count() > before);
+            ensure!(
+                self.size <= MAX_STEPS,
+                Limit,
+                "the expression has more than {MAX_STEPS} steps; evaluate a part of it first"
+            );
+            self.seen_nodes.insert((node, map), lowered);
+            path.pop();
         }
-        Ok(self.lowered(root))
+        Ok(self.lowered(root, root_map).expect("the root is lowered last"))
     }
 
-    fn lowered(&self, node: &Node) -> Lowered {
-        self.seen_nodes.get(&std::ptr::from_ref(node)).expect("arguments are lowered first")
+    fn lowered(&self, node: &Node, map: usize) -> Option<Lowered> {
+        self.seen_nodes.get(&(node, map))
     }
 
-    fn node(&mut self, node: &'a Node) -> Result<Lowered> {
-        let mut args = SmallVec::<[Lowered; MAX_ARITY]>::new();
+    /// Lowers a node whose arguments have been lowered under `map`.
+    fn node(&mut self, node: &'a Node, map: usize) -> Result<Lowered> {
+        let lowered = |arg: &std::sync::Arc<Node>| {
+            self.lowered(arg, map).expect("arguments are lowered first")
+        };
+        let mut args: SmallVec<[Lowered; MAX_ARITY]> = node.args.iter().map(lowered).collect();
+        let steps = &mut self.steps;
         let result = match node.term {
-            Term::Memory { ref region, .. } => self.memory(region),
-            Term::Index(ref layout) => self.leaf(Input::Index, 0, Settings::default(), layout),
+            Term::Memory { ref region, .. } => self.memory(region, map),
+            Term::Index(ref layout) => self.leaf(Input::Index, 0, Settings::default(), layout, map),
             Term::Source(source, settings, ref layout) => {
-                self.leaf(Input::Source(source), 0, settings, layout)
+                self.leaf(Input::Source(source), 0, settings, layout, map)
             }
             Term::Scalar(scalar) => Lowered::Known(scalar),
-            Term::Slot { ticket, slot } => self.slot(ticket, slot)?,
-            Term::Cast | Term::Broadcast => self.lowered(&node.args[0]),
+            Term::Slot { ticket, slot } => self.slot(ticket, slot, map)?,
+            Term::Cast | Term::Broadcast | Term::Relabel => args[0],
+            Term::Pending(_) => return Err(stray_slot()),
+            Term::Fold(fold, component) => steps.fold(fold, component, &args),
             Term::Function(function) => {
-                for (arg, &dtype) in node.args.iter().zip(function.args) {
-                    args.push(self.convert(self.lowered(arg), dtype));
+                for (arg, &dtype) in args.iter_mut().zip(function.args) {
+                    *arg = steps.convert(*arg, dtype);
                 }
-                self.step(function, &args)
+                steps.step(function, &args)
             }
             Term::Operation { operation, operands, function } => {
-                for (place, arg) in node.args.iter().enumerate() {
+                for (place, (arg, lowered)) in node.args.iter().zip(&mut args).enumerate() {
                     let dtype = function.args[place];
-                    let mut lowered = saturated(operation.row, place, self.lowered(arg), dtype);
-                    self.check_fit(operation.name, arg, lowered, dtype)?;
+                    *lowered = saturated(operation.row, place, *lowered, dtype);
+                    steps.check_fit(operation.name, arg, *lowered, dtype)?;
                     // Operands go straight to the type that the function computes in, but a scalar
                     // must first become what it would be in the tensor that it is compared with.
                     if operation.promoted[place] && arg.is_weak && !operation.keeps_type {
-                        lowered = self.convert(lowered, operands);
+                        *lowered = steps.convert(*lowered, operands);
                     }
-                    args.push(self.convert(lowered, dtype));
+                    *lowered = steps.convert(*lowered, dtype);
                 }
                 match operation.row {
-                    Row::Select if node.is_unrounded => self.choose(function, &args),
-                    _ => self.step(function, &args),
+                    Row::Select if node.is_unrounded => steps.choose(function, &args),
+                    _ => steps.step(function, &args),
                 }
             }
         };
-        Ok(if node.is_unrounded { result } else { self.convert(result, node.dtype) })
+        Ok(if node.is_unrounded { result } else { self.steps.convert(result, node.dtype) })
     }
 
-    /// A `select` among scalars. Between two of them it is put off, so that later steps and
-    /// conversions are done once on each, and the device computes nothing in f64.
-    fn choose(&mut self, select: &'static Function, args: &[Lowered]) -> Lowered {
-        if let [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)] = *args {
-            return Lowered::Choice(condition, [a, b]);
-        }
-        let ends = args[1..].iter().filter_map(|&arg| self.extremes(arg)).flatten();
-        let ends: SmallVec<[_; 4]> = ends.collect();
-        let least = ends.iter().min_by_key(|end| end.integer());
-        let greatest = ends.iter().max_by_key(|end| end.integer());
-        let chosen = self.step(select, args);
-        if let (Lowered::Computed(value), Some((&least, &greatest))) = (chosen, least.zip(greatest))
-        {
-            self.extremes.get_or_insert_with(value, |_| [least, greatest]);
-        }
-        chosen
-    }
-
-    fn extremes(&self, lowered: Lowered) -> Option<[Scalar; 2]> {
-        match lowered {
-            Lowered::Known(scalar) => Some([scalar; 2]),
-            Lowered::Choice(_, scalars) => Some(scalars),
-            Lowered::Computed(value) => self.extremes.get(&value),
-        }
-    }
-
-    fn check_fit(&self, call: &str, node: &Node, lowered: Lowered, dtype: DType) -> Result<()> {
-        let scalars = (node.is_weak || node.is_unrounded).then(|| self.extremes(lowered)).flatten();
-        match scalars.into_iter().flatten().find(|scalar| !scalar.fits(dtype)) {
-            Some(scalar) => {
-                Err(error!(Argument, "{call}: the scalar {scalar} does not fit in {dtype}"))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn slot(&mut self, ticket: Ticket, slot: Slot) -> Result<Lowered> {
+    fn slot(&mut self, ticket: Ticket, slot: Slot, map: usize) -> Result<Lowered> {
         let Bindings { inputs, scalars, outputs, .. } = self.bindings;
         let lowered = match slot {
             _ if self.bindings.ticket != Some(ticket) => None,
-            Slot::Input(place) => inputs.get(place).map(|region| self.memory(region)),
-            Slot::Output(place) => outputs.get(place).map(|region| self.memory(region)),
+            Slot::Input(place) => inputs.get(place).map(|region| self.memory(region, map)),
+            Slot::Output(place) => {
+                self.outputs_read.push(place);
+                outputs.get(place).map(|region| self.memory(region, map))
+            }
             Slot::Scalar(place) => {
                 scalars.get(place).map(|&value| Lowered::Known(Scalar::new(value)))
             }
         };
-        lowered.ok_or_else(|| {
-            error!(
-                Argument,
-                "an update's argument or a program's slot was used outside that update or program"
-            )
-        })
+        lowered.ok_or_else(stray_slot)
     }
 
-    fn memory(&mut self, region: &'a Region) -> Lowered {
-        self.leaf(Input::Memory(region.dtype), region.origin, Settings::default(), &region.layout)
+    fn memory(&mut self, region: &'a Region, map: usize) -> Lowered {
+        self.leaf(
+            Input::Memory(region.dtype),
+            region.origin,
+            Settings::default(),
+            &region.layout,
+            map,
+        )
     }
 
     fn leaf(
         &mut self,
         input: Input,
-        origin: u64,
+        address: u64,
         settings: Settings,
         layout: &'a Layout,
+        map: usize,
     ) -> Lowered {
-        let key = LeafKey(input, origin, settings, layout.offset, &layout.shape, &layout.strides);
-        Lowered::Computed(self.seen_leaves.get_or_insert_with(key, |_| {
-            self.graph.inputs.push(input);
-            self.leaves.push(Leaf { origin, layout, settings });
-            Value::Input(self.leaves.len() - 1)
+        let key =
+            LeafKey(input, address, settings, layout.offset, &layout.shape, &layout.strides, map);
+        Lowered::Computed(self.seen_leaves.get(&key).unwrap_or_else(|| {
+            let value = self.input(input, Origin::Laid { address, layout, settings }, map);
+            self.seen_leaves.insert(key, value);
+            value
         }))
     }
 
-    fn convert(&mut self, lowered: Lowered, to: DType) -> Lowered {
-        let from = match lowered {
-            Lowered::Known(scalar) => return Lowered::Known(scalar.cast(to)),
-            Lowered::Choice(condition, scalars) => {
-                return Lowered::Choice(condition, scalars.map(|scalar| scalar.cast(to)));
-            }
-            Lowered::Computed(value) => self.graph.dtype(value),
-        };
-        if from == to {
-            return lowered;
-        }
-        match shortcut(from, to) {
-            Some(between) => {
-                let halfway = self.step(cast(from, between), &[lowered]);
-                self.step(cast(between, to), &[halfway])
-            }
-            None => self.step(cast(from, to), &[lowered]),
-        }
-    }
-
-    fn step(&mut self, function: &'static Function, args: &[Lowered]) -> Lowered {
-        let result = |side: usize| {
-            let mut words = [0; MAX_ARITY];
-            for (arg, word) in args.iter().zip(&mut words) {
-                *word = match arg {
-                    Lowered::Known(scalar) => scalar.word,
-                    Lowered::Choice(_, scalars) => scalars[side].word,
-                    Lowered::Computed(_) => return None,
-                };
-            }
-            Some(Scalar { dtype: function.result, word: function.call(&words) })
-        };
-        let mut conditions = args.iter().filter_map(|arg| match arg {
-            Lowered::Choice(condition, _) => Some(*condition),
-            _ => None,
-        });
-        match (result(0), conditions.next()) {
-            (Some(scalar), None) => return Lowered::Known(scalar),
-            (Some(first), Some(condition)) if conditions.all(|other| other == condition) => {
-                return Lowered::Choice(condition, [first, result(1).unwrap_or(first)]);
-            }
-            _ => {}
-        }
-        let step = Step { function, args: args.iter().map(|&arg| self.value(arg)).collect() };
-        Lowered::Computed(self.seen_steps.get_or_insert_with(step, |step| {
-            self.graph.steps.push(step.clone());
-            Value::Step(self.graph.steps.len() - 1)
-        }))
-    }
-
-    /// Equal scalars are not shared: the kernel must not depend on their values.
-    fn value(&mut self, lowered: Lowered) -> Value {
-        match lowered {
-            Lowered::Computed(value) => value,
-            Lowered::Choice(condition, [a, b]) => {
-                let args = [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)];
-                let chosen = self.step(Row::Select.function(a.dtype), &args);
-                self.value(chosen)
-            }
-            Lowered::Known(scalar) => {
-                self.graph.scalars.push(scalar.dtype);
-                self.scalars.push(scalar.word);
-                Value::Scalar(self.scalars.len() - 1)
-            }
-        }
+    fn input(&mut self, input: Input, origin: Origin<'a>, map: usize) -> Value {
+        self.steps.graph.inputs.push(input);
+        self.leaves.push(Leaf { origin, map });
+        Value::Input(self.leaves.len() - 1)
     }
 }
 
-/// A bound that lies beyond every value of `dtype` does what the last of them does.
-fn saturated(row: Row, place: usize, bound: Lowered, dtype: DType) -> Lowered {
-    let Lowered::Known(scalar) = bound else { return bound };
-    let is_harmless = match (row, place) {
-        (Row::Maximum, _) | (Row::Clip, 1) => scalar.integer() < Some(0),
-        (Row::Minimum, _) | (Row::Clip, 2) => scalar.integer() > Some(0),
-        _ => false,
-    };
-    if !is_harmless || scalar.fits(dtype) {
-        return bound;
-    }
-    Lowered::Known(Scalar::new(f64::INFINITY.copysign(scalar.to_f64())).cast(dtype))
+fn stray_slot() -> Error {
+    error!(
+        Argument,
+        "an update's argument or a program's slot was used outside that update or program"
+    )
 }

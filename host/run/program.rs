@@ -3,18 +3,19 @@
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
+use super::assign::{ensure_broadcasts, write};
 use crate::base::error::{Result, ensure};
 use crate::device::region::Region;
-use crate::expr::Expr;
 use crate::expr::node::{Slot, Ticket};
+use crate::expr::{Expr, open};
 use crate::job::Action;
 use crate::run::lower::Bindings;
 use crate::tensor::view::{View, ViewMut};
 
 /// Expressions over slots, which borrow nothing and so can be kept in a struct.
 ///
-/// Slots fix dtypes only. Each run may bring other shapes and strides: the outputs share a shape,
-/// and the inputs broadcast to it.
+/// Slots fix dtypes only. Each run may bring other shapes and strides, as long as each result
+/// broadcasts to its output. The axes of a reduction are checked in each run.
 ///
 /// ```
 /// # use stridewise::{DType, Program, Tensor};
@@ -37,6 +38,7 @@ pub struct Program {
     scalars: usize,
     outputs: Vec<DType>,
     results: Vec<Expr<'static>>,
+    needs_shapes: bool,
 }
 
 /// Declares the slots of a [`Program`]. Each kind is filled in the order of declaration.
@@ -47,20 +49,20 @@ impl Slots {
     /// A tensor that is read.
     pub fn input(&mut self, dtype: DType) -> Expr<'static> {
         self.0.inputs.push(dtype);
-        Expr::slot(self.0.ticket, Slot::Input(self.0.inputs.len() - 1), dtype, &[])
+        Expr::slot(self.0.ticket, Slot::Input(self.0.inputs.len() - 1), dtype, None)
     }
 
     /// A number, which promotes as a Rust float does.
     pub fn scalar(&mut self) -> Expr<'static> {
         self.0.scalars += 1;
-        Expr::slot(self.0.ticket, Slot::Scalar(self.0.scalars - 1), DType::F64, &[])
+        Expr::slot(self.0.ticket, Slot::Scalar(self.0.scalars - 1), DType::F64, Some(&[]))
     }
 
     /// What the next output holds before it is written. Outputs that are only written need no
     /// slot, and come after those that have one.
     pub fn output(&mut self, dtype: DType) -> Expr<'static> {
         self.0.outputs.push(dtype);
-        Expr::slot(self.0.ticket, Slot::Output(self.0.outputs.len() - 1), dtype, &[])
+        Expr::slot(self.0.ticket, Slot::Output(self.0.outputs.len() - 1), dtype, None)
     }
 }
 
@@ -69,10 +71,17 @@ impl Program {
     pub fn new<Results: IntoIterator<Item = Expr<'static>>>(
         build: impl FnOnce(&mut Slots) -> Results,
     ) -> Result<Self> {
-        let (inputs, outputs, results) = Default::default();
-        let mut slots = Slots(Self { ticket: Ticket::new(), inputs, scalars: 0, outputs, results });
-        let results = build(&mut slots).into_iter().collect();
-        let program = Self { results, ..slots.0 };
+        let (inputs, outputs, results, needs_shapes) = Default::default();
+        let mut slots = Slots(Self {
+            ticket: Ticket::new(),
+            inputs,
+            scalars: 0,
+            outputs,
+            results,
+            needs_shapes,
+        });
+        let results: Vec<_> = build(&mut slots).into_iter().collect();
+        let program = Self { needs_shapes: open::needs_shapes(&results), results, ..slots.0 };
         program.results.iter().try_for_each(|result| result.node().map(drop))?;
         ensure!(
             program.outputs.len() <= program.results.len(),
@@ -84,13 +93,13 @@ impl Program {
         Ok(program)
     }
 
-    /// Compiles the kernel that [`run`](Self::run) needs for operands laid out like these, so that
-    /// the first run does not wait for it. Writes nothing.
+    /// Compiles the kernels that [`run`](Self::run) needs for operands laid out like these, so that
+    /// the first run does not wait for them. Writes nothing.
     pub fn prepare(&self, inputs: &[View<'_>], outputs: &mut [ViewMut<'_>]) -> Result<()> {
         self.execute(inputs, &vec![0.0; self.scalars], outputs, Action::CompileOnly)
     }
 
-    /// Fills the slots and runs the program as one kernel.
+    /// Fills the slots and runs the program.
     pub fn run(
         &self,
         inputs: &[View<'_>],
@@ -130,7 +139,23 @@ impl Program {
         }
         let bindings =
             Bindings { ticket: Some(self.ticket), inputs: &inputs, scalars, outputs: &outputs };
+        let Some(shape) = outputs.first().map(|output| &output.layout.shape) else { return Ok(()) };
+        let shaped;
+        let results =
+            if self.needs_shapes || outputs.iter().any(|other| other.layout.shape != *shape) {
+                shaped = open::with_shapes(&self.results, self.ticket, |slot| match slot {
+                    Slot::Input(place) => &inputs[place].layout.shape,
+                    Slot::Output(place) => &outputs[place].layout.shape,
+                    Slot::Scalar(_) => &[],
+                })?;
+                &shaped
+            } else {
+                inputs.iter().try_for_each(|input| {
+                    ensure_broadcasts("program", &input.layout.shape, shape)
+                })?;
+                &self.results
+            };
         // SAFETY: the regions are those of the borrowed views.
-        unsafe { super::assign::write("program", &self.results, bindings, action) }
+        unsafe { write("program", results, bindings, action) }
     }
 }

@@ -80,6 +80,10 @@ fn to_vec<T: Element>(view: &View<'_>) -> Result<Vec<T>> {
 }
 
 fn to_device(view: &View<'_>, device: &Device) -> Result<Tensor> {
+    if view.device() != device {
+        // Allocating on another stream could end a capture before the copy is refused.
+        view.device().check_can_copy()?;
+    }
     let layout = Layout::ordered_like(view.shape(), std::iter::once(&view.region.layout))?;
     let tensor = Tensor::uninitialised(layout, view.dtype(), device)?;
     // SAFETY: the tensor is new and dense.

@@ -74,7 +74,12 @@ fn update_views<'a, const N: usize>(
 ) -> Result<()> {
     let ticket = Ticket::new();
     let values = change(std::array::from_fn(|place| {
-        Expr::slot(ticket, Slot::Output(place), targets[place].dtype(), targets[place].shape())
+        Expr::slot(
+            ticket,
+            Slot::Output(place),
+            targets[place].dtype(),
+            Some(targets[place].shape()),
+        )
     }));
     let outputs = &targets.each_ref().map(|target| &target.region);
     let bindings = Bindings { ticket: Some(ticket), outputs, ..Bindings::default() };
@@ -82,7 +87,7 @@ fn update_views<'a, const N: usize>(
     unsafe { write("update", &values, bindings, Action::Run) }
 }
 
-/// Rewrites several tensors of one shape in one kernel. Every read sees the old values.
+/// Rewrites several tensors, those of one shape in one pass. Every read sees the old values.
 ///
 /// ```
 /// # use stridewise::{Tensor, update_all};

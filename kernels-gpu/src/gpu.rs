@@ -116,6 +116,19 @@ impl Thread for GpuThread {
     }
 
     #[inline(always)]
+    fn shuffle(&mut self, word: u32, flipped: u32) -> u32 {
+        let theirs;
+        // SAFETY: the loops reach a shuffle with every thread of a warp.
+        unsafe {
+            asm!(
+                "shfl.sync.bfly.b32 {}, {}, {}, 31, -1;",
+                out(reg32) theirs, in(reg32) word, in(reg32) flipped,
+            )
+        };
+        theirs
+    }
+
+    #[inline(always)]
     fn hole(&mut self, number: usize, argument: u32) -> u32 {
         numbered!(number, hole(argument))
     }
@@ -231,6 +244,8 @@ instructions! {
     /// The two-element form is the one that runs at full speed.
     f32_to_bf16_sm80(x: f32 = reg32) -> u16 = reg16,
         "{{ .reg .b32 pair; cvt.rn.bf16x2.f32 pair, 0f00000000, {1}; cvt.u16.u32 {0}, pair; }}";
+    maximum_sm80(x: f32 = reg32, y: f32 = reg32) -> f32 = reg32, "max.NaN.f32 {}, {}, {};";
+    minimum_sm80(x: f32 = reg32, y: f32 = reg32) -> f32 = reg32, "min.NaN.f32 {}, {}, {};";
     /// Zero, which neither LLVM nor `ptxas` can know.
     opaque_zero() -> u64 = reg64, "ld.const.b64 {}, [opaque_zero];";
     /// In this form `ptxas` merges the joining with the conversions around it.

@@ -20,6 +20,7 @@ pub mod cast;
 pub mod dtype;
 pub mod exact;
 pub mod fill;
+pub mod fold;
 pub mod function;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;

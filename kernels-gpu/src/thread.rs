@@ -13,6 +13,9 @@ pub trait Thread {
     fn thread_index(&self) -> u32;
     /// Waits for every thread of the block.
     fn barrier(&mut self);
+    /// The `word` of the thread whose index differs from this one's in the bits `flipped`, which
+    /// are below 32. Every thread of the warp must take part, with `word` as the part's first input.
+    fn shuffle(&mut self, word: u32, flipped: u32) -> u32;
     /// Runs the code that the host put in hole 0 or 1, and returns `argument`, which the compiler
     /// can then no longer follow. That keeps it from unrolling a loop around the hole.
     fn hole(&mut self, hole: usize, argument: u32) -> u32;

@@ -14,5 +14,6 @@ mod foreign;
 mod layouts;
 mod ndarray_views;
 mod operations;
+mod reductions;
 mod special;
 mod tensors;

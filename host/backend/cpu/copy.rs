@@ -9,7 +9,7 @@ use crate::job::walk::{Operand, Walk};
 
 /// `len` consecutive points of a walk, from `start`.
 #[derive(Clone, Copy)]
-pub(super) struct Rows<'a> {
+pub(super) struct Stretch<'a> {
     pub walk: &'a Walk,
     pub start: usize,
     pub len: usize,
@@ -23,12 +23,20 @@ struct Run {
 }
 
 impl Run {
+    fn packed(start: *const u8, width: usize) -> Self {
+        Self { address: address_of(start), stride: width as i64 }
+    }
+
+    fn after(self, count: usize) -> Self {
+        Self { address: self.at(count), ..self }
+    }
+
     fn at(self, index: usize) -> u64 {
         self.address.wrapping_add_signed(self.stride * index as i64)
     }
 }
 
-impl Rows<'_> {
+impl Stretch<'_> {
     /// The operand's address, if its elements here are consecutive in memory.
     pub fn one_run(self, operand: &Operand) -> Option<u64> {
         let Self { walk, start, len } = self;
@@ -86,8 +94,7 @@ impl Rows<'_> {
     /// The operand must be live, and the buffer must have room for the block.
     pub unsafe fn gather(self, input: Input, operand: &Operand, buffer: *mut u8) -> *mut u8 {
         let width = input.dtype().size();
-        let packed = Run { address: address_of(buffer), stride: width as i64 };
-        let at = |place| Run { address: packed.at(place), ..packed };
+        let at = |place| Run::packed(buffer, width).after(place);
         // SAFETY: the caller vouches for the operand, and for room in the buffer.
         unsafe {
             match input {
@@ -112,10 +119,10 @@ impl Rows<'_> {
     /// # Safety
     /// The buffer must hold the block, and the operand must be the caller's to write.
     pub unsafe fn scatter(self, buffer: *const u8, operand: &Operand) {
-        let packed = Run { address: address_of(buffer), stride: operand.width as i64 };
+        let packed = Run::packed(buffer, operand.width);
         self.for_each_run(operand, |run, place, count| {
             // SAFETY: the caller vouches for the operand and the buffer.
-            unsafe { copy(Run { address: packed.at(place), ..packed }, run, operand.width, count) };
+            unsafe { copy(packed.after(place), run, operand.width, count) };
         });
     }
 }
@@ -127,7 +134,7 @@ impl Rows<'_> {
 pub(super) unsafe fn fill(buffer: *mut u8, width: usize, word: u64, count: usize) {
     let from = Run { address: address_of(&word), stride: 0 };
     // SAFETY: the caller vouches for room in the buffer.
-    unsafe { copy(from, Run { address: address_of(buffer), stride: width as i64 }, width, count) }
+    unsafe { copy(from, Run::packed(buffer, width), width, count) }
 }
 
 /// # Safety
@@ -198,5 +205,51 @@ unsafe fn generate(source: &Source, operand: &Operand, from: Run, to: Run, count
             )
         };
         done += taken;
+    }
+}
+
+/// Copies each of `count` packed elements `times` times over.
+///
+/// # Safety
+/// `to` must have room for them, apart from `from`.
+pub(super) unsafe fn repeat_each(
+    from: *const u8,
+    to: *mut u8,
+    width: usize,
+    count: usize,
+    times: usize,
+) {
+    let (from, to) = (Run::packed(from, width), Run::packed(to, width));
+    for index in 0..count {
+        let (one, many) = (Run { address: from.at(index), stride: 0 }, to.after(index * times));
+        // SAFETY: the caller vouches for both.
+        unsafe { copy(one, many, width, times) };
+    }
+}
+
+/// Copies every other one of packed units of `bytes` bytes, `count` in all.
+///
+/// # Safety
+/// `to` must have room for them, apart from `from`.
+#[inline]
+pub(super) unsafe fn every_other(from: *const u8, to: *mut u8, bytes: usize, count: usize) {
+    /// # Safety
+    /// As for the enclosing function.
+    #[inline(always)]
+    unsafe fn of<const BYTES: usize>(from: *const u8, to: *mut u8, count: usize) {
+        let (from, to) = (from.cast::<[u8; BYTES]>(), to.cast::<[u8; BYTES]>());
+        // SAFETY: passed on from the caller.
+        (0..count).for_each(|at| unsafe { to.add(at).write(from.add(2 * at).read()) });
+    }
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match bytes {
+            1 => of::<1>(from, to, count),
+            4 => of::<4>(from, to, count),
+            8 => of::<8>(from, to, count),
+            _ => (0..count).for_each(|at| {
+                from.add(2 * at * bytes).copy_to_nonoverlapping(to.add(at * bytes), bytes)
+            }),
+        }
     }
 }

@@ -5,7 +5,7 @@ use crate::job::graph::{Graph, Value};
 #[derive(Clone, Copy)]
 pub(super) enum Instruction {
     Load(usize),
-    Call(usize),
+    Step(usize),
 }
 
 pub(super) struct Schedule {
@@ -18,6 +18,10 @@ pub(super) struct Schedule {
 }
 
 const NONE: usize = usize::MAX;
+const MAX_BLOCK_LEN: usize = 4096;
+const MIN_BLOCK_LEN: usize = 16;
+/// Words of scratch memory above which blocks get shorter.
+const SCRATCH_WORDS: usize = 1 << 15;
 
 impl Schedule {
     /// Loads each input just before its first use, and reuses a buffer once its value is dead.
@@ -53,12 +57,17 @@ impl Schedule {
         schedule
     }
 
+    /// The elements of a block whose buffers stay in the cache: a power of two.
+    pub fn block_len(&self) -> usize {
+        1 << (SCRATCH_WORDS / self.buffer_count).clamp(MIN_BLOCK_LEN, MAX_BLOCK_LEN).ilog2()
+    }
+
     fn make(&mut self, graph: &Graph, value: Value, free: &mut Vec<usize>) {
         let instruction = match value {
             _ if self.buffers[graph.number(value)] != NONE => return,
             Value::Scalar(_) => return,
             Value::Input(input) => Instruction::Load(input),
-            Value::Step(step) => Instruction::Call(step),
+            Value::Step(step) => Instruction::Step(step),
         };
         self.instructions.push(instruction);
         self.buffers[graph.number(value)] = free.pop().unwrap_or_else(|| {

@@ -44,7 +44,7 @@ impl Buffer {
 
     /// Memory that is dropped within the call that asks for it. A capture records a pool's
     /// allocation and free, so the graph gets memory of its own.
-    pub(super) fn scratch(bytes: usize, stream: &Arc<Stream>) -> Result<Self> {
+    pub fn scratch(bytes: usize, stream: &Arc<Stream>) -> Result<Self> {
         let _bound = stream.context.bind()?;
         if stream.context.pool.is_none() {
             stream.refuse_capture("a temporary on a GPU without memory pools")?;

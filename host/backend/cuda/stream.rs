@@ -189,7 +189,7 @@ impl Launcher for Arc<Stream> {
         let args: SmallVec<[u64; 32]> =
             kernel.params.iter().map(|&param| launch.argument(param)).collect();
         let (blocks, threads, shared) =
-            (launch.blocks as u32, Launch::THREADS as u32, kernel.shared_bytes as u32);
+            (launch.blocks as u32, launch.threads as u32, kernel.shared_bytes as u32);
         let params = [args.as_ptr().cast()];
         // SAFETY: the kernel's one parameter has a slot for each of `args`, and the caller vouches
         // for the addresses in them. Their memory is freed in this stream's order.

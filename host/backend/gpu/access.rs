@@ -12,9 +12,15 @@ use crate::job::graph::Input;
 pub(super) struct Index {
     pub minor: Arg,
     pub major: Arg,
+    /// For an output that takes a value for each chunk of a row, which chunk.
+    pub chunk: Option<Arg>,
 }
 
 impl Index {
+    pub fn new(minor: Arg, major: Arg) -> Self {
+        Self { minor, major, chunk: None }
+    }
+
     fn plus(self, code: &mut Builder, lanes: usize) -> Self {
         Self { minor: code.plus(self.minor, lanes), ..self }
     }
@@ -47,7 +53,7 @@ pub(super) fn unpack(code: &mut Builder, words: &[Arg], width: usize, lanes: usi
 }
 
 /// Puts elements of `width` bytes into words.
-fn pack(code: &mut Builder, elements: &[Arg], width: usize) -> Vec<Arg> {
+pub(super) fn pack(code: &mut Builder, elements: &[Arg], width: usize) -> Vec<Arg> {
     let mut words = Vec::new();
     for group in elements.chunks((4 / width).max(1)) {
         match width {
@@ -135,7 +141,11 @@ impl<'a> Accessor<'a> {
     fn address(&self, code: &mut Builder, index: Index) -> Arg {
         let (Sweep { minor, major, .. }, [is_minor_linear, is_major_linear]) =
             (self.sweep, self.access.is_linear);
-        let start = code.param(Param::Address { operand: self.operand });
+        let mut start = code.param(Param::Address { operand: self.operand });
+        if let Some(chunk) = index.chunk {
+            let stride = code.param(Param::ChunkStride { operand: self.operand });
+            start = code.part(Part::AdvanceFar, &[start, chunk, stride]);
+        }
         let line = self.locate(code, start, index.major, major, is_major_linear);
         if is_minor_linear || line == start {
             return self.locate(code, line, index.minor, minor, is_minor_linear);

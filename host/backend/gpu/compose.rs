@@ -2,17 +2,19 @@
 
 use stridewise_kernels::parts::Part;
 
-use super::access::{Accessor, Index, sized};
-use super::kernel::{Arg, Builder, Call, Callee, Count, Kernel, Param};
-use super::recipe::{Form, Pass, Recipe, Span, Sweep, THREADS, Tiling};
+use super::access::{Accessor, Index};
+use super::arithmetic::{apply, operands};
+use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
+use super::recipe::{Form, Pass, Recipe, Sweep, THREADS, Tiling};
 use super::shared::{Shared, Spot};
-use crate::job::graph::{Graph, Step, Value};
+use crate::job::graph::{Step, Work};
 
 pub(crate) fn compose(recipe: &Recipe) -> Kernel {
-    let mut composer = Composer { recipe, code: Builder::default() };
+    let composer = Composer { recipe, code: Builder::default() };
     match &recipe.form {
         Form::Flat(sweep) => composer.flat(sweep),
         Form::Tiled(tiling) => composer.tiled(tiling),
+        Form::Folding(folding) => super::folding::compose(recipe, folding),
     }
 }
 
@@ -31,25 +33,13 @@ struct Position {
 }
 
 impl Composer<'_> {
-    fn kernel(
-        &mut self,
-        entry: Part,
-        args: &[Arg],
-        holes: [Vec<Call>; 2],
-        shared_bytes: usize,
-    ) -> Kernel {
-        let entry = Call { callee: Callee::Part(entry), args: args.into() };
-        Kernel { entry, holes, params: std::mem::take(&mut self.code.params), shared_bytes }
-    }
-
-    fn flat(&mut self, sweep: &Sweep) -> Kernel {
-        let mut single = Sweep { lanes: 1, unroll: 1, ..sweep.clone() };
-        single.accesses.iter_mut().for_each(|access| access.span = Span::OneRun);
+    fn flat(mut self, sweep: &Sweep) -> Kernel {
+        let single = sweep.by_element();
         let mut hole = |sweep: &Sweep| {
             let position = |vector| {
                 let minor = self.code.plus(Arg::Hole, vector * THREADS * sweep.lanes);
                 let spot = Spot { line: 0.into(), start: 0.into(), more: 0 };
-                Position { index: Index { minor, major: 0.into() }, is_inside: 1.into(), spot }
+                Position { index: Index::new(minor, 0.into()), is_inside: 1.into(), spot }
             };
             let positions: Vec<_> = (0..sweep.unroll).map(position).collect();
             self.compute(sweep, &positions, None)
@@ -60,10 +50,10 @@ impl Composer<'_> {
             [Count::Head, Count::WholeBlocks, Count::Len].map(|count| self.code.count(count));
         let args =
             [THREADS.into(), sweep.lanes.into(), sweep.unroll.into(), head, whole_blocks, len];
-        self.kernel(Part::FlatLoop, &args, holes, 0)
+        self.code.finish(Part::FlatLoop, &args, holes, 0, THREADS)
     }
 
-    fn tiled(&mut self, tiling: &Tiling) -> Kernel {
+    fn tiled(mut self, tiling: &Tiling) -> Kernel {
         let (shared, Tiling { stage, compute, .. }) =
             (Shared { recipe: self.recipe, tiling }, tiling);
         let positions = self.tile_positions(stage, compute, 1);
@@ -85,7 +75,7 @@ impl Composer<'_> {
         let slots = [(stage, compute), (compute, stage)].map(|(pass, other)| {
             [THREADS * pass.sweep.unroll, pass.across * other.side()].map(Arg::from)
         });
-        self.kernel(Part::TiledLoop, slots.as_flattened(), holes, shared.bytes())
+        self.code.finish(Part::TiledLoop, slots.as_flattened(), holes, shared.bytes(), THREADS)
     }
 
     /// A thread's vectors in one round of `pass`, whose lines run along the matrix's side `way`.
@@ -111,7 +101,7 @@ impl Composer<'_> {
                 let [minor, has_column] = place(code, way, pass.side(), column);
                 let is_inside = code.part(Part::Both, &[has_line, has_column]);
                 positions.push(Position {
-                    index: Index { minor, major },
+                    index: Index::new(minor, major),
                     is_inside,
                     spot: Spot { line, start, more },
                 });
@@ -165,34 +155,11 @@ impl Composer<'_> {
         vectors.extend(
             (0..graph.scalars.len()).map(|scalar| vec![code.param(Param::Scalar(scalar)); lanes]),
         );
-        for &Step { function, ref args } in &graph.steps {
-            let mut read =
-                |arg, lane: usize| hidden(code, graph, arg, vectors[graph.number(arg)][lane]);
-            let by_lane: Vec<Vec<_>> =
-                (0..lanes).map(|lane| args.iter().map(|&arg| read(arg, lane)).collect()).collect();
-            let args = |lane: usize| by_lane[lane].clone();
-            let common: Vec<[Arg; 2]> =
-                (0..lanes).map(|lane| code.call(Callee::Function(function), &args(lane))).collect();
-            let patched = common.iter().enumerate().map(|(lane, outputs)| match function.patch {
-                Some(_) => code
-                    .call::<1>(Callee::Patch(function), &[&args(lane), &outputs[..]].concat())[0],
-                None => outputs[0],
-            });
-            vectors.push(patched.collect());
+        for Step { work, args } in &graph.steps {
+            let Work::Call(function) = work else { unreachable!("folds have a loop of their own") };
+            let columns = operands(code, graph, args, &vectors);
+            vectors.push(apply(code, function, &columns));
         }
         graph.outputs.iter().map(|&value| vectors[graph.number(value)].clone()).collect()
     }
-}
-
-/// A value as a later step may read it. `ptxas` gets integer algebra across steps wrong, so it is
-/// left to know no more of a step's integer result than it does of a loaded one.
-fn hidden(code: &mut Builder, graph: &Graph, value: Value, register: Arg) -> Arg {
-    let dtype = graph.dtype(value);
-    if !matches!(value, Value::Step(_)) || !dtype.is_integer() {
-        return register;
-    }
-    code.part(
-        sized([Part::Hide4, Part::Hide2, Part::Hide4, Part::Hide8], dtype.size()),
-        &[register],
-    )
 }

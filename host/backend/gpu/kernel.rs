@@ -14,6 +14,8 @@ pub(crate) struct Kernel {
     /// What each 8-byte slot of the kernel's argument holds.
     pub params: Vec<Param>,
     pub shared_bytes: usize,
+    /// In a block.
+    pub threads: usize,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -55,6 +57,9 @@ pub(crate) enum Param {
         operand: usize,
         axis: usize,
     },
+    ChunkStride {
+        operand: usize,
+    },
     Setting {
         operand: usize,
         place: usize,
@@ -72,9 +77,11 @@ pub(crate) enum Count {
         axis: usize,
     },
     Len,
+    /// The elements before the flat loop's first vector, or before a window's first.
     Head,
+    /// The blocks, or the chunks of a row, that need no check against the end.
     WholeBlocks,
-    /// The tiled matrix's width (0) or height (1).
+    /// The tiled matrix's width (0) or height (1); a window's end (0) or the number of rows (1).
     Side(usize),
     /// The tiles in the direction that consecutive blocks take, and whether that is across.
     FirstTiles,
@@ -106,7 +113,7 @@ impl From<usize> for Arg {
 /// between operands, and arithmetic on broadcast values between lanes.
 #[derive(Default)]
 pub(super) struct Builder {
-    pub params: Vec<Param>,
+    params: Vec<Param>,
     calls: Vec<Call>,
     known: FxHashMap<Call, usize>,
 }
@@ -150,6 +157,28 @@ impl Builder {
 
     pub fn plus(&mut self, index: Arg, step: usize) -> Arg {
         if step == 0 { index } else { self.part(Part::Plus, &[index, step.into()]) }
+    }
+
+    /// `count * step + start`.
+    pub fn scaled(&mut self, count: Arg, step: usize, start: Arg) -> Arg {
+        if count == Arg::Constant(0) {
+            start
+        } else {
+            self.part(Part::Scaled, &[count, step.into(), start])
+        }
+    }
+
+    /// The whole kernel, given its loop and holes.
+    pub fn finish(
+        self,
+        entry: Part,
+        args: &[Arg],
+        holes: [Vec<Call>; 2],
+        shared_bytes: usize,
+        threads: usize,
+    ) -> Kernel {
+        let entry = Call { callee: Callee::Part(entry), args: args.into() };
+        Kernel { entry, holes, params: self.params, shared_bytes, threads }
     }
 
     /// Ends a hole, and starts the next.

@@ -1,31 +1,67 @@
 //! The grid and the arguments of one launch.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use stridewise_kernels::parts::index::Divisor;
 
 use super::kernel::{Count, Param};
-use super::recipe::{Form, THREADS, head, len_of};
+use super::recipe::{Form, THREADS, Teams, head, len_of};
+use crate::job::grid::Grid;
 use crate::job::walk::Walk;
 
-#[derive(Clone, Copy)]
 pub(crate) struct Launch<'a> {
-    pub walk: &'a Walk,
+    pub walk: Cow<'a, Walk>,
     scalars: &'a [u64],
     pub blocks: usize,
+    pub threads: usize,
+    is_across_first: bool,
     head: usize,
     whole_blocks: usize,
-    /// The tiled matrix's width and height, in elements and in tiles.
+    /// The matrix's width and height, in elements and in tiles.
     sides: [usize; 2],
     tiles: [usize; 2],
 }
 
 impl<'a> Launch<'a> {
-    pub const THREADS: usize = THREADS;
+    /// For the places `range` of each row, which must start a chunk.
+    pub(super) fn window(
+        teams: Teams,
+        grid: &'a Grid,
+        scalars: &'a [u64],
+        range: Range<usize>,
+    ) -> Self {
+        let (mut walk, outermost) = (Cow::Borrowed(&grid.walk), grid.along().end - 1);
+        let inner = grid.row_len() / walk.sizes[outermost];
+        let head = range.start % inner;
+        if range.start > 0 {
+            for operand in &mut walk.to_mut().operands {
+                operand.advance(outermost, range.start / inner);
+                let skipped = (range.start / teams.chunk()) as i64 * operand.chunk_stride;
+                operand.address = operand.address.wrapping_add_signed(skipped);
+            }
+        }
+        let tiles = [range.len().div_ceil(teams.chunk()), grid.rows().div_ceil(teams.rows())];
+        Self {
+            walk,
+            scalars,
+            blocks: tiles[0] * tiles[1],
+            threads: teams.threads(),
+            is_across_first: teams.is_along,
+            head,
+            whole_blocks: range.len() / teams.chunk(),
+            sides: [head + range.len(), grid.rows()],
+            tiles,
+        }
+    }
 
     pub(super) fn new(form: &Form, walk: &'a Walk, scalars: &'a [u64]) -> Self {
         let len = walk.len();
         let mut launch = Self {
-            walk,
+            walk: Cow::Borrowed(walk),
             scalars,
+            threads: THREADS,
+            is_across_first: true,
             blocks: 0,
             head: 0,
             whole_blocks: 0,
@@ -48,9 +84,19 @@ impl<'a> Launch<'a> {
                 launch.sides = passes.map(|pass| len_of(walk, &pass.sweep.minor));
                 launch.tiles = [0, 1].map(|way| launch.sides[way].div_ceil(passes[way].side()));
                 launch.blocks = launch.tiles[0] * launch.tiles[1];
+                // Going across writes the output in order, which is quicker. But where columns are
+                // much the shorter, going down keeps tiles that share cache lines close in time.
+                launch.is_across_first = launch.tiles[0] <= 4 * launch.tiles[1];
             }
+            Form::Folding(_) => unreachable!("folds are launched by window"),
         }
         launch
+    }
+
+    /// How many chunks of each row a window has.
+    #[cfg(feature = "simulator")]
+    pub fn chunks(&self) -> usize {
+        self.tiles[0]
     }
 
     pub fn argument(&self, param: Param) -> u64 {
@@ -58,18 +104,13 @@ impl<'a> Launch<'a> {
         match param {
             Param::Address { operand } => operands[operand].address,
             Param::Stride { operand, axis } => operands[operand].strides[axis].cast_unsigned(),
+            Param::ChunkStride { operand } => operands[operand].chunk_stride.cast_unsigned(),
             Param::Setting { operand, place } => operands[operand].settings[place],
             Param::Scalar(scalar) => self.scalars[scalar],
             Param::Count(count) => self.count(count).into(),
             Param::Multiplier(count) => Divisor::new(self.count(count)).multiplier.into(),
             Param::Shift(count) => Divisor::new(self.count(count)).shift.into(),
         }
-    }
-
-    /// Going across writes the output in order, which is quicker. But where columns are much the
-    /// shorter, going down keeps tiles that share cache lines close in time.
-    fn is_across_first(&self) -> bool {
-        self.tiles[0] <= 4 * self.tiles[1]
     }
 
     fn count(&self, count: Count) -> u32 {
@@ -79,8 +120,8 @@ impl<'a> Launch<'a> {
             Count::Head => self.head,
             Count::WholeBlocks => self.whole_blocks,
             Count::Side(way) => self.sides[way],
-            Count::FirstTiles => self.tiles[usize::from(!self.is_across_first())],
-            Count::IsAcrossFirst => self.is_across_first().into(),
+            Count::FirstTiles => self.tiles[usize::from(!self.is_across_first)],
+            Count::IsAcrossFirst => self.is_across_first.into(),
         };
         u32::try_from(count).expect("a piece has fewer than 2^31 elements")
     }

@@ -1,11 +1,13 @@
 //! From a job to kernel launches, for the GPU and for its simulator alike.
 //!
-//! A job too large for one kernel is cut into `segments`, and a walk too long for 32-bit indices
-//! into pieces. For each, `tuning` picks a [`Recipe`], `compose` turns that into calls of parts,
-//! and `launch` supplies the sizes and addresses that the recipe leaves open.
+//! A job too large for one kernel is cut into `segments`, and one too long for 32-bit indices into
+//! pieces. For each, `tuning` or `teams` picks a [`Recipe`], `compose` turns that into calls of
+//! parts, and `launch` supplies the sizes and addresses that the recipe leaves open.
 
 mod access;
+mod arithmetic;
 mod compose;
+mod folding;
 pub(crate) mod kernel;
 mod launch;
 pub(crate) mod ptx;
@@ -14,22 +16,30 @@ mod segments;
 mod shared;
 #[cfg(feature = "simulator")]
 mod simulator;
+mod teams;
 mod tiling;
+mod tree;
 mod tuning;
 
 pub(crate) use self::compose::compose;
 pub(crate) use self::launch::Launch;
 use self::ptx::PartText;
 pub(crate) use self::recipe::Recipe;
+use self::recipe::{Folding, Form, Teams};
 #[cfg(feature = "simulator")]
 pub(crate) use self::simulator::Simulator;
 use crate::base::error::Result;
-use crate::job::graph::Graph;
+use crate::job::graph::{Graph, Work};
+use crate::job::grid::Grid;
+use crate::job::passes::Backend;
 use crate::job::walk::Walk;
 use crate::job::{Action, Job};
 
 /// Indices must stay below 2^31, even those a little past the end.
 const MAX_PIECE_LEN: usize = (1 << 31) - (1 << 20);
+/// The most of a row that one launch takes, and the most blocks. Half the indices are left for the
+/// distance from the start of the row's outermost axis.
+const WINDOW: usize = 1 << 29;
 
 pub(crate) trait Launcher {
     /// Memory that is freed, when dropped, after the launches so far.
@@ -43,40 +53,95 @@ pub(crate) trait Launcher {
     unsafe fn launch(&self, recipe: Recipe, launch: Launch<'_>, action: Action) -> Result<()>;
 }
 
-/// # Safety
-/// The job must be [sound](Job) for the launcher.
-pub(crate) unsafe fn execute(launcher: &impl Launcher, job: Job, action: Action) -> Result<()> {
-    // SAFETY: passed on from the caller; segments and pieces visit only the job's elements.
-    unsafe {
-        if segments::fits_one_kernel(&job) {
-            return pieces(launcher, job.graph, &job.scalars, &job.walk, action);
+pub(crate) struct Gpu<'a, L>(pub &'a L, pub Action);
+
+impl<L: Launcher> Backend for Gpu<'_, L> {
+    type Scratch = L::Scratch;
+    type Plan = Teams;
+
+    fn scratch(&self, bytes: usize) -> Result<(L::Scratch, u64)> {
+        self.0.scratch(bytes)
+    }
+
+    unsafe fn map(&self, job: Job) -> Result<()> {
+        let walk = Walk::new(&job.shape, job.operands);
+        // SAFETY: passed on from the caller; segments and pieces visit only the job's elements.
+        unsafe {
+            if segments::fits_one_kernel(&job.graph, &walk) {
+                return self.pieces(job.graph, &job.scalars, &walk);
+            }
+            let job = Job { shape: walk.sizes, operands: walk.operands, ..job };
+            segments::run(job, self.0, |part| {
+                self.pieces(part.graph, &part.scalars, &Walk::new(&part.shape, part.operands))
+            })
         }
-        segments::run(&job, launcher, |part| {
-            pieces(launcher, part.graph, &part.scalars, &part.walk, action)
-        })
+    }
+
+    fn plan_rows(&self, graph: &Graph, grid: &Grid) -> Option<Teams> {
+        segments::fits_one_kernel(graph, &grid.walk).then(|| teams::for_rows(graph, grid))?
+    }
+
+    fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Teams, usize)> {
+        let is_reachable = grid.row_len() / grid.walk.sizes[grid.along().end - 1] <= WINDOW;
+        let fits = is_reachable && segments::fits_one_kernel(graph, &grid.walk);
+        let teams = fits.then(|| teams::for_chunks(graph, grid, limit))??;
+        Some((teams, teams.chunk()))
+    }
+
+    unsafe fn fold(&self, teams: Teams, graph: Graph, scalars: &[u64], grid: Grid) -> Result<()> {
+        let (row_len, rows) = (grid.row_len(), grid.rows());
+        let blocks = row_len.min(WINDOW).div_ceil(teams.chunk()) * rows.div_ceil(teams.rows());
+        // SAFETY: passed on from the caller; the halves and windows visit only the grid's elements.
+        unsafe {
+            if rows > WINDOW || blocks > WINDOW {
+                let [low, high] = grid.halves();
+                self.fold(teams, graph.clone(), scalars, low)?;
+                return self.fold(teams, graph, scalars, high);
+            }
+            let mut recipe =
+                Some(Recipe { graph, form: Form::Folding(Box::new(Folding::new(teams, &grid))) });
+            for start in (0..row_len).step_by(WINDOW) {
+                let end = row_len.min(start + WINDOW);
+                let recipe = if end < row_len { recipe.clone() } else { recipe.take() };
+                let launch = Launch::window(teams, &grid, scalars, start..end);
+                self.0.launch(recipe.expect("only the last window takes it"), launch, self.1)?;
+            }
+        }
+        Ok(())
     }
 }
 
-/// # Safety
-/// As for [`execute`].
-unsafe fn pieces(
-    launcher: &impl Launcher,
-    graph: Graph,
-    scalars: &[u64],
-    walk: &Walk,
-    action: Action,
-) -> Result<()> {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        if walk.len() > MAX_PIECE_LEN {
-            let [low, high] = walk.halves(walk.rank() - 1);
-            pieces(launcher, graph.clone(), scalars, &low, action)?;
-            return pieces(launcher, graph, scalars, &high, action);
+impl<L: Launcher> Gpu<'_, L> {
+    /// # Safety
+    /// The walk must be that of a sound job without folds.
+    unsafe fn pieces(&self, graph: Graph, scalars: &[u64], walk: &Walk) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if walk.len() > MAX_PIECE_LEN {
+                let [low, high] = walk.halves(walk.rank() - 1);
+                self.pieces(graph.clone(), scalars, &low)?;
+                return self.pieces(graph, scalars, &high);
+            }
+            let weight = weight(&graph);
+            let recipe = tuning::choose(graph, walk, weight);
+            let launch = Launch::new(&recipe.form, walk, scalars);
+            self.0.launch(recipe, launch, self.1)
         }
-        let weight =
-            graph.steps.iter().map(|step| PartText::named(step.function.name).weight).sum();
-        let recipe = tuning::choose(graph, walk, weight);
-        let launch = Launch::new(&recipe.form, walk, scalars);
-        launcher.launch(recipe, launch, action)
     }
+}
+
+/// About how many instructions one copy of the graph's arithmetic adds to a kernel.
+fn weight(graph: &Graph) -> usize {
+    let mut weight = 0;
+    let mut add = |name| weight += PartText::named(name).weight;
+    for step in &graph.steps {
+        match step.work {
+            Work::Call(function) => add(function.name),
+            Work::Fold(fold, 0) => {
+                _ = fold.merge(&[(); 3], &[(); 3], |function, _| add(function.name))
+            }
+            Work::Fold(..) => {}
+        }
+    }
+    weight
 }

@@ -3,10 +3,12 @@
 use smallvec::SmallVec;
 
 use crate::job::graph::{Graph, Input};
+use crate::job::grid::Grid;
 use crate::job::walk::{Operand, Walk};
 
-/// Threads in a block.
+/// Threads in a block, unless a row needs more or fewer.
 pub(crate) const THREADS: usize = 256;
+pub(super) const WARP: usize = 32;
 /// The widest memory access.
 pub(super) const VECTOR_BYTES: usize = 16;
 
@@ -20,6 +22,38 @@ pub(crate) struct Recipe {
 pub(crate) enum Form {
     Flat(Sweep),
     Tiled(Box<Tiling>),
+    Folding(Box<Folding>),
+}
+
+/// Each block folds one chunk of a few rows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Folding {
+    pub teams: Teams,
+    pub sweep: Sweep,
+    /// Whether the loop's holes are used: that without checks against a row's end, and that with.
+    pub holes: [bool; 2],
+    /// Whether a row can end inside a vector.
+    pub is_ragged: bool,
+    /// Whether a row has several chunks.
+    pub is_chunked: bool,
+}
+
+/// How a block's threads share its rows. A *team* is the threads that fold the same rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Teams {
+    /// Whether vectors and neighbouring threads lie along a row, or else across rows.
+    pub is_along: bool,
+    /// Elements in a vector.
+    pub lanes: usize,
+    /// Teams in a block: a power of two.
+    pub count: usize,
+    /// Threads in a team: a power of two, or whole warps if the team is alone and lies along.
+    pub members: usize,
+    /// The vectors that a member holds along a row. Unless it is a power of two, the team holds the
+    /// whole row in one warp (along) or in one thread (across).
+    pub depth: usize,
+    /// How many times over a team holds that, from other rows.
+    pub repeats: usize,
 }
 
 /// The walk seen as a matrix and cut into tiles. Rows run along the output's nearest axes, and
@@ -65,7 +99,7 @@ pub(crate) struct Sweep {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Access {
     /// One bit for each axis along which the operand is not broadcast.
-    pub moving_axes: u32,
+    pub moving_axes: u64,
     /// Whether elements are evenly spaced along the whole minor index, and along the major one.
     pub is_linear: [bool; 2],
     /// Whether some stride needs more than 32 bits.
@@ -142,7 +176,76 @@ impl Pass {
     }
 }
 
+impl Teams {
+    pub(super) fn threads(self) -> usize {
+        self.count * self.members
+    }
+
+    /// The lanes of a vector that lie along a row, and across rows. One of the two is 1.
+    pub(super) fn spread(self) -> [usize; 2] {
+        if self.is_along { [self.lanes, 1] } else { [1, self.lanes] }
+    }
+
+    /// The elements of a row that a block takes.
+    pub(super) fn chunk(self) -> usize {
+        self.members * self.depth * self.spread()[0]
+    }
+
+    /// The rows that a block takes.
+    pub(super) fn rows(self) -> usize {
+        self.count * self.repeats * self.spread()[1]
+    }
+
+    /// The members of a team that share a warp.
+    pub(super) fn members_in_warp(self) -> usize {
+        self.members.min(if self.is_along { WARP } else { (WARP / self.count).max(1) })
+    }
+
+    /// The warps over which a team is spread.
+    pub(super) fn warps(self) -> usize {
+        self.members / self.members_in_warp()
+    }
+
+    /// The shared memory in which the warps of a team exchange the graph's states.
+    pub(super) fn shared_bytes(self, graph: &Graph) -> usize {
+        let values = graph.folds().flat_map(|(_, fold)| fold.identity());
+        let bytes: usize = values.map(|value| value.dtype.size().max(4)).sum();
+        if self.warps() == 1 { 0 } else { bytes * self.rows() * self.warps() }
+    }
+}
+
+impl Folding {
+    pub(super) fn new(teams: Teams, grid: &Grid) -> Self {
+        let (len, chunk) = (grid.row_len(), teams.chunk());
+        let is_ragged = !len.is_multiple_of(teams.spread()[0]);
+        // Checks that come once for each long vector are not worth a second copy of the code.
+        let are_checks_cheap = !is_ragged && teams.lanes >= 4;
+        let is_checked = !len.is_multiple_of(chunk);
+        Self {
+            teams,
+            sweep: Sweep::of_grid(grid, teams.is_along, teams.lanes),
+            holes: [len >= chunk && !(is_checked && are_checks_cheap), is_checked],
+            is_ragged,
+            is_chunked: len > chunk,
+        }
+    }
+}
+
 impl Sweep {
+    pub(super) fn of_grid(grid: &Grid, is_along: bool, lanes: usize) -> Self {
+        let [along, across]: [Axes; 2] =
+            [grid.along(), grid.across()].map(|axes| axes.map(|axis| axis as u8).collect());
+        let (minor, major) = if is_along { (along, across) } else { (across, along) };
+        Self::new(&grid.walk, &minor, &major, lanes, 0)
+    }
+
+    /// The same order, one element at a time.
+    pub(super) fn by_element(&self) -> Self {
+        let mut single = Self { lanes: 1, unroll: 1, ..self.clone() };
+        single.accesses.iter_mut().for_each(|access| access.span = Span::OneRun);
+        single
+    }
+
     /// Vectors start at `head` and at every `lanes` elements after it.
     pub(super) fn new(walk: &Walk, minor: &[u8], major: &[u8], lanes: usize, head: usize) -> Self {
         let mut sweep = Self {
@@ -184,7 +287,7 @@ impl Sweep {
             Span::Scattered
         };
         let moving_axes =
-            (0..).zip(strides).map(|(axis, &stride)| u32::from(stride != 0) << axis).sum();
+            (0..).zip(strides).map(|(axis, &stride)| u64::from(stride != 0) << axis).sum();
         let is_far = strides.iter().any(|&stride| i32::try_from(stride).is_err());
         Access { moving_axes, is_linear, is_far, spacing, span }
     }

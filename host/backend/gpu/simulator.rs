@@ -1,19 +1,25 @@
-//! Runs kernels on the host, one thread after another, from the same parts that the PTX holds.
+//! Runs kernels on the host, from the same parts that the PTX holds. The threads of a block go
+//! through each hole together, call by call.
 //!
 //! It panics where a GPU would fault or misbehave: on an access that is misaligned or outside the
-//! operands, a read of unwritten shared memory, or registers of different widths being joined.
+//! operands, shared memory that is unwritten or raced for, a barrier or shuffle that some threads
+//! miss, or registers of different widths being joined.
 
 use std::ops::Range;
 
+use stridewise_kernels::parts::Part;
 use stridewise_kernels::source::{BLOCK_BYTES, Block};
 use stridewise_kernels::thread::Thread;
 
 use super::kernel::{Arg, Call, Callee, Kernel};
+use super::recipe::WARP;
 use super::{Launch, Launcher, Recipe, compose};
+use crate::backend::cpu::Cpu;
 use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::Action;
 use crate::job::graph::Input;
+use crate::job::passes::Backend;
 
 pub(crate) struct Simulator;
 
@@ -21,9 +27,7 @@ impl Launcher for Simulator {
     type Scratch = HostBuffer;
 
     fn scratch(&self, bytes: usize) -> Result<(HostBuffer, u64)> {
-        let buffer = HostBuffer::new(bytes)?;
-        let address = buffer.address();
-        Ok((buffer, address))
+        Cpu.scratch(bytes)
     }
 
     unsafe fn launch(&self, recipe: Recipe, launch: Launch<'_>, action: Action) -> Result<()> {
@@ -32,18 +36,15 @@ impl Launcher for Simulator {
         if action == Action::CompileOnly {
             return Ok(());
         }
+        assert!(
+            kernel.threads == launch.threads
+                && kernel.threads.is_multiple_of(WARP)
+                && kernel.threads <= 1024
+        );
         let extent = |operand: usize| {
             let operand = &launch.walk.operands[operand];
-            let reaches = launch
-                .walk
-                .sizes
-                .iter()
-                .zip(&operand.strides)
-                .map(|(&size, stride)| (size as i64 - 1) * stride);
-            let (below, above) = reaches
-                .fold((0, 0), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
-            operand.address.wrapping_add_signed(below)
-                ..operand.address.wrapping_add_signed(above) + operand.width as u64
+            let Range { start, end } = operand.extent(&launch.walk.sizes);
+            start..end.wrapping_add_signed(operand.chunk_stride * (launch.chunks() as i64 - 1))
         };
         let outputs = recipe.graph.outputs.len();
         let inputs = (outputs..launch.walk.operands.len())
@@ -54,12 +55,16 @@ impl Launcher for Simulator {
             readable: inputs.map(extent).collect(),
             writable: (0..outputs).map(extent).collect(),
             shared: Vec::new(),
-            results: Vec::new(),
+            results: vec![
+                Default::default();
+                kernel.threads * kernel.holes.iter().map(Vec::len).max().unwrap_or(0)
+            ],
             block: 0,
             thread: 0,
-            phase: 0,
-            barriers: 0,
-            hole_argument: 0,
+            epoch: 0,
+            route: None,
+            hole_arguments: vec![0; kernel.threads],
+            call: None,
             args: &[],
             outputs: 0,
         };
@@ -76,20 +81,36 @@ struct Register {
     bytes: usize,
 }
 
+#[derive(Clone, Copy)]
+struct SharedByte {
+    value: u8,
+    writer: usize,
+    epoch: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    Hole { hole: usize, argument: u32 },
+    Barrier,
+}
+
 struct Machine<'a> {
     kernel: &'a Kernel,
     params: Vec<u64>,
     readable: Vec<Range<u64>>,
     writable: Vec<Range<u64>>,
-    shared: Vec<Option<u8>>,
-    /// The outputs of the current hole's calls so far.
+    shared: Vec<Option<SharedByte>>,
+    /// The outputs of the current hole's calls, by call and then by thread.
     results: Vec<[Register; 4]>,
     block: u32,
-    thread: u32,
-    /// Each thread is run once for each stretch between barriers. Only that stretch's holes act.
-    phase: usize,
-    barriers: usize,
-    hole_argument: u32,
+    thread: usize,
+    /// The number of barriers that the block has passed.
+    epoch: usize,
+    /// While a thread runs the loop itself: what it meets, to be run later for all threads at once.
+    route: Option<Vec<Stop>>,
+    hole_arguments: Vec<u32>,
+    /// The current call of a hole, and its number.
+    call: Option<(usize, &'a Call)>,
     /// The current call's unread arguments, and how many outputs it has set.
     args: &'a [Arg],
     outputs: usize,
@@ -109,14 +130,56 @@ fn check(ranges: &[Range<u64>], address: u64, bytes: usize) {
 
 impl<'a> Machine<'a> {
     fn run_block(&mut self, block: u32) {
-        (self.block, self.phase) = (block, 0);
-        self.shared = vec![None; self.kernel.shared_bytes];
-        while self.phase <= self.barriers {
-            for thread in 0..Launch::THREADS as u32 {
-                (self.thread, self.barriers) = (thread, 0);
-                self.call(&self.kernel.entry);
+        (self.block, self.shared) = (block, vec![None; self.kernel.shared_bytes]);
+        let threads = 0..self.kernel.threads;
+        let route_of = |thread| {
+            (self.thread, self.route) = (thread, Some(Vec::new()));
+            self.call(&self.kernel.entry);
+            self.route.take().unwrap_or_default()
+        };
+        let routes: Vec<_> = threads.map(route_of).collect();
+        for turn in 0..routes.iter().map(Vec::len).max().unwrap_or(0) {
+            let mut visitors = [Vec::new(), Vec::new()];
+            for (thread, route) in routes.iter().enumerate() {
+                if let Some(&Stop::Hole { hole, argument }) = route.get(turn) {
+                    visitors[hole].push(thread);
+                    self.hole_arguments[thread] = argument;
+                }
             }
-            self.phase += 1;
+            let waiting =
+                routes.iter().filter(|route| route.get(turn) == Some(&Stop::Barrier)).count();
+            assert!([0, routes.len()].contains(&waiting), "some threads miss a barrier");
+            self.epoch += usize::from(waiting > 0);
+            for (hole, threads) in visitors.iter().enumerate().filter(|hole| !hole.1.is_empty()) {
+                self.run_hole(hole, threads);
+            }
+        }
+    }
+
+    fn run_hole(&mut self, hole: usize, threads: &[usize]) {
+        for (number, call) in self.kernel.holes[hole].iter().enumerate() {
+            let is_shared = matches!(call.callee, Callee::Part(Part::Barrier | Part::Shuffle));
+            assert!(!is_shared || threads.len() == self.kernel.threads, "some threads miss a call");
+            self.epoch += usize::from(call.callee == Callee::Part(Part::Barrier));
+            self.call = Some((number, call));
+            for &thread in threads {
+                self.thread = thread;
+                self.results[number * self.kernel.threads + thread] = Default::default();
+                self.call(call);
+            }
+        }
+    }
+
+    fn read(&self, arg: Arg, thread: usize, bytes: usize) -> u64 {
+        match arg {
+            Arg::Constant(value) => value.cast_unsigned(),
+            Arg::Param(slot) => self.params[slot],
+            Arg::Hole => self.hole_arguments[thread].into(),
+            Arg::Result { call, output } => {
+                let register = self.results[call * self.kernel.threads + thread][output];
+                assert_eq!(register.bytes, register_bytes(bytes), "the registers' widths differ");
+                register.word
+            }
         }
     }
 
@@ -151,21 +214,14 @@ impl<'a> Machine<'a> {
 
 impl Thread for Machine<'_> {
     fn input(&mut self, bytes: usize) -> u64 {
-        match *self.args.split_off_first().expect("a part was given too few arguments") {
-            Arg::Constant(value) => value.cast_unsigned(),
-            Arg::Param(slot) => self.params[slot],
-            Arg::Hole => self.hole_argument.into(),
-            Arg::Result { call, output } => {
-                let register = self.results[call][output];
-                assert_eq!(register.bytes, register_bytes(bytes), "the registers' widths differ");
-                register.word
-            }
-        }
+        let arg = *self.args.split_off_first().expect("a part was given too few arguments");
+        self.read(arg, self.thread, bytes)
     }
 
     fn output(&mut self, bytes: usize, word: u64) {
-        let registers = self.results.last_mut().expect("only calls in holes have outputs");
-        registers[self.outputs] = Register { word, bytes: register_bytes(bytes) };
+        let (number, _) = self.call.expect("only calls in holes have outputs");
+        self.results[number * self.kernel.threads + self.thread][self.outputs] =
+            Register { word, bytes: register_bytes(bytes) };
         self.outputs += 1;
     }
 
@@ -174,22 +230,21 @@ impl Thread for Machine<'_> {
     }
 
     fn thread_index(&self) -> u32 {
-        self.thread
+        self.thread as u32
     }
 
     fn barrier(&mut self) {
-        self.barriers += 1;
+        self.route.iter_mut().for_each(|route| route.push(Stop::Barrier));
+    }
+
+    fn shuffle(&mut self, _: u32, flipped: u32) -> u32 {
+        assert!((flipped as usize) < WARP, "a shuffle leaves its warp");
+        let (_, call) = self.call.expect("only calls in holes shuffle");
+        self.read(call.args[0], self.thread ^ flipped as usize, 4) as u32
     }
 
     fn hole(&mut self, hole: usize, argument: u32) -> u32 {
-        if self.barriers == self.phase {
-            self.hole_argument = argument;
-            self.results.clear();
-            for call in &self.kernel.holes[hole] {
-                self.results.push(Default::default());
-                self.call(call);
-            }
-        }
+        self.route.as_mut().expect("only loops have holes").push(Stop::Hole { hole, argument });
         argument
     }
 
@@ -213,7 +268,9 @@ impl Thread for Machine<'_> {
         assert!(offset.is_multiple_of(bytes as u32), "a shared load is misaligned");
         let bytes = self.shared[offset as usize..][..bytes].iter().rev();
         bytes.fold(0, |word, byte| {
-            word << 8 | u32::from(byte.expect("shared memory was not written"))
+            let byte = byte.expect("shared memory was not written");
+            assert!(byte.epoch < self.epoch || byte.writer == self.thread, "a shared load races");
+            word << 8 | u32::from(byte.value)
         })
     }
 
@@ -222,6 +279,7 @@ impl Thread for Machine<'_> {
         for (slot, byte) in
             self.shared[offset as usize..][..bytes].iter_mut().zip(word.to_le_bytes())
         {
+            let byte = SharedByte { value: byte, writer: self.thread, epoch: self.epoch };
             assert!(slot.replace(byte).is_none(), "shared memory was written twice");
         }
     }

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::recipe::{Axes, Pass, Sweep, THREADS, Tiling, VECTOR_BYTES, len_of, linear_run};
+use super::recipe::{Axes, Pass, Sweep, THREADS, Tiling, VECTOR_BYTES, WARP, len_of, linear_run};
 use super::tuning::{Tuner, power_of_two_below};
 use crate::job::graph::Input;
 
@@ -26,7 +26,6 @@ const MAX_STAGED_BYTES: usize = 16;
 const WIDE_LOADS: usize = 4;
 const NARROW_LOADS: usize = 16;
 const MAX_REPEATS: usize = 8;
-const WARP: usize = 32;
 /// A transposed operand with this few rows is read in place: a warp's loads cover whole sectors.
 const MAX_GATHERED_ROWS: usize = 8;
 /// So is one with a few more, if the tile would move small elements one by one.

@@ -1,4 +1,4 @@
-//! The two kernel loops. The host fills their holes with loads, arithmetic and stores.
+//! The kernel loops. The host fills their holes with loads, arithmetic and stores.
 
 use crate::thread::Thread;
 
@@ -55,5 +55,24 @@ fn passes(thread: &mut impl Thread, hole: usize, step: u32, slots: u32) {
         if start >= slots {
             break;
         }
+    }
+}
+
+/// Gives each block one chunk of a few rows. Each hole gets the chunk's number: hole 0 those of the
+/// first `whole_chunks`, which need no check against the row's end, and hole 1 the rest.
+#[inline(always)]
+pub fn folding(
+    thread: &mut impl Thread,
+    first_count: u32,
+    multiplier: u32,
+    shift: u32,
+    is_along: u32,
+    whole_chunks: u32,
+) {
+    let [chunk, _] = super::index::tile(thread, first_count, multiplier, shift, is_along);
+    if chunk < whole_chunks {
+        thread.hole(0, chunk);
+    } else {
+        thread.hole(1, chunk);
     }
 }

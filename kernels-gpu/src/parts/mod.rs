@@ -4,6 +4,7 @@ mod access;
 pub mod index;
 mod lanes;
 mod loops;
+mod teams;
 
 use crate::thread::{Thread, export_part, receive, send};
 
@@ -51,6 +52,7 @@ parts! {
     "ptx-kernel" {
         FlatLoop = loops::flat, (thread, threads, lanes, unroll, head, whole_blocks, len);
         TiledLoop = loops::tiled, (thread, stage_step, stage_slots, compute_step, compute_slots);
+        FoldLoop = loops::folding, (thread, first_count, multiplier, shift, is_along, whole_chunks);
     }
     "C" {
         Tile = index::tile, (thread, first_count, multiplier, shift, is_across_first);
@@ -65,6 +67,13 @@ parts! {
         AdvanceFar = index::advance_far, (address, count, stride);
         Displace = index::displace, (address, offset);
         Straddle = index::straddle, (first, last, coordinate, size, lane);
+
+        ThreadBits = teams::thread_bits, (thread, shift, mask);
+        Scaled = teams::scaled, (count, step, start);
+        Confined = teams::confined, (index, end, inside);
+        Shuffle = teams::shuffle, (thread, word, flipped);
+        Barrier = teams::barrier, (thread, number);
+        Post = teams::post, (thread, wanted, offset, more, word);
 
         Draw = crate::source::draw, (seed, place, address);
         Load1 = access::load::<1, 1>, (thread, address);

@@ -16,7 +16,7 @@ mod same_bits;
 mod scalars;
 mod signature;
 mod spelling;
-mod value;
+pub mod value;
 
 #[allow(dead_code)]
 #[path = "../../../kernels-gpu/tests/math/measure.rs"]

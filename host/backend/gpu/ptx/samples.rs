@@ -6,9 +6,13 @@ use stridewise_kernels::dtype::DType;
 use stridewise_kernels::fill::random::BITS_16;
 use stridewise_kernels::registry::Row;
 
-use crate::backend::gpu::{Recipe, tuning};
+use crate::backend::gpu::recipe::{Folding, Form};
+use crate::backend::gpu::{Recipe, teams, tuning};
 use crate::base::layout::Layout;
-use crate::job::graph::{Graph, Input, Step, Value};
+use crate::job::Job;
+use crate::job::fold::{Fold, Rule};
+use crate::job::graph::{Graph, Input, Step, Value, Work};
+use crate::job::grid::Grid;
 use crate::job::walk::{Operand, Walk};
 
 /// Casts from each width to each width, over each kind of layout.
@@ -42,7 +46,8 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
                 } else {
                     cast(input.dtype(), dtype)
                 };
-                let step = |function, arg| Step { function, args: smallvec![arg] };
+                let step =
+                    |function, arg| Step { work: Work::Call(function), args: smallvec![arg] };
                 let back = cast(dtype, input.dtype());
                 let graph = Graph {
                     inputs: smallvec![input],
@@ -58,5 +63,30 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
             }
         }
     }
+    recipes.push(folding());
     recipes
+}
+
+/// A sum of rows that each take several warps.
+fn folding() -> Recipe {
+    let shape = [8, 5000];
+    let sum = Work::Fold(Fold { rule: Rule::Sum, dtype: DType::F64 }, 0);
+    let graph = Graph {
+        inputs: smallvec![Input::Memory(DType::F64)],
+        scalars: smallvec![],
+        steps: smallvec![Step { work: sum, args: smallvec![Value::Input(0)] }],
+        outputs: smallvec![Value::Step(0)],
+    };
+    let operands =
+        [[8, 1], shape].map(|own| Operand::new(0, 8, &Layout::row_major(&own).unwrap(), 2));
+    let job = Job {
+        graph,
+        scalars: Vec::new(),
+        shape: shape[..].into(),
+        reduced: 0b10,
+        operands: operands.into(),
+    };
+    let grid = Grid::new(&job);
+    let teams = teams::for_rows(&job.graph, &grid).unwrap();
+    Recipe { graph: job.graph, form: Form::Folding(Box::new(Folding::new(teams, &grid))) }
 }

@@ -37,8 +37,7 @@ pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
     text += ".visible .const .align 8 .b64 opaque_zero = 0;\n";
     text.extend(splicer.needs.iter().map(|support| support.declaration));
     text.extend(splicer.needs.iter().map(|support| support.definition));
-    let (entry, bytes, threads) =
-        (entry_name(kernel), 8 * kernel.params.len(), crate::backend::gpu::Launch::THREADS);
+    let (entry, bytes, threads) = (entry_name(kernel), 8 * kernel.params.len(), kernel.threads);
     text += &format!(".visible .entry {entry}(.param .align 8 .b8 args[{bytes}])\n");
     text += &format!(".maxntid {threads}, 1, 1\n{{\n.reg .b32 %hole;\n");
     for (slot, bits) in splicer.params {
@@ -54,7 +53,7 @@ pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
 /// Names the loop and the first few functions, so that a profiler's line leads to the expression.
 fn entry_name(kernel: &Kernel) -> String {
     let mut names = vec!["stridewise", kernel.entry.callee.name()];
-    for call in &kernel.holes[1] {
+    for call in kernel.holes.iter().rev().flatten() {
         let name = call.callee.name();
         let is_telling = matches!(call.callee, Callee::Function(_) | Callee::Source(_))
             && !name.starts_with("cast_");
@@ -98,7 +97,9 @@ impl Splicer {
         let mut text = part.body.replace("%out", &format!("%v{number}_"));
         for (input, (&arg, &bits)) in call.args.iter().zip(part.inputs).enumerate() {
             let operand = match arg {
-                Arg::Constant(value) => value.to_string(),
+                Arg::Constant(value) => {
+                    format!("{:#x}", value.cast_unsigned() & u64::MAX >> (64 - bits))
+                }
                 Arg::Hole => "%hole".to_owned(),
                 Arg::Result { call, output } => format!("%v{call}_{output}"),
                 Arg::Param(slot) => {

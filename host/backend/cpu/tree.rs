@@ -1,0 +1,284 @@
+//! A fold's tree over blocks, which arrive in the order of the row.
+
+use std::ops::Add;
+
+use smallvec::{SmallVec, smallvec};
+use stridewise_kernels::dtype::DType;
+use stridewise_kernels::function::MAX_ARITY;
+
+use super::block::run;
+use super::copy::{every_other, fill};
+use crate::base::error::Result;
+use crate::base::memory::{HostBuffer, pointer_to};
+use crate::job::fold::{Fold, Rule, State};
+
+/// Rows side by side from which each place along them is worth a call of its own.
+const WIDE: usize = 256;
+/// Elements whose sum is formed in registers.
+const GROUP: usize = 32;
+
+/// How a block's elements lie: `rows` rows with `len` places each.
+#[derive(Clone, Copy)]
+pub(super) struct Patch {
+    pub rows: usize,
+    pub len: usize,
+    /// Whether a row's elements are consecutive, or else those of one place.
+    pub is_along: bool,
+}
+
+/// One value of the states of a block.
+#[derive(Clone, Copy)]
+pub(super) struct Column {
+    pub start: *const u8,
+    pub tenure: Tenure,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tenure {
+    /// The next block overwrites it.
+    Block,
+    Lasting,
+    Pooled,
+}
+
+/// Buffers that each hold a block of any type.
+pub(super) struct Pool {
+    len: usize,
+    buffers: Vec<HostBuffer>,
+    free: Vec<*mut u8>,
+}
+
+impl Pool {
+    pub fn new(len: usize) -> Self {
+        Self { len, buffers: Vec::new(), free: Vec::new() }
+    }
+
+    /// Makes sure that [`take`](Self::take) can be called for a whole merge.
+    fn stock(&mut self) -> Result<()> {
+        const ENOUGH: usize = 16;
+        while self.free.len() < ENOUGH {
+            let buffer = HostBuffer::new(8 * self.len)?;
+            self.free.insert(0, pointer_to(buffer.address()));
+            self.buffers.push(buffer);
+        }
+        Ok(())
+    }
+
+    fn take(&mut self) -> Column {
+        Column { start: self.free.pop().expect("the pool was stocked"), tenure: Tenure::Pooled }
+    }
+
+    pub fn lend(&mut self) -> Result<Column> {
+        self.stock().map(|()| self.take())
+    }
+
+    pub fn release(&mut self, columns: &[Column]) {
+        let pooled = columns.iter().filter(|column| column.tenure == Tenure::Pooled);
+        self.free.extend(pooled.map(|column| column.start.cast_mut()));
+    }
+}
+
+/// # Safety
+/// Each method needs its columns to hold valid values for the patch, which must fit the pool's
+/// buffers.
+pub(super) struct Tree {
+    fold: Fold,
+    /// The states of whole subtrees, each with its height. They get lower towards the end.
+    stack: Vec<(u32, State<Column>)>,
+}
+
+impl Tree {
+    pub fn new(fold: Fold) -> Self {
+        Self { fold, stack: Vec::new() }
+    }
+
+    /// Adds the rows' next elements. All but a chunk's last patch must have one length, which is a
+    /// power of two.
+    pub unsafe fn push(
+        &mut self,
+        mut states: State<Column>,
+        mut patch: Patch,
+        pool: &mut Pool,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if !patch.is_along && patch.rows >= WIDE {
+                return (0..patch.len).try_for_each(|place| {
+                    let at = |(component, column): (usize, &Column)| {
+                        let bytes = place * patch.rows * self.fold.dtype_of(component).size();
+                        Column { start: column.start.add(bytes), ..*column }
+                    };
+                    self.stack_up(states.iter().enumerate().map(at).collect(), patch.rows, pool)
+                });
+            }
+            while patch.len > 1 {
+                pool.stock()?;
+                let (shorter, len) = self
+                    .sum_of_groups(&states, patch, pool)
+                    .unwrap_or_else(|| self.halve(&states, patch, pool));
+                pool.release(&std::mem::replace(&mut states, shorter));
+                patch.len = len;
+            }
+            self.stack_up(states, patch.rows, pool)
+        }
+    }
+
+    /// The state of all that was pushed, which the caller releases.
+    pub unsafe fn finish(&mut self, rows: usize, pool: &mut Pool) -> Result<State<Column>> {
+        let (_, mut state) = self.stack.pop().expect("a row has elements");
+        while let Some((_, earlier)) = self.stack.pop() {
+            pool.stock()?;
+            // SAFETY: passed on from the caller.
+            state = unsafe { self.merge(&earlier, &state, rows, pool) };
+        }
+        Ok(state)
+    }
+
+    unsafe fn stack_up(
+        &mut self,
+        mut state: State<Column>,
+        rows: usize,
+        pool: &mut Pool,
+    ) -> Result<()> {
+        let mut height = 0;
+        while let Some((_, earlier)) = self.stack.pop_if(|top| top.0 == height) {
+            pool.stock()?;
+            // SAFETY: passed on from the caller.
+            state = unsafe { self.merge(&earlier, &state, rows, pool) };
+            height += 1;
+        }
+        for (component, column) in state.iter_mut().enumerate() {
+            if column.tenure == Tenure::Block {
+                let (copy, bytes) = (pool.lend()?, rows * self.fold.dtype_of(component).size());
+                // SAFETY: the copy's buffer is free.
+                unsafe { column.start.copy_to_nonoverlapping(copy.start.cast_mut(), bytes) };
+                *column = copy;
+            }
+        }
+        self.stack.push((height, state));
+        Ok(())
+    }
+
+    /// Merges `len` pairs of states, and releases them.
+    unsafe fn merge(
+        &self,
+        left: &[Column],
+        right: &[Column],
+        len: usize,
+        pool: &mut Pool,
+    ) -> State<Column> {
+        let mut made = SmallVec::<[Column; 8]>::new();
+        let state = self.fold.merge(left, right, |function, args| {
+            let (result, columns) = (
+                pool.take(),
+                args.iter().map(|arg| arg.start).collect::<SmallVec<[_; MAX_ARITY]>>(),
+            );
+            // SAFETY: the result's buffer is free, and the caller vouches for the rest.
+            unsafe { run(function, &columns, result.start.cast_mut(), len) };
+            made.push(result);
+            result
+        });
+        made.retain(|column| state.iter().all(|kept| kept.start != column.start));
+        [&made[..], left, right].into_iter().for_each(|columns| pool.release(columns));
+        state
+    }
+
+    /// One level of the tree, and the rows' length after it. The identity pads an odd row.
+    unsafe fn halve(
+        &self,
+        states: &[Column],
+        patch: Patch,
+        pool: &mut Pool,
+    ) -> (State<Column>, usize) {
+        let (pairs, len) = (patch.len / 2, patch.len.div_ceil(2));
+        // A line is a run of units, among which neighbours are paired.
+        let (lines, unit) = if patch.is_along { (patch.rows, 1) } else { (1, patch.rows) };
+        let (mut left, mut right) = (State::new(), State::new());
+        for (column, identity) in states.iter().zip(self.fold.identity()) {
+            let (sides, bytes) = ([pool.take(), pool.take()], unit * identity.dtype.size());
+            let [to_left, to_right] = sides.map(|side| side.start.cast_mut());
+            // SAFETY: each side takes half of the column, rounded up.
+            unsafe {
+                if pairs == len {
+                    every_other(column.start, to_left, bytes, lines * len);
+                    every_other(column.start.add(bytes), to_right, bytes, lines * len);
+                } else {
+                    for line in 0..lines {
+                        let (from, to) =
+                            (column.start.add(line * patch.len * bytes), line * len * bytes);
+                        every_other(from, to_left.add(to), bytes, len);
+                        every_other(from.add(bytes), to_right.add(to), bytes, pairs);
+                        fill(
+                            to_right.add(to + pairs * bytes),
+                            identity.dtype.size(),
+                            identity.word,
+                            unit,
+                        );
+                    }
+                }
+            }
+            left.push(sides[0]);
+            right.push(sides[1]);
+        }
+        // SAFETY: both sides were just filled.
+        (unsafe { self.merge(&left, &right, patch.rows * len, pool) }, len)
+    }
+
+    /// Several levels at once, for the sums of floats that must keep up with memory.
+    unsafe fn sum_of_groups(
+        &self,
+        states: &[Column],
+        patch: Patch,
+        pool: &mut Pool,
+    ) -> Option<(State<Column>, usize)> {
+        let is_sum = self.fold.rule == Rule::Sum && self.fold.dtype.is_float();
+        if !is_sum || !patch.is_along || patch.len < GROUP / 2 {
+            return None;
+        }
+        let (from, sums) = (states[0].start, pool.take());
+        // SAFETY: the sums' buffer is free, and the caller vouches for the rest.
+        unsafe {
+            match self.fold.dtype {
+                DType::F64 => sum_groups::<f64>(from.cast(), sums.start.cast_mut().cast(), patch),
+                _ => sum_groups::<f32>(from.cast(), sums.start.cast_mut().cast(), patch),
+            }
+        }
+        Some((smallvec![sums], patch.len.div_ceil(GROUP)))
+    }
+}
+
+/// # Safety
+/// `from` must hold the patch, and `to` have room for a sum of each group of each row.
+unsafe fn sum_groups<F: Copy + Add<Output = F> + From<f32>>(
+    from: *const F,
+    mut to: *mut F,
+    patch: Patch,
+) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        for row in std::slice::from_raw_parts(from, patch.rows * patch.len).chunks_exact(patch.len)
+        {
+            let (groups, rest) = row.as_chunks::<GROUP>();
+            let mut write = |group: &[F; GROUP]| {
+                to.write(sum(group));
+                to = to.add(1);
+            };
+            groups.iter().for_each(&mut write);
+            if !rest.is_empty() {
+                let mut last = [F::from(-0.0); GROUP];
+                last[..rest.len()].copy_from_slice(rest);
+                write(&last);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn sum<F: Copy + Add<Output = F>>(group: &[F; GROUP]) -> F {
+    #[inline(always)]
+    fn pairs<F: Copy + Add<Output = F>, const HALF: usize>(terms: &[F]) -> [F; HALF] {
+        std::array::from_fn(|at| terms[2 * at] + terms[2 * at + 1])
+    }
+    let [total] = pairs(&pairs::<_, 2>(&pairs::<_, 4>(&pairs::<_, 8>(&pairs::<_, 16>(group)))));
+    total
+}

@@ -1,0 +1,48 @@
+//! Composes one step of a graph for all the elements that a thread holds.
+
+use stridewise_kernels::function::Function;
+use stridewise_kernels::parts::Part;
+
+use super::access::sized;
+use super::kernel::{Arg, Builder, Callee};
+use crate::job::graph::{Graph, Value};
+
+/// The registers of each of `args`, from those of all values by number.
+///
+/// `ptxas` gets integer algebra across steps wrong, so it is left to know no more of a step's
+/// integer result than it does of a loaded one.
+pub(super) fn operands(
+    code: &mut Builder,
+    graph: &Graph,
+    args: &[Value],
+    values: &[Vec<Arg>],
+) -> Vec<Vec<Arg>> {
+    let column = |&value: &Value| {
+        let (dtype, registers) = (graph.dtype(value), &values[graph.number(value)]);
+        if !matches!(value, Value::Step(_)) || !dtype.is_integer() {
+            return registers.clone();
+        }
+        let hide = sized([Part::Hide4, Part::Hide2, Part::Hide4, Part::Hide8], dtype.size());
+        registers.iter().map(|&register| code.part(hide, &[register])).collect()
+    };
+    args.iter().map(column).collect()
+}
+
+/// All common paths come before the first rare one, so that they overlap.
+pub(super) fn apply(
+    code: &mut Builder,
+    function: &'static Function,
+    columns: &[Vec<Arg>],
+) -> Vec<Arg> {
+    let args = |lane: usize| -> Vec<_> { columns.iter().map(|column| column[lane]).collect() };
+    let common: Vec<[Arg; 2]> = (0..columns[0].len())
+        .map(|lane| code.call(Callee::Function(function), &args(lane)))
+        .collect();
+    let patched = common.iter().enumerate().map(|(lane, outputs)| match function.patch {
+        Some(_) => {
+            code.call::<1>(Callee::Patch(function), &[&args(lane), &outputs[..]].concat())[0]
+        }
+        None => outputs[0],
+    });
+    patched.collect()
+}

@@ -1,0 +1,306 @@
+//! Fills the holes of the loop that folds. A thread holds its elements in registers from the first
+//! load to the last store, and the graph runs stage by stage, each ending in its folds.
+
+use stridewise_kernels::parts::Part;
+
+use super::access::{Accessor, Index};
+use super::arithmetic::{apply, operands};
+use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
+use super::recipe::{Folding, Recipe, Sweep, Teams};
+use super::tree::{Tree, constant, is_zero};
+use crate::job::fold::{Fold, State};
+use crate::job::graph::{Graph, Value, Work};
+
+pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
+    let (mut code, teams) = (Builder::default(), folding.teams);
+    let holes = [false, true].map(|is_checked| match folding.holes[usize::from(is_checked)] {
+        true => Hole::new(&mut code, recipe, folding, is_checked).compose(),
+        false => Vec::new(),
+    });
+    let [count, multiplier, shift] = code.divisor(Count::FirstTiles);
+    let whole_chunks = match folding.holes {
+        [true, true] => code.count(Count::WholeBlocks),
+        [has_whole, _] => Arg::Constant(if has_whole { u32::MAX.into() } else { 0 }),
+    };
+    let args = [count, multiplier, shift, usize::from(teams.is_along).into(), whole_chunks];
+    code.finish(Part::FoldLoop, &args, holes, teams.shared_bytes(&recipe.graph), teams.threads())
+}
+
+/// An index, which is that of some real element even where the place is past the end.
+#[derive(Clone, Copy)]
+struct Place {
+    index: Arg,
+    /// None if it is known to be.
+    is_inside: Option<Arg>,
+}
+
+struct Hole<'a> {
+    code: &'a mut Builder,
+    recipe: &'a Recipe,
+    folding: &'a Folding,
+    /// That of the recipe, or by element where a row may end inside a vector.
+    sweep: Sweep,
+    /// Where the thread's vectors start among the rows, and along each.
+    rows: Vec<Place>,
+    places: Vec<Place>,
+    /// By value number, a register for each row, place and lane, in that order.
+    values: Vec<Vec<Arg>>,
+    /// How much shared memory earlier folds have taken.
+    shared_bytes: usize,
+}
+
+impl<'a> Hole<'a> {
+    fn new(
+        code: &'a mut Builder,
+        recipe: &'a Recipe,
+        folding: &'a Folding,
+        is_checked: bool,
+    ) -> Self {
+        let teams = folding.teams;
+        let (Teams { count, depth, repeats, .. }, [along, across]) = (teams, teams.spread());
+        let ([team, warp, member], in_warp) = (teams.seat(code), teams.members_in_warp());
+        let place = |code: &mut Builder,
+                     way: usize,
+                     first: Arg,
+                     start: Arg,
+                     more: usize,
+                     is_checked: bool| {
+            let index = code.plus(start, more);
+            if !is_checked {
+                return Place { index, is_inside: None };
+            }
+            let end = code.count(Count::Side(way));
+            let [index, is_inside] = code.parts(Part::Confined, &[index, end, first]);
+            Place { index, is_inside: Some(is_inside) }
+        };
+
+        let [tiles, multiplier, shift] = code.divisor(Count::FirstTiles);
+        let [_, group] =
+            code.parts(Part::Tile, &[tiles, multiplier, shift, usize::from(teams.is_along).into()]);
+        let first = code.scaled(group, teams.rows(), 0.into());
+        let start = code.scaled(team, across, first);
+        let rows = (0..repeats)
+            .map(|at| place(code, 1, first, start, at * count * across, true))
+            .collect();
+
+        let mut first = 0.into();
+        if folding.is_chunked {
+            let head = code.count(Count::Head);
+            first = code.scaled(Arg::Hole, teams.chunk(), head);
+        }
+        let [member_step, step] =
+            if teams.is_along { [along, in_warp * along] } else { [depth, 1] };
+        let start = code.scaled(warp, in_warp * depth * along, first);
+        let start = code.scaled(member, member_step, start);
+        let is_split = is_checked && folding.is_ragged;
+        let pieces = if is_split { along } else { 1 };
+        let offsets = (0..depth).flat_map(|at| at * step..at * step + pieces);
+        let places = offsets.map(|more| place(code, 0, first, start, more, is_checked)).collect();
+
+        let sweep = if is_split { folding.sweep.by_element() } else { folding.sweep.clone() };
+        let values = vec![Vec::new(); recipe.graph.value_count()];
+        Self { code, recipe, folding, sweep, rows, places, values, shared_bytes: 0 }
+    }
+
+    fn compose(mut self) -> Vec<Call> {
+        let graph = &self.recipe.graph;
+        let stages = graph.stages();
+        let due = due_stages(graph, &stages);
+        for scalar in 0..graph.scalars.len() {
+            self.values[graph.number(Value::Scalar(scalar))] =
+                vec![self.code.param(Param::Scalar(scalar)); self.len()];
+        }
+        for stage in 0..=stages.iter().copied().max().unwrap_or(0) {
+            self.folds(
+                graph.folds().filter(|&(step, _)| stages[graph.number(Value::Step(step))] == stage),
+            );
+            for input in 0..graph.inputs.len() {
+                // What all rows share is in the cache, and would only take up registers until used.
+                let is_shared =
+                    !self.moves(graph.outputs.len() + input, false) && self.folding.teams.is_along;
+                let number = graph.number(Value::Input(input));
+                if stage == if is_shared && !self.may_be_written(input) { due[number] } else { 0 } {
+                    self.values[number] = self.load(graph.outputs.len() + input);
+                }
+            }
+            for (place, step) in graph.steps.iter().enumerate() {
+                let number = graph.number(Value::Step(place));
+                if let (Work::Call(function), true) = (step.work, due[number] == stage) {
+                    let columns = operands(self.code, graph, &step.args, &self.values);
+                    self.values[number] = apply(self.code, function, &columns);
+                }
+            }
+            for (output, &value) in graph.outputs.iter().enumerate() {
+                if stages[graph.number(value)] == stage {
+                    self.store(output, graph.number(value));
+                }
+            }
+        }
+        self.code.take_hole()
+    }
+
+    /// The number of elements that a thread holds.
+    fn len(&self) -> usize {
+        self.rows.len() * self.places.len() * self.sweep.lanes
+    }
+
+    /// Whether the operand's address changes along a row, or else from row to row.
+    fn moves(&self, operand: usize, along: bool) -> bool {
+        let axes = if along == self.folding.teams.is_along {
+            &self.sweep.minor
+        } else {
+            &self.sweep.major
+        };
+        axes.iter().any(|&axis| self.sweep.accesses[operand].moving_axes >> axis & 1 == 1)
+    }
+
+    /// An input can be an output only if the two move alike.
+    fn may_be_written(&self, input: usize) -> bool {
+        let (outputs, inputs) = self.sweep.accesses.split_at(self.recipe.graph.outputs.len());
+        outputs.iter().any(|output| output.moving_axes == inputs[input].moving_axes)
+    }
+
+    fn index(&self, row: Arg, place: Arg) -> Index {
+        if self.folding.teams.is_along { Index::new(place, row) } else { Index::new(row, place) }
+    }
+
+    fn vectors(&self) -> Vec<(Place, Place)> {
+        self.rows
+            .iter()
+            .flat_map(|&row| self.places.iter().map(move |&place| (row, place)))
+            .collect()
+    }
+
+    fn load(&mut self, operand: usize) -> Vec<Arg> {
+        let accessor = Accessor::new(self.recipe, &self.sweep, operand);
+        let indices: Vec<_> =
+            self.vectors().iter().map(|(row, place)| self.index(row.index, place.index)).collect();
+        indices.iter().for_each(|&index| accessor.draw_early(self.code, index));
+        indices.into_iter().flat_map(|index| accessor.load(self.code, index)).collect()
+    }
+
+    fn both(code: &mut Builder, conditions: [Option<Arg>; 2]) -> Arg {
+        conditions
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| code.part(Part::Both, &[a, b]))
+            .unwrap_or(1.into())
+    }
+
+    fn store(&mut self, output: usize, number: usize) {
+        let (teams, registers) = (self.folding.teams, &self.values[number]);
+        if self.moves(output, true) {
+            let accessor = Accessor::new(self.recipe, &self.sweep, output);
+            for ((row, place), vector) in
+                self.vectors().into_iter().zip(registers.chunks(self.sweep.lanes))
+            {
+                let (wanted, index) = (
+                    Self::both(self.code, [row.is_inside, place.is_inside]),
+                    self.index(row.index, place.index),
+                );
+                accessor.store(self.code, index, wanted, vector.to_vec());
+            }
+            return;
+        }
+        // Every member has each row's value, and the first writes it.
+        let sweep = if teams.is_along { self.sweep.by_element() } else { self.sweep.clone() };
+        let [_, warp, member] = teams.seat(self.code);
+        let number = self.code.scaled(warp, teams.members_in_warp(), member);
+        let is_first = is_zero(self.code, number);
+        for (row, of_row) in
+            self.rows.iter().zip(registers.chunks(registers.len() / self.rows.len()))
+        {
+            let index = Index {
+                chunk: self.folding.is_chunked.then_some(Arg::Hole),
+                ..self.index(row.index, 0.into())
+            };
+            let wanted = Self::both(self.code, [row.is_inside, Some(is_first)]);
+            Accessor::new(self.recipe, &sweep, output).store(
+                self.code,
+                index,
+                wanted,
+                of_row[..sweep.lanes].to_vec(),
+            );
+        }
+    }
+
+    /// Runs the folds of one stage, which share a barrier.
+    fn folds(&mut self, folds: impl Iterator<Item = (usize, Fold)>) {
+        let (teams, graph) = (self.folding.teams, &self.recipe.graph);
+        let mut results: Vec<_> =
+            folds.map(|(step, fold)| (step, fold, self.in_warps(step, fold))).collect();
+        if teams.warps() > 1 && !results.is_empty() {
+            let mut starts = Vec::new();
+            for &(_, fold, ref states) in &results {
+                for state in states {
+                    starts.push(self.shared_bytes);
+                    Tree { code: self.code, teams, fold }.post(state, &mut self.shared_bytes);
+                }
+            }
+            let [] = self.code.parts(Part::Barrier, &[self.shared_bytes.into()]);
+            let mut starts = starts.into_iter();
+            for &mut (_, fold, ref mut states) in &mut results {
+                for (state, start) in states.iter_mut().zip(&mut starts) {
+                    *state = Tree { code: self.code, teams, fold }.collect(start);
+                }
+            }
+        }
+        let (across, in_row) = (teams.spread()[1], self.len() / self.rows.len());
+        for (step, fold, states) in results {
+            for component in 0..fold.components() {
+                let register = |at: usize| states[at / in_row * across + at % across][component];
+                self.values[graph.number(Value::Step(step + component))] =
+                    (0..self.len()).map(register).collect();
+            }
+        }
+    }
+
+    /// For each of the thread's rows, the state of all that its warp holds of it.
+    fn in_warps(&mut self, step: usize, fold: Fold) -> Vec<State<Arg>> {
+        let (teams, graph) = (self.folding.teams, &self.recipe.graph);
+        let columns = operands(self.code, graph, &graph.steps[step].args, &self.values);
+        let state = |at: usize| -> State<Arg> {
+            columns
+                .iter()
+                .map(|column| column[at])
+                .chain(fold.seeds(columns.len()).map(constant))
+                .collect()
+        };
+        let (lanes, across) = (self.sweep.lanes, teams.spread()[1]);
+        let mut tree = Tree { code: self.code, teams, fold };
+        let mut states = Vec::new();
+        for (row, lane) in
+            (0..self.rows.len()).flat_map(|row| (0..across).map(move |lane| (row, lane)))
+        {
+            let mut pieces = Vec::new();
+            for (at, place) in (row * self.places.len()..).zip(&self.places) {
+                let piece =
+                    tree.in_thread((at * lanes + lane..).take(lanes / across).map(state).collect());
+                pieces.push(tree.masked(place.is_inside, piece));
+            }
+            let vectors = pieces
+                .chunks(pieces.len() / teams.depth)
+                .map(|vector| tree.in_thread(vector.to_vec()))
+                .collect();
+            states.push(tree.in_warp(vectors));
+        }
+        states
+    }
+}
+
+/// By value number, the stage in which it is first needed. Computing it no earlier saves registers.
+fn due_stages(graph: &Graph, stages: &[usize]) -> Vec<usize> {
+    let mut due = vec![usize::MAX; graph.value_count()];
+    for &output in &graph.outputs {
+        due[graph.number(output)] = stages[graph.number(output)];
+    }
+    for (place, step) in graph.steps.iter().enumerate().rev() {
+        let number = graph.number(Value::Step(place));
+        let stage =
+            if matches!(step.work, Work::Fold(..)) { stages[number] - 1 } else { due[number] };
+        for &arg in &step.args {
+            due[graph.number(arg)] = due[graph.number(arg)].min(stage);
+        }
+    }
+    due
+}

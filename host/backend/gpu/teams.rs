@@ -1,0 +1,239 @@
+//! Chooses how threads share rows. Any choice gives the same results; these were the quickest on
+//! an H100.
+
+use super::recipe::{Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP};
+use super::tuning::power_of_two_below;
+use crate::job::graph::{Graph, Input};
+use crate::job::grid::Grid;
+
+const MAX_THREADS: usize = 1024;
+const MAX_SHARED_BYTES: usize = 48 << 10;
+/// The elements that a thread holds, when it must keep them to go over its row again.
+const HELD: usize = 32;
+/// Instructions of arithmetic in a kernel: what is worth compiling, and what saves a pass.
+const MAX_WEIGHT: usize = 3200;
+const MAX_WEIGHT_FOR_ONE_PASS: usize = 12_800;
+/// Up to this many blocks all run at once, so that one launch matters more than their size.
+const FEW_BLOCKS: usize = 128;
+const LINE_BYTES: usize = 128;
+
+fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+pub(super) fn for_rows(graph: &Graph, grid: &Grid) -> Option<Teams> {
+    let planner = Planner::new(graph, grid);
+    let teams = planner
+        .rows_in_one_thread()
+        .or_else(|| if grid.is_along { planner.rows_along() } else { planner.rows_across() });
+    teams.filter(|teams| teams.shared_bytes(graph) <= MAX_SHARED_BYTES)
+}
+
+pub(super) fn for_chunks(graph: &Graph, grid: &Grid, limit: usize) -> Option<Teams> {
+    let planner = Planner::new(graph, grid);
+    let len = grid.row_len().next_power_of_two().min(limit);
+    if grid.is_along && limit >= grid.row_len() {
+        let lanes = planner.lanes(true, true);
+        let depth = (planner.elements / lanes).min(HELD);
+        let teams = planner.along(len.min(knob("CT", THREADS) * depth * lanes), lanes, depth);
+        return (teams.shared_bytes(graph) <= MAX_SHARED_BYTES).then_some(teams);
+    }
+    planner.choices_across(len).next()
+}
+
+struct Planner<'a> {
+    graph: &'a Graph,
+    grid: &'a Grid,
+    is_revisited: bool,
+    weight: usize,
+    /// The bytes that are loaded for each element.
+    loaded: usize,
+    /// How many elements a thread should hold: a power of two.
+    elements: usize,
+}
+
+impl<'a> Planner<'a> {
+    fn new(graph: &'a Graph, grid: &'a Grid) -> Self {
+        let inputs = graph.inputs.iter().zip(&grid.walk.operands[graph.outputs.len()..]);
+        let is_whole = |strides: &[i64]| {
+            strides.iter().zip(&grid.walk.sizes).all(|(&stride, &size)| stride != 0 || size == 1)
+        };
+        let loaded = inputs.filter(|(input, operand)| {
+            matches!(input, Input::Memory(_)) && is_whole(&operand.strides)
+        });
+        let loaded = loaded.map(|(_, operand)| operand.width).sum::<usize>().max(1);
+        let (weight, is_revisited) = (super::weight(graph).max(1), grid.is_revisited(graph));
+        let most = if is_revisited { knob("HE", HELD) } else { knob("FE", 64) };
+        let in_flight = if is_revisited { knob("HB", 128) } else { knob("FB", 128) };
+        let elements = power_of_two_below((in_flight / loaded).min(MAX_WEIGHT / weight).min(most));
+        Self { graph, grid, is_revisited, weight, loaded, elements }
+    }
+
+    /// The most elements that a thread can hold, where that saves a pass.
+    fn most_elements(&self, bytes: usize) -> usize {
+        power_of_two_below((bytes / self.loaded.max(4)).min(MAX_WEIGHT_FOR_ONE_PASS / self.weight))
+            .max(self.elements)
+    }
+
+    /// Across rows, each lane has a state of its own to exchange, which more elements pay for.
+    fn elements_across(&self) -> usize {
+        let most = if self.is_revisited { HELD } else { knob("AE", 128) };
+        power_of_two_below((knob("AB", 256) / self.loaded).min(MAX_WEIGHT / self.weight).min(most))
+    }
+
+    /// The widest vector that every output takes whole. With `may_straddle`, a row may end in one.
+    fn lanes(&self, is_along: bool, may_straddle: bool) -> usize {
+        let Self { graph, grid, .. } = self;
+        let (axes, operands) =
+            (if is_along { grid.along() } else { grid.across() }, &grid.walk.operands);
+        let is_full = |place: &usize| !grid.is_per_row(&operands[*place]);
+        let is_index = |place: usize| {
+            place
+                .checked_sub(graph.outputs.len())
+                .is_some_and(|input| graph.inputs[input] == Input::Index)
+        };
+        let moving = (0..operands.len())
+            .filter(is_full)
+            .filter(|&place| operands[place].strides[axes.start] != 0 && !is_index(place));
+        let widest = moving.map(|place| operands[place].width).max().unwrap_or(4);
+        let mut lanes = (VECTOR_BYTES / widest).min(self.elements);
+        if !may_straddle || axes.len() > 1 || knob("ST", 1) == 0 {
+            lanes = lanes.min(1 << grid.walk.sizes[axes.start].trailing_zeros());
+        }
+        let leader = &operands[grid.leader];
+        if leader.strides[axes.start].unsigned_abs() > leader.width as u64 {
+            return 1;
+        }
+        if !is_along {
+            lanes = lanes.min(8);
+        }
+        let stores = || (0..graph.outputs.len()).filter(is_full);
+        while lanes > 1 && stores().next().is_some() {
+            let sweep = Sweep::of_grid(grid, is_along, lanes);
+            if stores().all(|output| sweep.accesses[output].span == Span::Aligned) {
+                break;
+            }
+            lanes /= 2;
+        }
+        lanes
+    }
+
+    /// Rows so short that a warp's loads cover whole sectors even with a row for each thread.
+    fn rows_in_one_thread(&self) -> Option<Teams> {
+        let Self { grid, .. } = self;
+        let (len, width) = (grid.row_len(), grid.walk.operands[grid.leader].width);
+        if grid.is_along {
+            let is_short = len < 8 && len * width < VECTOR_BYTES && !len.is_power_of_two();
+            return (is_short && !self.is_revisited && len <= self.most_elements(256))
+                .then(|| self.alone(len, 1));
+        }
+        let most = if self.is_revisited {
+            self.most_elements(knob("OB", 256))
+        } else {
+            self.elements_across()
+        };
+        let lanes = self.lanes(false, false).min(power_of_two_below(most / len));
+        let is_wide_enough = lanes * width >= 4 || lanes == self.lanes(false, false);
+        (len <= most.min(HELD) && is_wide_enough).then(|| self.alone(len, lanes))
+    }
+
+    fn alone(&self, depth: usize, lanes: usize) -> Teams {
+        let vectors = self.grid.rows() / lanes;
+        let count = vectors.next_power_of_two().clamp(WARP, THREADS);
+        let repeats = self.repeats(depth * lanes, vectors / count);
+        Teams { is_along: false, lanes, count, members: 1, depth, repeats }
+    }
+
+    /// How often to repeat `held` elements, if the rows would fill `blocks` without repeats.
+    fn repeats(&self, held: usize, blocks: usize) -> usize {
+        if blocks < 8 * FEW_BLOCKS {
+            1
+        } else {
+            power_of_two_below(self.elements.min(HELD) / held).min(8)
+        }
+    }
+
+    fn rows_along(&self) -> Option<Teams> {
+        let (len, lanes) = (self.grid.row_len(), self.lanes(true, false));
+        let most_threads = if self.is_revisited || self.grid.rows() <= FEW_BLOCKS {
+            MAX_THREADS
+        } else {
+            knob("WT", 512)
+        };
+        let most = if self.is_revisited {
+            self.most_elements(128)
+        } else {
+            self.elements.min(HELD * lanes)
+        };
+        let usual = self.elements.min(HELD * lanes);
+        let elements = usual.max(len.div_ceil(most_threads).next_power_of_two());
+        // Chunks of a ragged row can be loaded in vectors, but for the last.
+        let is_better_cut = !self.is_revisited
+            && lanes < self.lanes(true, true)
+            && len > 4 * THREADS * usual
+            && self.grid.rows() > FEW_BLOCKS;
+        (elements <= most && !is_better_cut)
+            .then(|| self.along(len, lanes, (elements / lanes).max(1)))
+    }
+
+    /// Teams that take `len` elements of a row, with at most `depth` vectors for each member.
+    fn along(&self, len: usize, lanes: usize, depth: usize) -> Teams {
+        let (vectors, depth) = (len.div_ceil(lanes), depth.min(HELD));
+        let teams = Teams { is_along: true, lanes, count: 1, members: 0, depth, repeats: 1 };
+        if vectors > WARP * depth {
+            return Teams { members: vectors.div_ceil(WARP * depth) * WARP, ..teams };
+        }
+        // Fewer members need fewer shuffles, but each load should cover a good part of a line.
+        let width = self.grid.walk.operands[self.grid.leader].width;
+        let side_by_side =
+            (knob("SB", LINE_BYTES) / (lanes * width)).clamp(1, 8).min(power_of_two_below(vectors));
+        let members = vectors.div_ceil(depth).next_power_of_two().max(side_by_side);
+        let depth = vectors.div_ceil(members);
+        let count = self
+            .grid
+            .rows()
+            .next_power_of_two()
+            .clamp(WARP / members, knob("BT", THREADS) / members);
+        Teams {
+            count,
+            members,
+            depth,
+            repeats: self.repeats(depth * lanes, self.grid.rows() / count),
+            ..teams
+        }
+    }
+
+    fn rows_across(&self) -> Option<Teams> {
+        let len = self.grid.row_len();
+        // Narrower vectors leave room for more of a row, but are worth it only to save a pass.
+        let tries = if self.is_revisited { usize::MAX } else { 1 };
+        self.choices_across(len.next_power_of_two()).take(tries).find(|teams| teams.chunk() >= len)
+    }
+
+    /// From the widest vectors to the narrowest.
+    fn choices_across(&self, len: usize) -> impl Iterator<Item = Teams> {
+        let lanes = (0..=self.lanes(false, false).ilog2()).rev().map(|log| 1 << log);
+        let choices = lanes.map(move |lanes| self.across(len, lanes, self.elements_across()));
+        choices.filter(|teams| teams.shared_bytes(self.graph) <= MAX_SHARED_BYTES)
+    }
+
+    /// Teams that take as much of `len`, a power of two, as a block can.
+    fn across(&self, len: usize, lanes: usize, elements: usize) -> Teams {
+        let (vectors, width) =
+            (self.grid.rows() / lanes, self.grid.walk.operands[self.grid.leader].width);
+        let depth = (elements / lanes).clamp(1, HELD).min(len);
+        let side_by_side =
+            (knob("XB", 256) / (lanes * width)).clamp(1, WARP).min(vectors.next_power_of_two());
+        let most_threads = if self.is_revisited { 2 * THREADS } else { THREADS };
+        let members = (len / depth).min(most_threads / side_by_side);
+        let count = vectors
+            .next_power_of_two()
+            .min(THREADS / members)
+            .max(side_by_side)
+            .max(WARP / members);
+        let repeats = self
+            .repeats(depth * lanes, vectors / count * self.grid.row_len().div_ceil(members * depth))
+            .min(power_of_two_below(vectors / count));
+        Teams { is_along: false, lanes, count, members, depth, repeats }
+    }
+}

@@ -1,0 +1,122 @@
+//! Takes a part of a job out as a job of its own.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Job;
+use super::graph::{Graph, Input, Step, Value, Work};
+use super::walk::Operand;
+
+/// What earlier jobs have left in memory for a step.
+#[derive(Clone)]
+pub(crate) enum Stored {
+    /// Its value.
+    Whole(Operand),
+    /// For a fold's step, its value over each chunk of the row. The chunks are still to be merged.
+    Chunks(Operand),
+}
+
+impl Job {
+    /// The job that writes each of `outputs` to its operand, with only the steps that they need.
+    pub fn extract(&self, outputs: &[(Value, Operand)], stored: &FxHashMap<usize, Stored>) -> Self {
+        let mut extractor = Extractor {
+            whole: self,
+            stored,
+            renamed: FxHashMap::default(),
+            part: Self {
+                graph: Graph::default(),
+                scalars: Vec::new(),
+                shape: self.shape.clone(),
+                reduced: self.reduced,
+                operands: outputs.iter().map(|(_, operand)| operand.clone()).collect(),
+            },
+        };
+        for step in self.needed(outputs, stored) {
+            extractor.step(step);
+        }
+        extractor.part.graph.outputs =
+            outputs.iter().map(|&(value, _)| extractor.rename(value)).collect();
+        extractor.part
+    }
+
+    /// The steps that make up the state of which `step` is one value. A call is alone.
+    fn siblings(&self, step: usize) -> std::ops::Range<usize> {
+        match self.graph.steps[step].work {
+            Work::Call(_) => step..step + 1,
+            Work::Fold(fold, component) => step - component..step - component + fold.components(),
+        }
+    }
+
+    fn needed(
+        &self,
+        outputs: &[(Value, Operand)],
+        stored: &FxHashMap<usize, Stored>,
+    ) -> impl Iterator<Item = usize> {
+        let mut needed = std::collections::BTreeSet::new();
+        let mut waiting: Vec<_> = outputs.iter().map(|&(value, _)| value).collect();
+        while let Some(value) = waiting.pop() {
+            let Value::Step(step) = value else { continue };
+            if needed.contains(&step) || matches!(stored.get(&step), Some(Stored::Whole(_))) {
+                continue;
+            }
+            needed.extend(self.siblings(step));
+            if !stored.contains_key(&step) {
+                waiting.extend(&self.graph.steps[step].args);
+            }
+        }
+        needed.into_iter()
+    }
+}
+
+struct Extractor<'a> {
+    whole: &'a Job,
+    stored: &'a FxHashMap<usize, Stored>,
+    renamed: FxHashMap<Value, Value>,
+    part: Job,
+}
+
+impl Extractor<'_> {
+    fn step(&mut self, place: usize) {
+        let Step { work, ref args } = self.whole.graph.steps[place];
+        let args: SmallVec<_> = match (work, self.part.graph.steps.last()) {
+            (Work::Fold(_, 1..), Some(sibling)) => sibling.args.clone(),
+            _ if self.stored.contains_key(&place) => {
+                self.whole.siblings(place).map(|step| self.load(step)).collect()
+            }
+            _ => args.iter().map(|&arg| self.rename(arg)).collect(),
+        };
+        self.renamed.insert(Value::Step(place), Value::Step(self.part.graph.steps.len()));
+        self.part.graph.steps.push(Step { work, args });
+    }
+
+    fn input(&mut self, input: Input, operand: &Operand) -> Value {
+        self.part.graph.inputs.push(input);
+        self.part.operands.push(operand.clone());
+        Value::Input(self.part.graph.inputs.len() - 1)
+    }
+
+    fn load(&mut self, step: usize) -> Value {
+        let (Stored::Whole(operand) | Stored::Chunks(operand)) = &self.stored[&step];
+        self.input(Input::Memory(self.whole.graph.dtype(Value::Step(step))), operand)
+    }
+
+    fn rename(&mut self, value: Value) -> Value {
+        if let Some(&renamed) = self.renamed.get(&value) {
+            return renamed;
+        }
+        let Job { graph, scalars, operands, .. } = self.whole;
+        let renamed = match value {
+            Value::Step(step) => self.load(step),
+            Value::Input(input) => {
+                self.input(graph.inputs[input], &operands[graph.outputs.len() + input])
+            }
+            Value::Scalar(scalar) => {
+                self.part.graph.scalars.push(graph.scalars[scalar]);
+                self.part.scalars.push(scalars[scalar]);
+                Value::Scalar(self.part.scalars.len() - 1)
+            }
+        };
+        self.renamed.insert(value, renamed);
+        renamed
+    }
+}

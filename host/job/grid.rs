@@ -1,0 +1,112 @@
+//! A job with folds, seen as a matrix: a number of rows, and the places along each.
+
+use std::ops::Range;
+
+use super::Job;
+use super::graph::{Graph, Input};
+use super::walk::{Operand, Walk, joined};
+use crate::base::layout::Shape;
+
+/// With fewer bytes than this in a run, neighbouring rows are nearer than the row's next run.
+const SHORT_RUN_BYTES: usize = 32;
+
+#[derive(Clone)]
+pub(crate) struct Grid {
+    /// The axes along a row come first, in their logical order and direction if that matters to a
+    /// fold. Those across the rows follow. Each group has at least one axis.
+    pub walk: Walk,
+    along_rank: usize,
+    /// The operand whose memory is walked in order.
+    pub leader: usize,
+    /// Whether the leader's neighbours in memory are in one row.
+    pub is_along: bool,
+}
+
+impl Job {
+    /// The first of the operands that hold the most memory.
+    pub(super) fn leader(&self) -> usize {
+        let weight = |&place: &usize| {
+            let input = place.checked_sub(self.graph.outputs.len()).map(|at| self.graph.inputs[at]);
+            let moving =
+                self.shape.iter().zip(&self.operands[place].strides).filter(|axis| *axis.1 != 0);
+            (
+                moving.map(|axis| axis.0).product::<usize>(),
+                matches!(input, None | Some(Input::Memory(_))),
+            )
+        };
+        (0..self.operands.len()).rev().max_by_key(weight).unwrap_or(0)
+    }
+
+    /// The axes that have several indices, from the leader's nearest in memory.
+    pub(super) fn axes_by_distance(&self) -> Shape {
+        let strides = &self.operands[self.leader()].strides;
+        let mut axes: Shape =
+            (0..self.shape.len()).rev().filter(|&axis| self.shape[axis] > 1).collect();
+        axes.sort_by_key(|&axis| strides[axis].unsigned_abs().wrapping_sub(1));
+        axes
+    }
+
+    pub(super) fn is_ordered(&self) -> bool {
+        self.graph.folds().any(|(_, fold)| fold.is_ordered())
+    }
+}
+
+impl Grid {
+    pub fn new(job: &Job) -> Self {
+        let (leader, axes) = (job.leader(), job.axes_by_distance());
+        let (mut along, across): (Shape, Shape) =
+            axes.iter().copied().partition(|&axis| job.is_reduced(axis));
+        if job.is_ordered() {
+            along.sort_by(|a, b| b.cmp(a));
+        }
+        let groups = [&along, &across].map(|order| joined(&job.shape, order, &job.operands));
+        let mut walk = Walk { sizes: Shape::new(), operands: job.operands.clone() };
+        walk.operands.iter_mut().for_each(|operand| operand.strides.clear());
+        for (axes, sizes) in &groups {
+            walk.sizes.extend(sizes.iter().copied().chain(sizes.is_empty().then_some(1)));
+            for (new, old) in walk.operands.iter_mut().zip(&job.operands) {
+                let strides = axes.iter().map(|&axis| old.strides[axis]);
+                new.strides.extend(strides.chain(axes.is_empty().then_some(0)));
+            }
+        }
+        let is_short =
+            walk.sizes[0] * job.operands[leader].width < SHORT_RUN_BYTES && groups[0].0.len() > 1;
+        let is_along = across.is_empty() || job.is_reduced(axes[0]) && !is_short;
+        Self { walk, along_rank: groups[0].0.len().max(1), leader, is_along }
+    }
+
+    pub fn along(&self) -> Range<usize> {
+        0..self.along_rank
+    }
+
+    pub fn across(&self) -> Range<usize> {
+        self.along_rank..self.walk.rank()
+    }
+
+    pub fn row_len(&self) -> usize {
+        self.walk.sizes[self.along()].iter().product()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.walk.sizes[self.across()].iter().product()
+    }
+
+    /// Whether the operand is the same all along each row.
+    pub fn is_per_row(&self, operand: &Operand) -> bool {
+        operand.strides[self.along()].iter().all(|&stride| stride == 0)
+    }
+
+    /// Whether the graph goes over a row again after folding it.
+    pub fn is_revisited(&self, graph: &Graph) -> bool {
+        let stages = graph.stages();
+        let mut outputs = graph.outputs.iter().zip(&self.walk.operands);
+        stages.iter().any(|&stage| stage > 1)
+            || outputs.any(|(&value, to)| stages[graph.number(value)] > 0 && !self.is_per_row(to))
+    }
+
+    /// Cuts the rows, of which there must be several, into two groups.
+    pub fn halves(&self) -> [Self; 2] {
+        let axis = self.across().rfind(|&axis| self.walk.sizes[axis] > 1).expect("several rows");
+        self.walk.cut(axis).map(|walk| Self { walk, ..*self })
+    }
+}

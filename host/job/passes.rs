@@ -1,0 +1,291 @@
+//! Runs a job in as few passes over its memory as a back end allows.
+//!
+//! Rows that the back end cannot hold are cut into chunks. A chunk's length is a power of two, so
+//! it is a subtree of the row's tree, and folding the chunks' states gives the row's own bits.
+
+use rustc_hash::FxHashMap;
+use stridewise_kernels::dtype::DType;
+
+use super::Job;
+use super::extract::Stored;
+use super::graph::{Graph, Input, Step, Value, Work};
+use super::grid::Grid;
+use super::walk::Operand;
+use crate::base::error::Result;
+use crate::base::layout::Layout;
+
+pub(crate) trait Backend {
+    /// Memory that is freed, when dropped, after the work so far.
+    type Scratch;
+    type Plan;
+
+    /// Uninitialised memory, and its address.
+    fn scratch(&self, bytes: usize) -> Result<(Self::Scratch, u64)>;
+
+    /// Runs a job without folds or reduced axes.
+    ///
+    /// # Safety
+    /// The job must be [sound](Job) for this back end.
+    unsafe fn map(&self, job: Job) -> Result<()>;
+
+    /// A way to take whole rows in one pass, if there is a good one.
+    fn plan_rows(&self, graph: &Graph, grid: &Grid) -> Option<Self::Plan>;
+
+    /// For a graph that does not revisit its rows: a way to take them in chunks, and the chunk's
+    /// length. That is a power of two up to `limit`. There is always a way for one fold of a dense
+    /// operand. The plan does not depend on the outputs that are written once for each chunk.
+    fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Self::Plan, usize)>;
+
+    /// # Safety
+    /// The grid must be that of a sound job, and the plan made for it.
+    unsafe fn fold(
+        &self,
+        plan: Self::Plan,
+        graph: Graph,
+        scalars: &[u64],
+        grid: Grid,
+    ) -> Result<()>;
+}
+
+/// Fewer rows than this, lying side by side, are too narrow for a vector.
+const NARROW_ROWS: usize = 32;
+/// A chunk shorter than this saves too little to be worth a pass.
+const MIN_CHUNK: usize = 4;
+
+/// # Safety
+/// The job must be [sound](Job) for the back end.
+pub(crate) unsafe fn run<B: Backend>(backend: &B, job: Job) -> Result<()> {
+    // SAFETY: passed on from the caller. Each pass writes the job's outputs or new memory.
+    unsafe {
+        if job.reduced == 0 {
+            return backend.map(job);
+        }
+        if job.graph.folds().next().is_some() {
+            let grid = Grid::new(&job);
+            if let Some(plan) = backend.plan_rows(&job.graph, &grid) {
+                return backend.fold(plan, job.graph, &job.scalars, grid);
+            }
+        }
+        Passes { backend, job: &job, stored: FxHashMap::default(), scratch: Vec::new() }.run()
+    }
+}
+
+type Outputs = Vec<(Value, Operand)>;
+
+struct Passes<'a, B: Backend> {
+    backend: &'a B,
+    job: &'a Job,
+    stored: FxHashMap<usize, Stored>,
+    scratch: Vec<B::Scratch>,
+}
+
+/// # Safety
+/// Each method needs the job to be sound, and any outputs to be the job's own or new memory.
+impl<B: Backend> Passes<'_, B> {
+    /// Folds stage by stage. Outputs are written last, so that every pass reads the old values.
+    unsafe fn run(mut self) -> Result<()> {
+        let (job, graph) = (self.job, &self.job.graph);
+        let outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());
+        let (mut per_row, mut per_point): (Outputs, Outputs) =
+            outputs.partition(|(_, to)| job.is_per_row(to));
+        let stages = graph.stages();
+        let stage_of = |value| stages[graph.number(value)];
+        let last = stages.iter().copied().max().unwrap_or(0);
+        for stage in 1..=last {
+            let is_due = |&step: &usize| {
+                matches!(graph.steps[step].work, Work::Fold(..))
+                    && stage_of(Value::Step(step)) == stage
+            };
+            let steps: Vec<_> = (0..graph.steps.len()).filter(is_due).collect();
+            let may_ride =
+                stage == last && per_point.iter().all(|&(value, _)| stage_of(value) < last);
+            let (mut no_points, mut no_rows) = (Outputs::new(), Outputs::new());
+            let points = if may_ride { &mut per_point } else { &mut no_points };
+            let rows = if stage == last { &mut per_row } else { &mut no_rows };
+            // SAFETY: passed on from the caller.
+            unsafe { self.stage(&steps, points, rows, may_ride)? };
+        }
+        for (outputs, shape) in [(per_row, job.shape_of_rows()), (per_point, job.shape.clone())] {
+            if !outputs.is_empty() {
+                // SAFETY: passed on from the caller. Every fold's value is stored by now.
+                unsafe {
+                    self.backend.map(Job {
+                        shape,
+                        reduced: 0,
+                        ..job.extract(&outputs, &self.stored)
+                    })?
+                };
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the folds whose `steps` these are. Takes from `points` and `rows` the outputs that it
+    /// writes on the way. `is_final` says that no later pass will go over the rows.
+    unsafe fn stage(
+        &mut self,
+        steps: &[usize],
+        points: &mut Outputs,
+        rows: &mut Outputs,
+        is_final: bool,
+    ) -> Result<()> {
+        let job = self.job;
+        let unplaced = |&step: &usize| {
+            let width = job.graph.dtype(Value::Step(step)).size();
+            (Value::Step(step), Operand::new(0, width, &Layout::default(), job.shape.len()))
+        };
+        let outputs: Outputs = steps.iter().map(unplaced).chain(points.iter().cloned()).collect();
+        let mut pass = job.extract(&outputs, &self.stored);
+        let (put_off, limit) = pass.befriend_memory();
+        let grid = Grid::new(&pass);
+        let Some((plan, chunk)) = self.backend.plan_chunks(&pass.graph, &grid, limit) else {
+            // SAFETY: passed on from the caller.
+            return steps.iter().try_for_each(|&step| unsafe { self.fold_alone(step) });
+        };
+
+        // The chunks' states take the place of the pass's last reduced axis.
+        let chunk_axis = pass.reduced.ilog2() as usize;
+        let mut shape = pass.shape_of_rows();
+        shape[chunk_axis] = grid.row_len().div_ceil(chunk);
+        let mut order = pass.axes_by_distance();
+        let nearest = order.iter().position(|&axis| pass.is_reduced(axis)).unwrap_or(0);
+        order.retain(|axis| !pass.is_reduced(*axis));
+        order.insert(nearest, chunk_axis);
+        let layout = Layout::dense(&shape, order.into_iter().rev())?;
+        let mut chunks = Vec::new();
+        for (&step, output) in steps.iter().zip(&mut pass.operands) {
+            *output = self.temporary(output.width, &layout)?;
+            chunks.push((step, output.clone()));
+            output.chunk_stride = std::mem::take(&mut output.strides[chunk_axis]);
+        }
+        let (grid, reduced) =
+            (Grid::new(&pass), put_off | u64::from(shape[chunk_axis] > 1) << chunk_axis);
+        // SAFETY: passed on from the caller.
+        unsafe { self.backend.fold(plan, pass.graph, &pass.scalars, grid)? };
+        points.clear();
+        if reduced == 0 {
+            self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Whole(at))));
+            return Ok(());
+        }
+
+        self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Chunks(at))));
+        let states = if is_final { Outputs::new() } else { self.states(steps.iter().copied())? };
+        let outputs: Outputs = rows.drain(..).chain(states.iter().cloned()).collect();
+        let mut finish = Job { shape, reduced, ..job.extract(&outputs, &self.stored) };
+        finish
+            .operands
+            .iter_mut()
+            .for_each(|operand| operand.strides.resize(finish.shape.len(), 0));
+        self.keep(states);
+        // SAFETY: passed on from the caller.
+        unsafe { run(self.backend, finish) }
+    }
+
+    /// For a graph too large for one pass: writes out the operands of one fold, and folds those.
+    unsafe fn fold_alone(&mut self, first: usize) -> Result<()> {
+        let job = self.job;
+        let Step { work: Work::Fold(fold, 0), ref args } = job.graph.steps[first] else {
+            return Ok(());
+        };
+        let axes = |is_reduced| {
+            (0..job.shape.len()).filter(move |&axis| job.is_reduced(axis) == is_reduced)
+        };
+        let layout = Layout::dense(&job.shape, axes(false).chain(axes(true)))?;
+        let states = self.states(first..first + fold.components())?;
+        let kept = self.scratch.len();
+        let dtypes: Vec<DType> = args.iter().map(|&arg| job.graph.dtype(arg)).collect();
+        let mut operands = Outputs::new();
+        for (&arg, dtype) in args.iter().zip(&dtypes) {
+            operands.push((arg, self.temporary(dtype.size(), &layout)?));
+        }
+        let step = |at| Step {
+            work: Work::Fold(fold, at),
+            args: (0..args.len()).map(Value::Input).collect(),
+        };
+        let alone = Job {
+            graph: Graph {
+                inputs: dtypes.into_iter().map(Input::Memory).collect(),
+                steps: (0..fold.components()).map(step).collect(),
+                outputs: (0..fold.components()).map(Value::Step).collect(),
+                ..Graph::default()
+            },
+            scalars: Vec::new(),
+            shape: job.shape.clone(),
+            reduced: job.reduced,
+            operands: states.iter().chain(&operands).map(|(_, operand)| operand.clone()).collect(),
+        };
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.backend.map(Job { reduced: 0, ..job.extract(&operands, &self.stored) })?;
+            run(self.backend, alone)?;
+        }
+        self.scratch.truncate(kept);
+        self.keep(states);
+        Ok(())
+    }
+
+    /// New memory for each step's value in each row.
+    fn states(&mut self, steps: impl Iterator<Item = usize>) -> Result<Outputs> {
+        let job = self.job;
+        let layout = Layout::dense(&job.shape_of_rows(), job.axes_by_distance().into_iter().rev())?;
+        let state = |value| Ok((value, self.temporary(job.graph.dtype(value).size(), &layout)?));
+        steps.map(Value::Step).map(state).collect()
+    }
+
+    fn keep(&mut self, states: Outputs) {
+        for (value, operand) in states {
+            if let Value::Step(step) = value {
+                self.stored.insert(step, Stored::Whole(operand));
+            }
+        }
+    }
+
+    fn temporary(&mut self, width: usize, layout: &Layout) -> Result<Operand> {
+        let (memory, address) = self.backend.scratch(layout.len() * width)?;
+        self.scratch.push(memory);
+        Ok(Operand::new(address, width, layout, layout.rank()))
+    }
+}
+
+impl Job {
+    /// Where folding all reduced axes at once would read memory badly, puts off some of them to the
+    /// pass that merges the chunks. Returns those axes, and the longest chunk that keeps the tree.
+    fn befriend_memory(&mut self) -> (u64, usize) {
+        let axes = self.axes_by_distance();
+        let Some(&nearest) = axes.iter().find(|&&axis| self.is_reduced(axis)) else {
+            return (0, usize::MAX);
+        };
+        if self.is_ordered() {
+            // The row's order runs across memory. The axes after the nearest are folded first, as
+            // far as their subtrees are the same for every index of the others.
+            let later = self.reduced >> nearest >> 1 << nearest << 1;
+            let len: usize = (0..self.shape.len())
+                .filter(|axis| later >> axis & 1 == 1)
+                .map(|axis| self.shape[axis])
+                .product();
+            let (put_off, limit) = (self.reduced & !later, 1 << len.trailing_zeros());
+            if nearest == axes[0] && limit >= MIN_CHUNK {
+                self.reduced = later;
+                return (put_off, limit);
+            }
+            return (0, usize::MAX);
+        }
+        // A few rows side by side, such as colours, become many by interleaving each with itself.
+        let side_by_side: usize = axes
+            .iter()
+            .take_while(|&&axis| axis != nearest)
+            .map(|&axis| self.shape[axis])
+            .product();
+        let ways = NARROW_ROWS.min(1 << (self.shape[nearest].trailing_zeros().max(1) - 1));
+        if !(2..NARROW_ROWS).contains(&side_by_side) || ways == 1 {
+            return (0, usize::MAX);
+        }
+        self.shape[nearest] /= ways;
+        self.shape.push(ways);
+        for Operand { strides, .. } in &mut self.operands {
+            strides.push(strides[nearest]);
+            strides[nearest] *= ways as i64;
+        }
+        (1 << (self.shape.len() - 1), usize::MAX)
+    }
+}

@@ -1,0 +1,163 @@
+//! Collects a graph's steps: conversions become steps, equal steps are shared, and steps on scalars
+//! alone are computed at once.
+
+use smallvec::SmallVec;
+use stridewise_kernels::cast::{cast, shortcut};
+use stridewise_kernels::dtype::DType;
+use stridewise_kernels::function::{Function, MAX_ARITY};
+use stridewise_kernels::registry::Row;
+
+use crate::base::element::Scalar;
+use crate::base::error::{Result, error};
+use crate::base::memo::Memo;
+use crate::expr::node::Node;
+use crate::job::fold::Fold;
+use crate::job::graph::{Graph, Step, Value, Work};
+
+#[derive(Clone, Copy)]
+pub(super) enum Lowered {
+    Known(Scalar),
+    /// The first scalar where the condition holds, and else the second.
+    Choice(Value, [Scalar; 2]),
+    Computed(Value),
+}
+
+#[derive(Default)]
+pub(super) struct Steps {
+    pub graph: Graph,
+    pub scalars: Vec<u64>,
+    seen: Memo<Step, Value>,
+    /// The least and greatest integer that a `select` among scalars can give.
+    extremes: Memo<Value, [Scalar; 2]>,
+}
+
+impl Steps {
+    /// A `select` among scalars. Between two of them it is put off, so that later steps and
+    /// conversions are done once on each, and the device computes nothing in f64.
+    pub fn choose(&mut self, select: &'static Function, args: &[Lowered]) -> Lowered {
+        if let [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)] = *args {
+            return Lowered::Choice(condition, [a, b]);
+        }
+        let ends = args[1..].iter().filter_map(|&arg| self.extremes(arg)).flatten();
+        let ends: SmallVec<[_; 4]> = ends.collect();
+        let least = ends.iter().min_by_key(|end| end.integer());
+        let greatest = ends.iter().max_by_key(|end| end.integer());
+        let chosen = self.step(select, args);
+        if let (Lowered::Computed(value), Some((&least, &greatest))) = (chosen, least.zip(greatest))
+        {
+            self.extremes.get_or_insert_with(value, |_| [least, greatest]);
+        }
+        chosen
+    }
+
+    fn extremes(&self, lowered: Lowered) -> Option<[Scalar; 2]> {
+        match lowered {
+            Lowered::Known(scalar) => Some([scalar; 2]),
+            Lowered::Choice(_, scalars) => Some(scalars),
+            Lowered::Computed(value) => self.extremes.get(&value),
+        }
+    }
+
+    pub fn check_fit(&self, call: &str, node: &Node, lowered: Lowered, dtype: DType) -> Result<()> {
+        let scalars = (node.is_weak || node.is_unrounded).then(|| self.extremes(lowered)).flatten();
+        match scalars.into_iter().flatten().find(|scalar| !scalar.fits(dtype)) {
+            Some(scalar) => {
+                Err(error!(Argument, "{call}: the scalar {scalar} does not fit in {dtype}"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn convert(&mut self, lowered: Lowered, to: DType) -> Lowered {
+        let from = match lowered {
+            Lowered::Known(scalar) => return Lowered::Known(scalar.cast(to)),
+            Lowered::Choice(condition, scalars) => {
+                return Lowered::Choice(condition, scalars.map(|scalar| scalar.cast(to)));
+            }
+            Lowered::Computed(value) => self.graph.dtype(value),
+        };
+        if from == to {
+            return lowered;
+        }
+        match shortcut(from, to) {
+            Some(between) => {
+                let halfway = self.step(cast(from, between), &[lowered]);
+                self.step(cast(between, to), &[halfway])
+            }
+            None => self.step(cast(from, to), &[lowered]),
+        }
+    }
+
+    pub fn step(&mut self, function: &'static Function, args: &[Lowered]) -> Lowered {
+        let result = |side: usize| {
+            let mut words = [0; MAX_ARITY];
+            for (arg, word) in args.iter().zip(&mut words) {
+                *word = match arg {
+                    Lowered::Known(scalar) => scalar.word,
+                    Lowered::Choice(_, scalars) => scalars[side].word,
+                    Lowered::Computed(_) => return None,
+                };
+            }
+            Some(Scalar { dtype: function.result, word: function.call(&words) })
+        };
+        let mut conditions = args.iter().filter_map(|arg| match arg {
+            Lowered::Choice(condition, _) => Some(*condition),
+            _ => None,
+        });
+        match (result(0), conditions.next()) {
+            (Some(scalar), None) => return Lowered::Known(scalar),
+            (Some(first), Some(condition)) if conditions.all(|other| other == condition) => {
+                return Lowered::Choice(condition, [first, result(1).unwrap_or(first)]);
+            }
+            _ => {}
+        }
+        let args = args.iter().map(|&arg| self.value(arg)).collect();
+        Lowered::Computed(self.push(Step { work: Work::Call(function), args }))
+    }
+
+    /// One value of a fold's state. The others become steps too.
+    pub fn fold(&mut self, fold: Fold, component: usize, args: &[Lowered]) -> Lowered {
+        let args: SmallVec<_> = args.iter().map(|&arg| self.value(arg)).collect();
+        let steps = (0..fold.components())
+            .map(|at| self.push(Step { work: Work::Fold(fold, at), args: args.clone() }));
+        Lowered::Computed(steps.collect::<SmallVec<[_; 3]>>()[component])
+    }
+
+    fn push(&mut self, step: Step) -> Value {
+        self.seen.get_or_insert_with(step, |step| {
+            self.graph.steps.push(step.clone());
+            Value::Step(self.graph.steps.len() - 1)
+        })
+    }
+
+    /// Equal scalars are not shared: the kernel must not depend on their values.
+    pub fn value(&mut self, lowered: Lowered) -> Value {
+        match lowered {
+            Lowered::Computed(value) => value,
+            Lowered::Choice(condition, [a, b]) => {
+                let args = [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)];
+                let chosen = self.step(Row::Select.function(a.dtype), &args);
+                self.value(chosen)
+            }
+            Lowered::Known(scalar) => {
+                self.graph.scalars.push(scalar.dtype);
+                self.scalars.push(scalar.word);
+                Value::Scalar(self.scalars.len() - 1)
+            }
+        }
+    }
+}
+
+/// A bound that lies beyond every value of `dtype` does what the last of them does.
+pub(super) fn saturated(row: Row, place: usize, bound: Lowered, dtype: DType) -> Lowered {
+    let Lowered::Known(scalar) = bound else { return bound };
+    let is_harmless = match (row, place) {
+        (Row::Maximum, _) | (Row::Clip, 1) => scalar.integer() < Some(0),
+        (Row::Minimum, _) | (Row::Clip, 2) => scalar.integer() > Some(0),
+        _ => false,
+    };
+    if !is_harmless || scalar.fits(dtype) {
+        return bound;
+    }
+    Lowered::Known(Scalar::new(f64::INFINITY.copysign(scalar.to_f64())).cast(dtype))
+}

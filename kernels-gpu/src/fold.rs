@@ -1,0 +1,63 @@
+//! The functions that folds need beyond the table of operations.
+
+use crate::dtype::DType;
+use crate::function::{Function, function};
+use crate::math::exp::{Exponential, saturation};
+use crate::math::real::{Real, at_least, lit};
+use crate::primitives::{abs, fma};
+
+/// A function in f32 and in f64.
+pub struct ForFloats([Function; 2]);
+
+impl ForFloats {
+    pub fn function(&'static self, dtype: DType) -> &'static Function {
+        &self.0[usize::from(dtype == DType::F64)]
+    }
+}
+
+pub static IS_BEATEN: ForFloats = ForFloats([
+    function!("fold_is_beaten_f32", (left: f32, right: f32) -> bool, is_beaten),
+    function!("fold_is_beaten_f64", (left: f64, right: f64) -> bool, is_beaten),
+]);
+
+pub static SHARE: ForFloats = ForFloats([
+    function!("fold_share_f32", (part: f32, whole: f32) -> f32, share),
+    function!("fold_share_f64", (part: f64, whole: f64) -> f64, share),
+]);
+
+pub static MERGE_EXCESS: ForFloats = ForFloats([
+    function!("fold_excess_f32", (a: f32, b: f32, of_a: f32, of_b: f32) -> f32, merge_excess),
+    function!("fold_excess_f64", (a: f64, b: f64, of_a: f64, of_b: f64) -> f64, merge_excess),
+]);
+
+/// Whether `right` is the greater, where NaN is greatest.
+#[inline(always)]
+#[allow(clippy::neg_cmp_op_on_partial_ord, clippy::eq_op)]
+fn is_beaten<F: Real>(left: F, right: F) -> bool {
+    !(right <= left) & (left == left)
+}
+
+/// `part / whole` for counts, and 0 of nothing.
+#[inline(always)]
+fn share<F: Real>(part: F, whole: F) -> F {
+    part / at_least(whole, lit(1.0))
+}
+
+/// A sum of exponentials is held as its greatest exponent and an excess: `e^a (1 + of_a)`. This is
+/// the excess of two such sums together. Leaving out the 1 keeps terms that it would absorb.
+#[inline(always)]
+fn merge_excess<F: Real>(a: F, b: F, of_a: F, of_b: F) -> F {
+    // Equal infinities differ by NaN, and must add nothing.
+    let gap = if abs(a - b) < saturation() { abs(a - b) } else { saturation() };
+    let power = Exponential::of(-gap);
+    let ratio = power.scale(power.significand());
+    let (of_greater, of_lesser) = if a < b { (of_b, of_a) } else { (of_a, of_b) };
+    fma(of_lesser, ratio, of_greater) + ratio
+}
+
+/// sm_80 has IEEE's `maximum` and `minimum` in hardware.
+#[cfg(target_arch = "nvptx64")]
+const _: [Function; 2] = [
+    function!("maximum_f32_sm80", (x: f32, y: f32) -> f32, crate::gpu::maximum_sm80),
+    function!("minimum_f32_sm80", (x: f32, y: f32) -> f32, crate::gpu::minimum_sm80),
+];

@@ -1,0 +1,4 @@
+//! Reductions and row programs.
+
+mod order;
+mod shapes;
