@@ -60,17 +60,16 @@ def torch_us(name: str) -> float:
     return per_call_us(partial(getattr(torch, operation), x, y, out=out), calls)
 
 
-def report_cases(cases: list[dict[str, Any]]) -> int:
+def report_groups(cases: list[dict[str, Any]]) -> int:
+    """Prints a line for each kind of case and dtype, and returns the number of misses."""
     groups = defaultdict(list)
     for case in cases:
-        case["over_torch"] = torch_ms(case) / case["ms"]
-        case["missed"] = case["of_copy"] < OF_COPY or case["over_torch"] < TIE
         groups[case["name"].split("/")[0], case["dtype"]].append(case)
-    print("kind                 cases  missed  of copy: least median  over eager: least median")
+    print("kind                    cases  missed  of copy: least median  over eager: least median")
     for (kind, dtype), group in sorted(groups.items()):
         shares, leads = ([case[key] for case in group] for key in ("of_copy", "over_torch"))
         print(
-            f"{kind:15} {dtype:4} {len(group):5} {sum(case['missed'] for case in group):7}"
+            f"{kind:18} {dtype:4} {len(group):5} {sum(case['missed'] for case in group):7}"
             f" {min(shares):15.0%} {statistics.median(shares):6.0%}"
             f" {min(leads):18.2f} {statistics.median(leads):6.2f}"
         )
@@ -80,7 +79,10 @@ def report_cases(cases: list[dict[str, Any]]) -> int:
 def main() -> int:
     path = Path(sys.argv[1])
     sweep = json.loads(path.read_text())
-    misses = report_cases(sweep["cases"])
+    for case in sweep["cases"]:
+        case["over_torch"] = torch_ms(case) / case["ms"]
+        case["missed"] = case["of_copy"] < OF_COPY or case["over_torch"] < TIE
+    misses = report_groups(sweep["cases"])
     leads = {name: torch_us(name) / ours for name, ours in sweep["sizes_us"].items()}
     for operation in ("add", "pow", "gaussian"):
         row = " ".join(f"{lead:.2f}" for name, lead in leads.items() if name.startswith(operation))

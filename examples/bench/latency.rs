@@ -34,19 +34,20 @@ pub fn sizes(device: &Device) -> Result<BTreeMap<String, f64>> {
 
 /// In the order of use: the first also pays for starting the driver's compiler.
 pub fn first_uses(device: &Device) -> Result<Vec<(String, f64)>> {
-    const LEN: usize = 1 << 16;
+    const SHAPE: [usize; 2] = [16, 4096];
     let mut times = Vec::new();
-    for op in [Op::Add, Op::Multiply, Op::Pow, Op::Zeta, Op::Igamma] {
+    // None stands for a softmax.
+    let ops = [Op::Add, Op::Multiply, Op::Pow, Op::Zeta, Op::Igamma].map(Some);
+    for op in ops.into_iter().chain([None]) {
         for dtype in [F32, F16, F64] {
             // Operands are made on the CPU, so that no kernel has run before.
-            let operand =
-                || Data::new(&Device::cpu()).uniform(&[LEN], dtype, (1.5, 3.5))?.to_device(device);
+            let operand = || Data::new(&Device::cpu()).uniform(&SHAPE, dtype, (1.5, 3.5))?.to_device(device);
             let (x, y, mut out) = (operand()?, operand()?, operand()?);
             let start = Instant::now();
-            out.assign(op.apply([&x, &y]))?;
+            out.assign(op.map_or_else(|| x.softmax(1), |op| op.apply([&x, &y])))?;
             device.synchronize()?;
-            let (name, milliseconds) =
-                (format!("{op}_{dtype}"), start.elapsed().as_secs_f64() * 1e3);
+            let name = format!("{}_{dtype}", op.map_or("softmax", Op::name));
+            let milliseconds = start.elapsed().as_secs_f64() * 1e3;
             println!("first use of {name:14} {milliseconds:6.1} ms");
             times.push((name, milliseconds));
         }

@@ -1,6 +1,8 @@
 //! Times stridewise through its public API. `benches/gpu/run` sets the results beside the peers'.
 
 mod latency;
+mod reduction_sweep;
+mod reductions;
 mod rows;
 mod sweep;
 mod timing;
@@ -16,7 +18,7 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// Times the benchmark's rows, and checks each row's result.
 #[derive(Parser)]
 struct Args {
-    /// The rows to run; all if none is named. With --sweep, parts of the names of its cases.
+    /// The rows to run; all if none is named. With a sweep, parts of the names of its cases.
     rows: Vec<String>,
     /// cpu, cuda or cuda:N. The default is the first GPU, else the CPU.
     #[arg(long)]
@@ -27,6 +29,9 @@ struct Args {
     /// Time many layouts, exponents and sizes instead of the rows.
     #[arg(long)]
     sweep: bool,
+    /// Time reductions over many axes, layouts and lengths instead of the rows.
+    #[arg(long, conflicts_with_all = ["sweep", "first_use"])]
+    reduction_sweep: bool,
     /// Time the first use of some kernels instead. Set CUDA_CACHE_DISABLE=1 for a cold driver cache.
     #[arg(long, conflicts_with = "sweep")]
     first_use: bool,
@@ -37,6 +42,9 @@ fn main() -> Outcome {
     let device = args.device.unwrap_or_else(Device::best);
     let mut report = if args.first_use {
         json!({ "first_use_ms": latency::first_uses(&device)? })
+    } else if args.reduction_sweep {
+        let cases = reduction_sweep::run(&args.rows, &device)?;
+        json!({ "cases": cases, "decoding": reduction_sweep::decoding(&device)? })
     } else if args.sweep {
         json!({ "cases": sweep::run(&args.rows, &device)?, "sizes_us": latency::sizes(&device)? })
     } else {

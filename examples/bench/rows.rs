@@ -1,17 +1,18 @@
-//! The rows of `benches/gpu/workloads.py`.
+//! The rows of `benches/gpu/workloads.py`, and the running of all rows.
 
 use serde_json::{Map, Value, json};
 use stridewise::DType::{self, BF16, F16, F32, F64, I32};
 use stridewise::{Device, Expr, Fill, Generator, Op, Result, Tensor, View};
 
 use crate::Outcome;
+use crate::reductions::{self, Reduction};
 use crate::timing::{Data, USUAL, median_ms};
 
-const SIDE: usize = 16384;
-const N: usize = SIDE * SIDE;
+pub const SIDE: usize = 16384;
+pub const N: usize = SIDE * SIDE;
 const HEAVY: usize = 1 << 24;
 const SQUARE: &[usize] = &[SIDE, SIDE];
-const IMAGE: &[usize] = &[256, 256, 56, 56];
+pub const IMAGE: &[usize] = &[256, 256, 56, 56];
 const CHANNELS: &[usize] = &[256, 1, 1];
 
 #[derive(Clone, Copy)]
@@ -27,6 +28,7 @@ type Formula = Box<dyn for<'a> Fn(&'a [View<'a>]) -> Expr<'a>>;
 enum Work {
     Map(Formula, Vec<Operand>),
     Fill(Fill, &'static [usize], DType),
+    Reduction(Reduction),
 }
 
 fn operand(shape: &'static [usize], dtype: DType) -> Operand {
@@ -110,6 +112,7 @@ fn rows() -> Vec<(String, Work)> {
         BF16,
         map(|x| ((&x[0] - &x[1]) * &x[2] + &x[3]).maximum(0).pow(1.7), &operands),
     );
+    rows.extend(reductions::rows().into_iter().map(|(name, row)| (name, Work::Reduction(row))));
     rows
 }
 
@@ -124,15 +127,16 @@ pub fn run(names: &[String], device: &Device) -> Outcome<Map<String, Value>> {
         let (ms, bytes) = match work {
             Work::Map(formula, operands) => time_map(&formula, &operands, device),
             Work::Fill(fill, shape, dtype) => time_fill(fill, shape, dtype, device),
+            Work::Reduction(reduction) => reduction.time(device),
         }
         .map_err(|error| format!("{name}: {error}"))?;
-        println!("{name:22} {ms:8.4} ms {:5.0} GB/s", bytes as f64 / ms / 1e6);
+        println!("{name:26} {ms:8.4} ms {:5.0} GB/s", bytes as f64 / ms / 1e6);
         results.insert(name, json!({ "ms": ms, "bytes": bytes }));
     }
     Ok(results)
 }
 
-fn bytes(view: &View<'_>) -> usize {
+pub fn bytes(view: &View<'_>) -> usize {
     view.len() * view.dtype().size()
 }
 

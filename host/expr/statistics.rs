@@ -200,5 +200,5 @@ pub(super) fn log_softmax<'a>(rows: &Rows<'a>) -> Expr<'a> {
 
 /// NaN where `guard` is infinite, as the direct formula would give.
 fn spoilt_by_infinity<'a>(value: Expr<'a>, guard: &Expr<'a>) -> Expr<'a> {
-    value + (guard - guard)
+    value + guard.abs() * 0
 }

@@ -2,8 +2,8 @@
 
 use crate::dtype::DType;
 use crate::function::{Function, function};
-use crate::math::exp::{Exponential, saturation};
-use crate::math::real::{Real, at_least, lit};
+use crate::math::exp::{decay, saturation};
+use crate::math::real::{Real, lit};
 use crate::primitives::{abs, fma};
 
 /// A function in f32 and in f64.
@@ -37,10 +37,11 @@ fn is_beaten<F: Real>(left: F, right: F) -> bool {
     !(right <= left) & (left == left)
 }
 
-/// `part / whole` for counts, and 0 of nothing.
+/// `part / whole` for counts, and finite even where both are 0.
 #[inline(always)]
 fn share<F: Real>(part: F, whole: F) -> F {
-    part / at_least(whole, lit(1.0))
+    // Only the tree's right edge has unequal halves.
+    if part + part == whole { lit(0.5) } else { part / whole }
 }
 
 /// A sum of exponentials is held as its greatest exponent and an excess: `e^a (1 + of_a)`. This is
@@ -49,8 +50,7 @@ fn share<F: Real>(part: F, whole: F) -> F {
 fn merge_excess<F: Real>(a: F, b: F, of_a: F, of_b: F) -> F {
     // Equal infinities differ by NaN, and must add nothing.
     let gap = if abs(a - b) < saturation() { abs(a - b) } else { saturation() };
-    let power = Exponential::of(-gap);
-    let ratio = power.scale(power.significand());
+    let ratio = decay(gap);
     let (of_greater, of_lesser) = if a < b { (of_b, of_a) } else { (of_a, of_b) };
     fma(of_lesser, ratio, of_greater) + ratio
 }

@@ -46,7 +46,8 @@ fn several_outputs_come_from_one_call(device: &Device) -> Outcome {
         [[1, 4, 7], [0, 1, 2], [1, 4, 7]]
     );
     assert_eq!(half.to_vec::<f32>()?, [0.0, 1.5, 3.0]);
-    assert_refused(eval_all([shared, x.index(0, 0)?.into()]), Shape, &["[3]", "[]"]);
+    let [vector, scalar] = eval_all([shared, x.index(0, 2)?.into()])?;
+    assert_eq!([vector.to_vec::<i32>()?, scalar.to_vec()?], [&[0, 3, 6][..], &[2]]);
     Ok(())
 }
 

@@ -65,7 +65,7 @@ impl<'a> Planner<'a> {
         let (weight, is_revisited) = (super::weight(graph).max(1), grid.is_revisited(graph));
         let most = if is_revisited { knob("HE", HELD) } else { knob("FE", 64) };
         let in_flight = if is_revisited { knob("HB", 128) } else { knob("FB", 128) };
-        let elements = power_of_two_below((in_flight / loaded).min(MAX_WEIGHT / weight).min(most));
+        let elements = power_of_two_below((in_flight / loaded).min(knob("MW", MAX_WEIGHT) / weight).min(most));
         Self { graph, grid, is_revisited, weight, loaded, elements }
     }
 
@@ -78,7 +78,7 @@ impl<'a> Planner<'a> {
     /// Across rows, each lane has a state of its own to exchange, which more elements pay for.
     fn elements_across(&self) -> usize {
         let most = if self.is_revisited { HELD } else { knob("AE", 128) };
-        power_of_two_below((knob("AB", 256) / self.loaded).min(MAX_WEIGHT / self.weight).min(most))
+        power_of_two_below((knob("AB", 256) / self.loaded).min(knob("MW", MAX_WEIGHT) / self.weight).min(most))
     }
 
     /// The widest vector that every output takes whole. With `may_straddle`, a row may end in one.

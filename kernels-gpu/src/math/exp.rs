@@ -81,6 +81,21 @@ fn exp<F: Real>(x: F) -> F {
     power.scale(power.significand())
 }
 
+/// `e^-x` for `x` from 0 to [`saturation`], in two thirds of the steps of `exp`. It is exactly 1 at
+/// the one end and 0 at the other.
+#[inline(always)]
+pub fn decay<F: Real>(x: F) -> F {
+    // Raising the exponent by this keeps the power normal until the last product rounds it.
+    const LIFT: i32 = 64;
+    let rounder = F::ROUNDER + F::from_i32(LIFT);
+    let rounded = fma(x, -F::LOG2_E[0], rounder);
+    let k = rounded - rounder;
+    let r = fma(k, -F::LN_2[1], fma(k, -F::LN_2[0], -x));
+    let significand = fma(fma(polynomial(r, F::EXP), r, lit(1.0)), r, lit(1.0));
+    let lifted = significand.high_word().wrapping_add(rounded.low_word() << F::SHIFT);
+    significand.with_high_word(lifted) * two_to(-LIFT)
+}
+
 #[inline(always)]
 fn expm1<F: Real>(x: F) -> F {
     // This limit overflows, yet keeps `2^(k - 1)` finite.

@@ -22,6 +22,7 @@ mod portable {
         (word >> 16) as u16
     }
 
+    #[inline(always)]
     pub fn join_halves(low: u16, high: u16) -> u32 {
         u32::from(low) | u32::from(high) << 16
     }

@@ -2,7 +2,7 @@
 
 mod access;
 pub mod index;
-mod lanes;
+pub(crate) mod lanes;
 mod loops;
 mod teams;
 
