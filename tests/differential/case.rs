@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use stridewise::{DType, Expr, Fill, Op, ops};
+use stridewise::{Axes, DType, Expr, Fill, Op, ops};
 
 use crate::data::Data;
 use crate::operations::value::Value;
 use crate::placement::Placement;
+use crate::reductions::{EPSILON, Reduction};
 
 #[derive(Clone)]
 pub struct Case {
@@ -45,6 +46,16 @@ pub enum Step {
     Apply(Op, Vec<Operand>),
     /// A `select` between Rust scalars, and a cast. It has no dtype of its own before the cast.
     Choose(usize, [Scalar; 2]),
+    /// The operands after the first are a norm's weight and bias.
+    Reduce(Reduction, Over, Vec<Operand>),
+    /// To the node's own shape.
+    SumTo(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Over {
+    pub axes: Vec<isize>,
+    pub are_kept: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -100,11 +111,15 @@ impl Scalar {
 }
 
 impl Step {
+    pub fn reduces(&self) -> bool {
+        matches!(self, Self::Reduce(..) | Self::SumTo(_))
+    }
+
     pub fn operands_mut(&mut self) -> Vec<&mut usize> {
         match self {
             Self::Input(_) | Self::Old(_) | Self::Fill(_) => Vec::new(),
-            Self::Cast(node) | Self::Choose(node, _) => vec![node],
-            Self::Apply(_, operands) => {
+            Self::Cast(node) | Self::Choose(node, _) | Self::SumTo(node) => vec![node],
+            Self::Apply(_, operands) | Self::Reduce(_, _, operands) => {
                 Vec::from_iter(operands.iter_mut().filter_map(|operand| match operand {
                     Operand::Node(node) => Some(node),
                     Operand::Scalar(_) => None,
@@ -125,16 +140,25 @@ impl Node {
         node: impl Fn(usize) -> Expr<'a>,
         mut scalar: impl FnMut(Scalar) -> Expr<'a>,
     ) -> Expr<'a> {
+        let mut operand = |&operand: &Operand| match operand {
+            Operand::Node(number) => node(number),
+            Operand::Scalar(value) => scalar(value),
+        };
         match self.step {
             Step::Input(_) | Step::Old(_) => unreachable!("the caller supplies memory"),
             Step::Fill(ref fill) => fill.expr(&self.shape, self.dtype),
             Step::Cast(from) => node(from).cast(self.dtype),
-            Step::Apply(op, ref operands) => {
-                op.apply(operands.iter().map(|&operand| match operand {
-                    Operand::Node(number) => node(number),
-                    Operand::Scalar(value) => scalar(value),
-                }))
+            Step::Apply(op, ref operands) => op.apply(operands.iter().map(operand)),
+            Step::Reduce(reduction, Over { ref axes, are_kept }, ref operands) => {
+                let axes = if are_kept { Axes::keep(&axes[..]) } else { axes[..].into() };
+                let x = operand(&operands[0]);
+                match &operands[1..] {
+                    [weight] => x.rms_norm(axes, operand(weight), EPSILON),
+                    [weight, bias] => x.layer_norm(axes, operand(weight), operand(bias), EPSILON),
+                    _ => reduction.of(x, axes),
+                }
             }
+            Step::SumTo(from) => node(from).sum_to(&self.shape),
             Step::Choose(condition, [x, y]) => {
                 ops::select(node(condition), scalar(x), scalar(y)).cast(self.dtype)
             }
@@ -166,6 +190,14 @@ impl Case {
     }
 }
 
+fn list(operands: &[Operand]) -> String {
+    let names = operands.iter().map(|operand| match operand {
+        Operand::Node(node) => format!("n{node}"),
+        Operand::Scalar(scalar) => format!("{scalar:?}"),
+    });
+    Vec::from_iter(names).join(", ")
+}
+
 impl fmt::Display for Case {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "  {:?} of", self.call)?;
@@ -175,13 +207,11 @@ impl fmt::Display for Case {
                 Step::Old(output) => format!("the old out{output}"),
                 Step::Fill(fill) => format!("{fill:?}"),
                 Step::Cast(from) => format!("cast(n{from})"),
-                Step::Apply(op, operands) => {
-                    let names = operands.iter().map(|operand| match operand {
-                        Operand::Node(node) => format!("n{node}"),
-                        Operand::Scalar(scalar) => format!("{scalar:?}"),
-                    });
-                    format!("{op}({})", Vec::from_iter(names).join(", "))
+                Step::Apply(op, operands) => format!("{op}({})", list(operands)),
+                Step::Reduce(reduction, over, operands) => {
+                    format!("{reduction:?}({}) {over:?}", list(operands))
                 }
+                Step::SumTo(from) => format!("sum_to(n{from})"),
                 Step::Choose(condition, [x, y]) => {
                     format!("cast(select(n{condition}, {x:?}, {y:?}))")
                 }

@@ -80,7 +80,9 @@ fn difference(
     while let Some(node) = needed.pop_last() {
         let source = broadcast_places(steps[node].shape(), shape)[element];
         write!(text, " n{node}={}", show(values(&steps[node])?[source])).unwrap();
-        needed.extend(case.nodes[node].step.operands());
+        // No single element stands behind a reduction's.
+        let step = &case.nodes[node].step;
+        needed.extend(step.operands().into_iter().filter(|_| !step.reduces()));
     }
     Ok(Some(text))
 }

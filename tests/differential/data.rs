@@ -15,6 +15,9 @@ pub const EDGE_ROWS: usize = TRIPLED.pow(3) + PAIRED.pow(2);
 pub enum Data {
     /// Edge values, small whole numbers and random ones, from this seed.
     Random(u64),
+    /// For reductions, where one NaN or huge value would hide the rest of its row: values near 1
+    /// in size, or a constant, with a few edge values at most.
+    Tame(u64),
     /// A column of a table with `EDGE_ROWS` rows. Any three columns hold every triple of the first
     /// `TRIPLED` edge values, and any two every pair of them all.
     Edges(usize),
@@ -34,6 +37,23 @@ impl Data {
                     _ => random(rng, dtype),
                 });
                 (0..len).map(|_| pool[usize::from(rng.u8(..))]).collect()
+            }
+            Self::Tame(seed) => {
+                let rng = &mut Rng::with_seed(seed);
+                let constant = (rng.u8(..8) == 0).then(|| Value::from(rng.bool()));
+                let mut draw = || match constant {
+                    Some(value) => value,
+                    None if dtype.is_float() => {
+                        Value::Float((2.0 * rng.f64() - 1.0).exp2().copysign(rng.f64() - 0.3))
+                    }
+                    // Even factors would soon make a product 0.
+                    None => Value::Int(i128::from(rng.i64(..) >> rng.u8(..64) | (seed & 1) as i64)),
+                };
+                let mut values = Vec::from_iter((0..len).map(|_| draw().cast(dtype)));
+                for _ in 0..if constant.is_some() || rng.u8(..4) == 0 { rng.u8(1..6) } else { 0 } {
+                    values[rng.usize(..len)] = *rng.choice(&edges).unwrap();
+                }
+                values
             }
             Self::Edges(column) => {
                 assert!(edges.len() <= if dtype.is_float() { PAIRED } else { TRIPLED });

@@ -3,12 +3,14 @@
 use fastrand::Rng;
 use stridewise::{DType, Device, Fill, Generator, Op, Tensor};
 
-use crate::case::{Buffer, Call, Case, Node, Operand, Output, Scalar, Step};
+use crate::case::{Buffer, Call, Case, Node, Operand, Output, Over, Scalar, Step};
 use crate::data::Data;
 use crate::operations::allowance::{Allowance, allowance};
 use crate::operations::inputs::{edges, random};
 use crate::operations::value::Value;
 use crate::placement::Placement;
+use crate::reductions::Reduction;
+use crate::rows;
 use crate::sweep::CHEAP;
 
 /// With one value for both operands, these give a constant that a compiler can see.
@@ -17,8 +19,10 @@ const FOLDABLE: [Op; 6] =
 
 struct Drawer {
     rng: Rng,
-    /// That of the outputs. Every node's broadcasts to it.
+    /// That of the largest nodes. Until a reduction drops axes, every node's broadcasts to it.
     shape: Vec<usize>,
+    /// Most reductions run over these, and so may share a pass. None if the case has no reduction.
+    usual_axes: Option<Vec<usize>>,
     /// Chains keep more of their bits if most of their values share a dtype.
     usual_dtype: DType,
     /// The chances of another dtype, a layout that is not dense, and a `CHEAP` operation.
@@ -29,18 +33,34 @@ struct Drawer {
 }
 
 pub fn case(seed: u64) -> Case {
-    use Call::*;
     let mut rng = Rng::with_seed(seed);
+    let reduces = rng.u8(..3) == 0;
+    // No output may turn out to need the reductions.
+    let is_as_meant = |case: &Case| case.nodes.iter().any(|node| node.step.reduces()) == reduces;
+    std::iter::repeat_with(|| draw(rng.fork(), reduces)).find(is_as_meant).unwrap()
+}
+
+fn draw(mut rng: Rng, reduces: bool) -> Case {
+    use Call::*;
     let call = rng.choice([Eval, Eval, EvalOn, Assign, Assign, Update, Update, Program, Program]);
-    let floats_only = rng.u8(..5) == 0;
+    let floats_only = rng.u8(..5) < if reduces { 3 } else { 1 };
     let dtypes = Vec::from_iter(DType::ALL.iter().filter(|dtype| dtype.is_float() || !floats_only));
     let usual_dtype = *rng.choice(dtypes).unwrap();
+    let (shape, usual_axes) = match reduces.then(|| rows::draw(&mut rng)) {
+        Some((shape, axes)) => (shape, Some(axes)),
+        None => (shape(&mut rng), None),
+    };
     Drawer {
-        shape: shape(&mut rng),
+        shape,
+        usual_axes,
         usual_dtype,
         mixing: rng.choice([0.05, 0.3, 1.0]).unwrap(),
         scrambling: rng.choice([0.0, 0.5, 1.0]).unwrap(),
-        cheapness: if usual_dtype.is_float() { 0.1 } else { rng.choice([0.1, 0.5, 0.9]).unwrap() },
+        cheapness: match usual_dtype.is_float() {
+            _ if reduces => 0.85,
+            true => 0.1,
+            false => rng.choice([0.1, 0.5, 0.9]).unwrap(),
+        },
         nodes: Vec::new(),
         rng,
     }
@@ -79,43 +99,65 @@ fn kind(dtype: DType) -> u8 {
     u8::from(dtype.is_integer()) + 2 * u8::from(dtype.is_float())
 }
 
+fn broadcasts(from: &[usize], to: &[usize]) -> bool {
+    let fits = |(from, to): (&usize, &usize)| from == to || *from == 1;
+    from.len() <= to.len() && from.iter().rev().zip(to.iter().rev()).all(fits)
+}
+
+fn reduced(shape: &[usize], axes: &[usize], are_kept: bool) -> Vec<usize> {
+    let size = |axis| if axes.contains(&axis) { are_kept.then_some(1) } else { Some(shape[axis]) };
+    (0..shape.len()).filter_map(size).collect()
+}
+
 impl Drawer {
     fn case(mut self, call: Call) -> Case {
+        // Folds are slow to compile, so their cases have fewer steps and outputs.
+        let reduces = self.usual_axes.is_some();
         let count = match call {
             Call::EvalOn | Call::Assign => 1,
-            _ if self.chance(0.25) => self.rng.usize(1..=8),
+            _ if self.chance(0.25) => self.rng.usize(1..=if reduces { 3 } else { 8 }),
             _ => self.rng.usize(1..=2),
         };
         let shape = self.shape.clone();
-        let mut old_dtypes = vec![None; count];
-        for (output, old) in old_dtypes.iter_mut().enumerate() {
+        let mut olds = vec![None; count];
+        for (output, old) in olds.iter_mut().enumerate() {
             if matches!(call, Call::Update | Call::Program) && self.chance(0.6) {
-                let dtype = *old.insert(self.dtype());
-                self.push(Node { step: Step::Old(output), dtype, shape: shape.clone() });
+                let shape = match &self.usual_axes {
+                    Some(axes) if self.rng.u8(..3) == 0 => reduced(&shape, axes, self.rng.bool()),
+                    _ => shape.clone(),
+                };
+                let dtype = self.dtype();
+                *old = Some(self.push(Node { step: Step::Old(output), dtype, shape }));
             }
         }
-        let whole_input = self.input(shape.clone());
-        let steps = if self.chance(0.08) { self.rng.usize(8..30) } else { self.rng.usize(1..8) };
+        self.input(shape.clone());
+        let steps = match self.chance(0.08) {
+            true => self.rng.usize(8..if reduces { 12 } else { 30 }),
+            false => self.rng.usize(1..if reduces { 6 } else { 8 }),
+        };
         let end = self.nodes.len() + steps + count;
         while self.nodes.len() < end {
             self.try_step();
         }
 
         let mut outputs: Vec<Output> = Vec::new();
-        for old_dtype in old_dtypes {
-            let mut node = self.result(&outputs);
-            // `eval` takes its device from a tensor, and `eval_all` wants one shape.
-            if call == Call::Eval && (self.nodes[node].shape != shape || !self.reads_memory(node)) {
-                let cast = self.cast(node, self.nodes[whole_input].dtype);
-                node =
-                    self.apply(Op::Maximum, [cast, whole_input].map(Operand::Node).into()).unwrap();
+        for old in olds {
+            let old = old.map(|node| self.nodes[node].clone());
+            let mut node = self.result(&outputs, old.as_ref().map(|old| &old.shape[..]));
+            // `eval` takes its device from a tensor.
+            if call == Call::Eval && !self.reads_memory(node) {
+                let input = self.input(self.nodes[node].shape.clone());
+                let cast = self.cast(node, self.nodes[input].dtype);
+                node = self.apply(Op::Maximum, [cast, input].map(Operand::Node).into()).unwrap();
             }
             let Node { dtype: own_dtype, shape: own_shape, .. } = self.nodes[node].clone();
-            let (dtype, shape) = match old_dtype {
+            let is_stretched = broadcasts(&own_shape, &shape) && (!reduces || self.chance(0.2));
+            let target = if is_stretched { &shape } else { &own_shape }.clone();
+            let (dtype, shape) = match old {
                 _ if call.allocates() => (own_dtype, own_shape),
-                Some(dtype) => (dtype, shape.clone()),
-                None if self.chance(0.7) => (own_dtype, shape.clone()),
-                None => (self.dtype(), shape.clone()),
+                Some(old) => (old.dtype, old.shape),
+                None if self.chance(0.7) => (own_dtype, target),
+                None => (self.dtype(), target),
             };
             if kind(dtype) < kind(own_dtype) {
                 node = self.cast(node, dtype);
@@ -126,12 +168,15 @@ impl Drawer {
     }
 
     /// The last step that would be lost, or else any node: later steps hide bits of earlier ones.
-    fn result(&mut self, outputs: &[Output]) -> usize {
+    /// It broadcasts to `target`, which must be some node's shape.
+    fn result(&mut self, outputs: &[Output], target: Option<&[usize]>) -> usize {
+        let fits = |&node: &usize| target.is_none_or(|to| broadcasts(&self.nodes[node].shape, to));
+        let fitting = Vec::from_iter((0..self.nodes.len()).filter(fits));
         let operands = self.nodes.iter().flat_map(|node| node.step.operands());
         let used = Vec::from_iter(operands.chain(outputs.iter().map(|output| output.node)));
         let is_step = |node: usize| !self.nodes[node].step.operands().is_empty();
-        let unused = (0..self.nodes.len()).rfind(|&node| is_step(node) && !used.contains(&node));
-        unused.unwrap_or_else(|| self.rng.usize(..self.nodes.len()))
+        let unused = fitting.iter().rfind(|&&node| is_step(node) && !used.contains(&node));
+        *unused.or_else(|| self.rng.choice(&fitting)).unwrap()
     }
 
     fn reads_memory(&self, node: usize) -> bool {
@@ -156,7 +201,9 @@ impl Drawer {
             true => Placement::random(&mut self.rng, rank, may_repeat),
             false => Placement::dense(rank),
         };
-        Buffer { placement, data: Data::Random(self.rng.u64(..)) }
+        let data =
+            if self.usual_axes.is_some() && self.chance(0.9) { Data::Tame } else { Data::Random };
+        Buffer { placement, data: data(self.rng.u64(..)) }
     }
 
     fn push(&mut self, node: Node) -> usize {
@@ -169,8 +216,11 @@ impl Drawer {
         self.push(Node { step, dtype, shape })
     }
 
-    fn leaf(&mut self) -> usize {
-        let mut shape = self.shape.clone();
+    fn leaf(&mut self, beside: usize) -> usize {
+        let mut shape = self.nodes[beside].shape.clone();
+        if broadcasts(&shape, &self.shape) && (self.usual_axes.is_none() || self.rng.bool()) {
+            shape = self.shape.clone();
+        }
         if self.chance(0.25) {
             shape.drain(..self.rng.usize(..=shape.len()) / 2);
             shape.iter_mut().filter(|_| self.rng.bool()).for_each(|size| *size = 1);
@@ -242,10 +292,10 @@ impl Drawer {
     }
 
     /// An operand to go beside the one that continues a chain.
-    fn partner(&mut self) -> Operand {
+    fn partner(&mut self, beside: usize) -> Operand {
         Operand::Node(match self.rng.u8(..10) {
             0 | 1 => return Operand::Scalar(self.scalar()),
-            2..5 => self.leaf(),
+            2..5 => self.leaf(beside),
             5 => {
                 let (op, twice) = (self.rng.choice(FOLDABLE).unwrap(), self.any_node());
                 self.apply(op, vec![Operand::Node(twice); 2]).unwrap_or(twice)
@@ -259,7 +309,11 @@ impl Drawer {
         let (before, last) = (self.nodes.len(), self.nodes.len() - 1);
         let from = if self.chance(0.8) { last } else { self.any_node() };
         let is_bool = self.nodes[from].dtype == DType::Bool;
-        let made = if self.chance(if is_bool { 0.4 } else { 0.12 }) {
+        let has_reduced = self.nodes.iter().any(|node| node.step.reduces());
+        let made = if self.usual_axes.is_some() && self.chance(if has_reduced { 0.2 } else { 0.5 })
+        {
+            self.reduce(from)
+        } else if self.chance(if is_bool { 0.4 } else { 0.12 }) {
             let dtype =
                 if self.rng.bool() { self.dtype() } else { *self.rng.choice(DType::ALL).unwrap() };
             Some(self.cast(from, dtype))
@@ -267,7 +321,7 @@ impl Drawer {
             self.choose(from)
         } else {
             let op = self.op();
-            let mut operands = Vec::from_iter((1..op.arity()).map(|_| self.partner()));
+            let mut operands = Vec::from_iter((1..op.arity()).map(|_| self.partner(from)));
             operands.insert(self.rng.usize(..op.arity()), Operand::Node(from));
             match (op, &operands[..]) {
                 (Op::Select, [_, Operand::Scalar(_), Operand::Scalar(_)]) => self.choose(from),
@@ -276,6 +330,61 @@ impl Drawer {
         };
         if made.is_none() {
             self.nodes.truncate(before);
+        }
+    }
+
+    /// Reduces `from`, or if that has lost its rows, often an earlier node.
+    fn reduce(&mut self, mut from: usize) -> Option<usize> {
+        if self.nodes[from].shape != self.shape && self.rng.bool() {
+            from = self.any_node();
+        }
+        let shape = self.nodes[from].shape.clone();
+        let mut axes = self.usual_axes.clone()?;
+        if shape != self.shape || self.chance(0.1) {
+            axes = (0..shape.len()).filter(|_| self.rng.u8(..3) != 0).collect();
+        }
+        let (are_kept, dtype) = (self.chance(0.6), self.usual_dtype);
+        if self.chance(0.06) {
+            let mut shape = reduced(&shape, &axes, true);
+            shape.drain(..shape.iter().take_while(|&&size| size == 1 && !are_kept).count());
+            return self.push_if_taken(Node { step: Step::SumTo(from), dtype, shape });
+        }
+
+        let reduction = self.reduction();
+        let mut operands = vec![Operand::Node(from)];
+        let weights = match reduction {
+            Reduction::RmsNorm => 1,
+            Reduction::LayerNorm => 2,
+            _ => 0,
+        };
+        for _ in 0..weights {
+            let row = shape[axes.first().map_or(0, |&first| first)..].to_vec();
+            operands.push(match self.rng.bool() {
+                true => Operand::Node(self.input(row)),
+                false => Operand::Scalar(self.scalar()),
+            });
+        }
+        let rank = shape.len() as isize;
+        let shape = if reduction.keeps_shape() { shape } else { reduced(&shape, &axes, are_kept) };
+        self.rng.shuffle(&mut axes);
+        let axes = axes.iter().map(|&axis| axis as isize - rank * self.rng.isize(0..2)).collect();
+        let step = Step::Reduce(reduction, Over { axes, are_kept }, operands);
+        self.push_if_taken(Node { step, dtype, shape })
+    }
+
+    /// Those with long formulas are rarer, because they take longest to compile.
+    fn reduction(&mut self) -> Reduction {
+        use Reduction::*;
+        loop {
+            let reduction = *self.rng.choice(Reduction::ALL).unwrap();
+            if self.chance(match reduction {
+                Sum => 1.0,
+                Var | SampleVar | Std | SampleStd => 0.1,
+                Logsumexp | LogSoftmax | Norm => 0.15,
+                _ => 0.3,
+            }) {
+                return reduction;
+            }
         }
     }
 
@@ -295,15 +404,23 @@ impl Drawer {
             shape.iter_mut().zip(own.iter().rev()).for_each(|(size, &own)| *size = own.max(*size));
         }
         shape.reverse();
+        // Beside a node that has dropped axes, a shape may not fit, or may grow far too large.
+        let fits = |&operand: &usize| broadcasts(&self.nodes[operand].shape, &shape);
+        let [len, most] = [&shape, &self.shape].map(|shape| shape.iter().product::<usize>());
+        if !step.operands().iter().all(fits) || len > most {
+            return None;
+        }
         self.push_if_taken(Node { step, dtype: self.usual_dtype, shape })
     }
 
     /// Tries the step on single elements, and gives it the dtype of that result.
     fn push_if_taken(&mut self, node: Node) -> Option<usize> {
         let stand_in = |operand: usize| {
-            Tensor::zeros([1], self.nodes[operand].dtype, &Device::cpu()).unwrap().into()
+            let Node { dtype, ref shape, .. } = self.nodes[operand];
+            Tensor::zeros(vec![1; shape.len()], dtype, &Device::cpu()).unwrap().into()
         };
-        let dtype = node.expr(stand_in, Scalar::expr).eval().ok()?.dtype();
+        let single = Node { shape: vec![1; node.shape.len()], ..node.clone() };
+        let dtype = single.expr(stand_in, Scalar::expr).eval().ok()?.dtype();
         Some(self.push(Node { dtype, ..node }))
     }
 }

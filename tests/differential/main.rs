@@ -1,4 +1,5 @@
-//! Fused calls on a device give the bits of their steps, run one by one on the CPU.
+//! Fused calls on a device give the bits of their steps, run one by one on the CPU. A reduction
+//! is one step.
 //!
 //! `random_cases` draws a case from each seed, and `chains` sweeps short chains of operations in
 //! numbered kernels. A failure is shrunk, and printed with the way to replay it.
@@ -24,6 +25,7 @@ mod fused;
 mod generate;
 mod placement;
 mod reference;
+mod rows;
 mod shrink;
 mod sweep;
 
@@ -40,6 +42,9 @@ mod operations {
     #[path = "../../../kernels-gpu/tests/math/wide.rs"]
     mod wide;
 }
+
+#[path = "../api/reductions/table.rs"]
+mod reductions;
 
 use stridewise::Device;
 

@@ -19,6 +19,9 @@ pub fn steps(case: &Case) -> Result<Vec<Tensor>> {
             Step::Fill(_) | Step::Cast(_) | Step::Apply(..) | Step::Choose(..) => node
                 .expr(|operand| broadcast(&done[operand], shape), Scalar::expr)
                 .eval_on(&Device::cpu())?,
+            Step::Reduce(..) | Step::SumTo(_) => {
+                node.expr(|operand| (&done[operand]).into(), Scalar::expr).eval_on(&Device::cpu())?
+            }
         };
         assert_eq!((result.dtype(), result.shape()), (*dtype, &shape[..]), "{step:?}");
         done.push(result);
