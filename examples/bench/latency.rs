@@ -41,7 +41,8 @@ pub fn first_uses(device: &Device) -> Result<Vec<(String, f64)>> {
     for op in ops.into_iter().chain([None]) {
         for dtype in [F32, F16, F64] {
             // Operands are made on the CPU, so that no kernel has run before.
-            let operand = || Data::new(&Device::cpu()).uniform(&SHAPE, dtype, (1.5, 3.5))?.to_device(device);
+            let operand =
+                || Data::new(&Device::cpu()).uniform(&SHAPE, dtype, (1.5, 3.5))?.to_device(device);
             let (x, y, mut out) = (operand()?, operand()?, operand()?);
             let start = Instant::now();
             out.assign(op.map_or_else(|| x.softmax(1), |op| op.apply([&x, &y])))?;

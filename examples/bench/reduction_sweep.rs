@@ -39,7 +39,9 @@ fn cases(len: usize) -> Vec<Case> {
                 continue;
             }
             let rest = len / reduced;
-            for (kind, shape, axis) in [("rows", [rest, reduced], 1), ("columns", [reduced, rest], 0)] {
+            for (kind, shape, axis) in
+                [("rows", [rest, reduced], 1), ("columns", [reduced, rest], 0)]
+            {
                 let name = format!("{kind}-{parity}/{reduced}");
                 cases.push(Case { name, shape: shape.into(), order: vec![0, 1], axes: vec![axis] });
             }
@@ -52,12 +54,18 @@ pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
     let (mut data, mut results) = (Data::new(device), Vec::new());
     for dtype in [F32, BF16] {
         let pool = data.uniform(&[BYTES / dtype.size()], dtype, (-4.0, 4.0))?;
-        let copy_rate = 2.0 * BYTES as f64 / median_ms(device, 5, || pool.to_device(device).map(drop))?;
-        let is_wanted = |case: &Case| filters.is_empty() || filters.iter().any(|part| case.name.contains(part));
+        let copy_rate =
+            2.0 * BYTES as f64 / median_ms(device, 5, || pool.to_device(device).map(drop))?;
+        let is_wanted =
+            |case: &Case| filters.is_empty() || filters.iter().any(|part| case.name.contains(part));
         for Case { name, shape, order, axes } in cases(pool.len()).into_iter().filter(is_wanted) {
-            let x = pool.slice(0, ..shape.iter().product::<usize>())?.reshape(&shape)?.permute(&order)?;
+            let x = pool
+                .slice(0, ..shape.iter().product::<usize>())?
+                .reshape(&shape)?
+                .permute(&order)?;
             let ms = median_ms(device, 5, || x.sum(&axes[..]).eval().map(drop))?;
-            let bytes = (x.len() + x.sum(&axes[..]).shape()?.iter().product::<usize>()) * dtype.size();
+            let bytes =
+                (x.len() + x.sum(&axes[..]).shape()?.iter().product::<usize>()) * dtype.size();
             let of_copy = bytes as f64 / ms / copy_rate;
             println!("{name:28} {dtype:4} {ms:7.3} ms {:4.0}% of copy speed", 100.0 * of_copy);
             results.push(json!({

@@ -49,7 +49,12 @@ pub fn rows() -> Vec<(String, Reduction)> {
         }
         let var_mean = outputs!(|x| x[0].var_corrected([0, 2, 3], 1.0), x[0].mean([0, 2, 3]));
         row("var_mean_channels", &[(IMAGE, t)], Some(1), var_mean);
-        row("squared_error", &[(&[N][..], t); 2], None, outputs!(|x| (&x[0] - &x[1]).square().mean(..)));
+        row(
+            "squared_error",
+            &[(&[N][..], t); 2],
+            None,
+            outputs!(|x| (&x[0] - &x[1]).square().mean(..)),
+        );
         row("argmax_vocabulary", &[(&rows_of(128_256), t)], Some(0), outputs!(|x| x[0].argmax(1)));
         row("logsumexp", &[(&rows_of(4096), t)], Some(0), outputs!(|x| x[0].logsumexp(1)));
     }
@@ -60,15 +65,30 @@ pub fn rows() -> Vec<(String, Reduction)> {
 
     let lengths = [128, 1024, 4096, 32_768, 50_257, 131_072].map(|len| (len, BF16));
     for (len, t) in lengths.into_iter().chain([(4096, F32)]) {
-        row(&format!("softmax_{len}"), &[(&rows_of(len), t)], Some(0), outputs!(|x| x[0].softmax(1)));
+        row(
+            &format!("softmax_{len}"),
+            &[(&rows_of(len), t)],
+            Some(0),
+            outputs!(|x| x[0].softmax(1)),
+        );
     }
     row("softmax_channels", &[(&[48, 21, 512, 512], F32)], Some(0), outputs!(|x| x[0].softmax(1)));
     let masked = outputs!(|x| x[1].select(&x[0] * 0.125, f64::NEG_INFINITY).softmax(-1));
     row("softmax_masked", &[(&[64, 2048, 2048], BF16), (&[2048, 2048], Bool)], Some(0), masked);
     for len in [768, 4096] {
         let operands = [(&rows_of(len)[..], BF16), (&[len], BF16), (&[len], BF16)];
-        row(&format!("rms_norm_{len}"), &operands[..2], Some(0), outputs!(|x| x[0].rms_norm(1, &x[1], 1e-6)));
-        row(&format!("layer_norm_{len}"), &operands, Some(0), outputs!(|x| x[0].layer_norm(1, &x[1], &x[2], 1e-5)));
+        row(
+            &format!("rms_norm_{len}"),
+            &operands[..2],
+            Some(0),
+            outputs!(|x| x[0].rms_norm(1, &x[1], 1e-6)),
+        );
+        row(
+            &format!("layer_norm_{len}"),
+            &operands,
+            Some(0),
+            outputs!(|x| x[0].layer_norm(1, &x[1], &x[2], 1e-5)),
+        );
     }
     let wide = (&rows_of(4096)[..], BF16);
     let residual = outputs!(|x| &x[0] + &x[1], (&x[0] + &x[1]).rms_norm(1, &x[2], 1e-6));
@@ -100,7 +120,7 @@ impl Reduction {
         let ms = median_ms(device, 15, || (self.formula)(&views).map(drop))?;
         let results = (self.formula)(&views)?;
         if std::env::var_os("NOCHECK").is_none() {
-        self.check(&views, &results)?;
+            self.check(&views, &results)?;
         }
         Ok((ms, tensors.iter().chain(&results).map(|tensor| bytes(&tensor.view())).sum()))
     }
@@ -108,10 +128,14 @@ impl Reduction {
     /// Holds the last rows to what the CPU makes of them alone.
     fn check(&self, views: &[View<'_>], results: &[Tensor]) -> Outcome {
         let last = |view: View<'_>, axis: Option<usize>| match axis {
-            Some(axis) => view.clone().slice(axis, view.shape()[axis] - 1..)?.to_device(&Device::cpu()),
+            Some(axis) => {
+                view.clone().slice(axis, view.shape()[axis] - 1..)?.to_device(&Device::cpu())
+            }
             None => view.to_device(&Device::cpu()),
         };
-        let part = |view: &View<'_>| last(view.clone(), self.kept.filter(|_| view.rank() == views[0].rank()));
+        let part = |view: &View<'_>| {
+            last(view.clone(), self.kept.filter(|_| view.rank() == views[0].rank()))
+        };
         let parts = views.iter().map(part).collect::<Result<Vec<_>>>()?;
         let expected = (self.formula)(&parts.iter().map(Tensor::view).collect::<Vec<_>>())?;
         for (result, expected) in results.iter().zip(expected) {

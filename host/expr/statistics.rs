@@ -123,7 +123,9 @@ pub(super) fn prod<'a>(rows: &Rows<'a>) -> Expr<'a> {
 }
 
 pub(super) fn mean<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.rounded(rows.sum_of(rows.as_float()) / rows.len as f64)
+    let (sum, len) = (rows.sum_of(rows.as_float()), rows.len as f64);
+    // The product is quicker, and for a power of two no different.
+    rows.rounded(if rows.len.is_power_of_two() { sum * len.recip() } else { sum / len })
 }
 
 pub(super) fn var<'a>(rows: &Rows<'a>) -> Expr<'a> {

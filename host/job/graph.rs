@@ -62,6 +62,12 @@ impl Input {
     }
 }
 
+impl Value {
+    pub fn step(self) -> Option<usize> {
+        if let Self::Step(step) = self { Some(step) } else { None }
+    }
+}
+
 impl Graph {
     pub fn dtype(&self, value: Value) -> DType {
         match value {
@@ -103,6 +109,19 @@ impl Graph {
             SmallVec::push(&mut stages, latest + usize::from(matches!(work, Work::Fold(..))));
         }
         stages
+    }
+
+    /// By value number, whether it is the same all along a row, given that for each input.
+    pub fn per_row(&self, of_input: impl Fn(usize) -> bool) -> Vec<bool> {
+        let mut is_per_row: Vec<_> = (0..self.inputs.len()).map(of_input).collect();
+        is_per_row.resize(self.number(Value::Step(0)), true);
+        for Step { work, args } in &self.steps {
+            is_per_row.push(
+                matches!(work, Work::Fold(..))
+                    || args.iter().all(|&arg| is_per_row[self.number(arg)]),
+            );
+        }
+        is_per_row
     }
 
     /// By value number, the last step that reads it. Outputs count as read after every step.

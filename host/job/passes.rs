@@ -3,6 +3,8 @@
 //! Rows that the back end cannot hold are cut into chunks. A chunk's length is a power of two, so
 //! it is a subtree of the row's tree, and folding the chunks' states gives the row's own bits.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use stridewise_kernels::dtype::DType;
 
@@ -51,6 +53,8 @@ pub(crate) trait Backend {
 const NARROW_ROWS: usize = 32;
 /// A chunk shorter than this saves too little to be worth a pass.
 const MIN_CHUNK: usize = 4;
+/// Up to this many elements, any order of reading them is quick.
+const CACHED_LEN: usize = 1 << 16;
 
 /// # Safety
 /// The job must be [sound](Job) for the back end.
@@ -60,7 +64,10 @@ pub(crate) unsafe fn run<B: Backend>(backend: &B, job: Job) -> Result<()> {
         if job.reduced == 0 {
             return backend.map(job);
         }
-        if job.graph.folds().next().is_some() {
+        let is_scattered = job.reduced.count_ones() > 1
+            && job.shape.iter().product::<usize>() > CACHED_LEN
+            && job.inner_subtrees().is_some();
+        if job.graph.folds().next().is_some() && !is_scattered {
             let grid = Grid::new(&job);
             if let Some(plan) = backend.plan_rows(&job.graph, &grid) {
                 return backend.fold(plan, job.graph, &job.scalars, grid);
@@ -169,7 +176,7 @@ impl<B: Backend> Passes<'_, B> {
         }
 
         self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Chunks(at))));
-        let states = if is_final { Outputs::new() } else { self.states(steps.iter().copied())? };
+        let states = if is_final { Outputs::new() } else { self.states(job.handed_on(steps[0]))? };
         let outputs: Outputs = rows.drain(..).chain(states.iter().cloned()).collect();
         let mut finish = Job { shape, reduced, ..job.extract(&outputs, &self.stored) };
         finish
@@ -233,11 +240,9 @@ impl<B: Backend> Passes<'_, B> {
     }
 
     fn keep(&mut self, states: Outputs) {
-        for (value, operand) in states {
-            if let Value::Step(step) = value {
-                self.stored.insert(step, Stored::Whole(operand));
-            }
-        }
+        let stored =
+            states.into_iter().filter_map(|(value, at)| Some((value.step()?, Stored::Whole(at))));
+        self.stored.extend(stored);
     }
 
     fn temporary(&mut self, width: usize, layout: &Layout) -> Result<Operand> {
@@ -248,28 +253,26 @@ impl<B: Backend> Passes<'_, B> {
 }
 
 impl Job {
+    /// Where a row's order runs across memory, the axes after the nearest are better folded first,
+    /// as far as their subtrees are the same for every index of the others. Gives those axes, and
+    /// the longest such subtree.
+    fn inner_subtrees(&self) -> Option<(u64, usize)> {
+        let nearest = self.axes_by_distance()[0];
+        let later = (nearest + 1..self.shape.len()).filter(|&axis| self.is_reduced(axis));
+        let limit = 1 << later.clone().map(|axis| self.shape[axis].trailing_zeros()).sum::<u32>();
+        let is_better = self.is_reduced(nearest) && limit >= MIN_CHUNK && self.is_ordered();
+        is_better.then(|| (later.map(|axis| 1 << axis).sum(), limit))
+    }
+
     /// Where folding all reduced axes at once would read memory badly, puts off some of them to the
     /// pass that merges the chunks. Returns those axes, and the longest chunk that keeps the tree.
     fn befriend_memory(&mut self) -> (u64, usize) {
-        let axes = self.axes_by_distance();
-        let Some(&nearest) = axes.iter().find(|&&axis| self.is_reduced(axis)) else {
-            return (0, usize::MAX);
-        };
-        if self.is_ordered() {
-            // The row's order runs across memory. The axes after the nearest are folded first, as
-            // far as their subtrees are the same for every index of the others.
-            let later = self.reduced >> nearest >> 1 << nearest << 1;
-            let len: usize = (0..self.shape.len())
-                .filter(|axis| later >> axis & 1 == 1)
-                .map(|axis| self.shape[axis])
-                .product();
-            let (put_off, limit) = (self.reduced & !later, 1 << len.trailing_zeros());
-            if nearest == axes[0] && limit >= MIN_CHUNK {
-                self.reduced = later;
-                return (put_off, limit);
-            }
-            return (0, usize::MAX);
+        if let Some((inner, limit)) = self.inner_subtrees() {
+            return (std::mem::replace(&mut self.reduced, inner) & !inner, limit);
         }
+        let axes = self.axes_by_distance();
+        let nearest = axes.iter().find(|&&axis| self.is_reduced(axis));
+        let Some(&nearest) = nearest.filter(|_| !self.is_ordered()) else { return (0, usize::MAX) };
         // A few rows side by side, such as colours, become many by interleaving each with itself.
         let side_by_side: usize = axes
             .iter()
@@ -287,5 +290,22 @@ impl Job {
             strides[nearest] *= ways as i64;
         }
         (1 << (self.shape.len() - 1), usize::MAX)
+    }
+}
+
+impl Job {
+    /// The steps that later passes need from the stage of the fold `step`. All that is the same
+    /// along a row is computed with the fold, so that it is not computed again for each element.
+    fn handed_on(&self, step: usize) -> impl Iterator<Item = usize> {
+        let (graph, stages) = (&self.graph, self.graph.stages());
+        let is_per_row =
+            graph.per_row(|input| self.is_per_row(&self.operands[graph.outputs.len() + input]));
+        let stage = stages[graph.number(Value::Step(step))];
+        let is_finished = |value: &Value| {
+            stages[graph.number(*value)] == stage && is_per_row[graph.number(*value)]
+        };
+        let later = (0..graph.steps.len()).filter(|&step| !is_finished(&Value::Step(step)));
+        let read = later.flat_map(|step| &graph.steps[step].args).chain(&graph.outputs).copied();
+        BTreeSet::from_iter(read.filter(is_finished).filter_map(Value::step)).into_iter()
     }
 }

@@ -149,9 +149,8 @@ fn listing(job: &Job, result: Value) -> String {
         }
         Value::Step(step) => format!("t{step}"),
     };
-    let number = |value: &Value| if let Value::Step(step) = *value { Some(step) } else { None };
     let (mut waiting, mut lines) =
-        (BTreeSet::from_iter(number(&result)), vec![format!("result = {}", name(result))]);
+        (BTreeSet::from_iter(result.step()), vec![format!("result = {}", name(result))]);
     while let Some(step) = waiting.pop_last().filter(|_| lines.len() <= LISTED_STEPS) {
         let Step { work, args } = &graph.steps[step];
         let callee = match work {
@@ -162,7 +161,7 @@ fn listing(job: &Job, result: Value) -> String {
             "t{step} = {callee}({})",
             Vec::from_iter(args.iter().map(|&arg| name(arg))).join(", ")
         ));
-        waiting.extend(args.iter().filter_map(number));
+        waiting.extend(args.iter().filter_map(|arg| arg.step()));
     }
     lines.reverse();
     lines.join("; ")

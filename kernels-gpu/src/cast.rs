@@ -135,3 +135,10 @@ pub fn shortcut(from: DType, to: DType) -> Option<DType> {
 /// sm_80 rounds to bf16 in hardware. The splicer prefers a part whose name ends in `_sm80`.
 #[cfg(target_arch = "nvptx64")]
 const _: Function = function!("cast_f32_Bf16_sm80", (x: f32) -> u16, crate::gpu::f32_to_bf16_sm80);
+
+/// LLVM clamps and tests for NaN before converting to a narrow integer, which the hardware does too.
+#[cfg(target_arch = "nvptx64")]
+const _: [Function; 2] = [
+    function!("cast_f32_i8_sm80", (x: f32) -> u32, crate::gpu::f32_to_i8),
+    function!("cast_f32_u8_sm80", (x: f32) -> u32, crate::gpu::f32_to_u8),
+];

@@ -41,6 +41,7 @@ fn a_refused_compilation_keeps_its_code_and_names_the_driver() -> Outcome {
     let device = fresh_device(&driver, FIRST)?;
     let steps = [("cuLinkCreate_v2", 221), ("cuLinkAddData_v2", 222), ("cuLinkComplete", 223)];
     for (name, code) in steps {
+        driver.fail("cuModuleLoadDataEx", code);
         driver.fail(name, code);
         let words = [&format!("code {code}"), "Mock GPU", "CUDA 12.4"];
         assert_refused(Tensor::zeros([4], DType::U8, &device), ErrorKind::Driver, &words);

@@ -58,19 +58,12 @@ pub(super) fn chunk(graph: &Graph, grid: &Grid) -> usize {
 /// must cover them.
 pub(super) unsafe fn run(graph: &Graph, scalars: &[u64], grid: &Grid, chunk: usize) -> Result<()> {
     let (outputs, inputs) = grid.walk.operands.split_at(graph.outputs.len());
-    let mut is_per_row: Vec<_> = inputs.iter().map(|input| grid.is_per_row(input)).collect();
-    is_per_row.resize(graph.number(Value::Step(0)), true);
-    for Step { work, args } in &graph.steps {
-        is_per_row.push(
-            matches!(work, Work::Fold(..)) || args.iter().all(|&arg| is_per_row[graph.number(arg)]),
-        );
-    }
     let written =
         if outputs.iter().all(|output| grid.is_per_row(output)) { 0 } else { grid.walk.len() };
     let folder = Folder {
         routine: Routine::new(graph, scalars, &grid.walk.operands, written),
         stages: graph.stages().into_vec(),
-        is_per_row,
+        is_per_row: graph.per_row(|input| grid.is_per_row(&inputs[input])),
         is_revisited: grid.is_revisited(graph),
         chunk,
         piece_len: grid.walk.len().div_ceil(pieces(graph, grid)),

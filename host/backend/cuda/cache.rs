@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::ThreadId;
+use std::time::{Duration, Instant};
 
 use cust::module::Module;
 use lru::LruCache;
@@ -15,6 +17,26 @@ use crate::base::error::Result;
 /// Kernels kept for each context. The one that has gone unused longest makes room.
 const CAPACITY: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
+/// For how long after its last call a thread counts as working in the context.
+const PRESENCE: Duration = Duration::from_secs(10);
+
+/// When the latest thread asked for a kernel, and when any other did.
+#[derive(Default)]
+struct Callers {
+    latest: Option<(ThreadId, Instant)>,
+    other: Option<Instant>,
+}
+
+impl Callers {
+    /// Notes a call, and says whether another thread is at work too.
+    fn enter(&mut self) -> bool {
+        let (thread, now) = (std::thread::current().id(), Instant::now());
+        let before = self.latest.replace((thread, now)).filter(|before| before.0 != thread);
+        self.other = before.map(|before| before.1).or(self.other);
+        self.other.is_some_and(|other| now - other < PRESENCE)
+    }
+}
+
 /// Filled outside the cache's lock: threads that want one kernel wait for the first of them, and
 /// other threads go on.
 type Entry = Arc<OnceLock<Result<Arc<Compiled>>>>;
@@ -22,6 +44,7 @@ type Entry = Arc<OnceLock<Result<Arc<Compiled>>>>;
 /// Every method needs the context to be current.
 pub(super) struct KernelCache {
     entries: Mutex<LruCache<Recipe, Entry, FxBuildHasher>>,
+    callers: Mutex<Callers>,
     /// Kernels that a CUDA graph may refer to, which must never be unloaded.
     captured: Mutex<FxHashMap<Recipe, Arc<Compiled>>>,
     /// Modules that nothing can launch any more, to be unloaded after a wait.
@@ -36,10 +59,16 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl KernelCache {
     pub fn new() -> Self {
         let entries = Mutex::new(LruCache::with_hasher(CAPACITY, FxBuildHasher));
-        Self { entries, captured: Mutex::default(), evicted: Arc::default() }
+        Self {
+            entries,
+            callers: Mutex::default(),
+            captured: Mutex::default(),
+            evicted: Arc::default(),
+        }
     }
 
     pub fn get(&self, recipe: &Recipe, context: &Context) -> Result<Arc<Compiled>> {
+        let has_company = lock(&self.callers).enter();
         let mut entries = lock(&self.entries);
         let known = entries.get(recipe).cloned();
         let (entry, evicted) = known.map_or_else(
@@ -53,7 +82,7 @@ impl KernelCache {
         drop(evicted);
         // A failure, such as a lack of memory, may not last, so it is not kept.
         entry
-            .get_or_init(|| Compiled::new(recipe, context).map(Arc::new))
+            .get_or_init(|| Compiled::new(recipe, context, has_company).map(Arc::new))
             .clone()
             .inspect_err(|_| _ = lock(&self.entries).pop(recipe))
     }

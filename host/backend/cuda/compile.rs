@@ -30,17 +30,21 @@ unsafe impl Sync for Compiled {}
 
 impl Compiled {
     /// Needs the context to be current.
-    pub fn new(recipe: &Recipe, context: &Context) -> Result<Self> {
+    ///
+    /// Loading PTX as a module stalls every other thread's launches until it is compiled. The
+    /// driver's linker does not, but its kernels make their calls by the full ABI, which has cost
+    /// `pow` a tenth of its speed and `zeta` a third. So it serves only a thread that `has_company`.
+    pub fn new(recipe: &Recipe, context: &Context, has_company: bool) -> Result<Self> {
         let (relaxed, evicted) = (Relaxed::enter()?, context.kernels.evicted.clone());
         if !lock(&evicted).is_empty() {
             context.wait_and_unload(&relaxed)?;
         }
         let kernel = compose(recipe);
         let ptx = splice(&kernel, context.gpu.architecture);
-        let cubin =
-            assemble(ptx.text, &format!("compile {} for {}", ptx.entry, context.description()))?;
         let (function, module) = context.with_room(|| {
-            let module = checked(Module::from_cubin(&cubin, &[]), "load a kernel")?;
+            // After a failure the linker gives the driver's own code, which `cust` may have lost.
+            let loaded = (!has_company).then(|| Module::from_ptx(&ptx.text, &[]).ok()).flatten();
+            let module = loaded.map_or_else(|| link(&ptx.text, &ptx.entry, context), Ok)?;
             let function = checked(module.get_function(&ptx.entry), "load a kernel")?.to_raw();
             Ok((function, Some(module)))
         })?;
@@ -70,10 +74,9 @@ impl Drop for Linker {
     }
 }
 
-/// Loading PTX as a module would stall every other thread's launches until it is compiled. The
-/// driver's linker does not.
-fn assemble(mut ptx: String, doing: &str) -> Result<Vec<u8>> {
-    ptx.push('\0');
+fn link(ptx: &str, entry: &str, context: &Context) -> Result<Module> {
+    let (mut ptx, doing) =
+        (format!("{ptx}\0"), &format!("compile {entry} for {}", context.description()));
     let (mut raw, mut cubin, mut bytes) = (null_mut(), null_mut(), 0);
     // SAFETY: there are no options, the text is terminated, and the linker owns `bytes` at `cubin`.
     unsafe {
@@ -91,6 +94,9 @@ fn assemble(mut ptx: String, doing: &str) -> Result<Vec<u8>> {
         )
         .check(doing)?;
         driver::cuLinkComplete(linker.0, &mut cubin, &mut bytes).check(doing)?;
-        Ok(std::slice::from_raw_parts(cubin.cast(), bytes).to_vec())
+        checked(
+            Module::from_cubin(std::slice::from_raw_parts(cubin.cast::<u8>(), bytes), &[]),
+            "load a kernel",
+        )
     }
 }

@@ -1,6 +1,8 @@
 //! Composes the addresses, loads and stores of one operand's vector.
 
+use stridewise_kernels::dtype::DType;
 use stridewise_kernels::parts::Part;
+use stridewise_kernels::registry::Row;
 use stridewise_kernels::source::{BLOCK_BYTES, Source};
 
 use super::kernel::{Arg, Builder, Callee, Count, Param};
@@ -290,8 +292,33 @@ impl<'a> Accessor<'a> {
         if let Some(words) = self.load_chunks(code, index) {
             return self.reordered(unpack(code, &words, self.width, self.lanes));
         }
+        if (self.access.span, self.access.spacing) == (Span::TwoRows, Spacing::Zero)
+            && self.lanes > 1
+        {
+            return self.load_either(code, index);
+        }
         let addresses = self.lane_addresses(code, index);
         addresses.into_iter().map(|address| self.load_element(code, address)).collect()
+    }
+
+    /// A vector that has one element for the rest of its row, and another for the next row.
+    fn load_either(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
+        let [first, last] = [0, self.lanes - 1].map(|lane| {
+            let index = index.plus(code, lane);
+            let address = self.address(code, index);
+            self.load_element(code, address)
+        });
+        let [_, coordinate] = Self::split(code, index.minor, self.first_axis);
+        let size = code.count(Count::Size { axis: self.first_axis });
+        let bits = [DType::U32, DType::U16, DType::U32, DType::U64]
+            [self.input.dtype().size().ilog2() as usize];
+        let select = Callee::Function(Row::Select.function(bits));
+        let element = |lane| {
+            let place = code.plus(coordinate, lane);
+            let [_, is_in_row] = code.parts(Part::Confined, &[place, size, 0.into()]);
+            code.call::<1>(select, &[is_in_row, first, last])[0]
+        };
+        [first].into_iter().chain((1..self.lanes - 1).map(element)).chain([last]).collect()
     }
 
     /// The same, packed into words.

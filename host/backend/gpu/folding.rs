@@ -247,7 +247,8 @@ impl<'a> Hole<'a> {
         }
         let (across, in_row) = (teams.spread()[1], self.len() / self.rows.len());
         for (step, fold, states) in results {
-            let by_element: Vec<_> = (0..self.len()).map(|at| &states[at / in_row * across + at % across]).collect();
+            let by_element: Vec<_> =
+                (0..self.len()).map(|at| &states[at / in_row * across + at % across]).collect();
             let values = &mut self.values[graph.number(Value::Step(step))..][..fold.components()];
             for (component, registers) in values.iter_mut().enumerate() {
                 *registers = by_element.iter().map(|state| state[component]).collect();

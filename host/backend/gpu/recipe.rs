@@ -47,7 +47,8 @@ pub(crate) struct Teams {
     pub lanes: usize,
     /// Teams in a block: a power of two.
     pub count: usize,
-    /// Threads in a team: a power of two, or whole warps if the team is alone and lies along.
+    /// Threads in a team: a power of two, or more than a warp holds of it and a multiple of that.
+    /// Such a team is alone if it lies along.
     pub members: usize,
     /// The vectors that a member holds along a row. Unless it is a power of two, the team holds the
     /// whole row in one warp (along) or in one thread (across).

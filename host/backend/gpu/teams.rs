@@ -35,10 +35,22 @@ pub(super) fn for_chunks(graph: &Graph, grid: &Grid, limit: usize) -> Option<Tea
     if grid.is_along && limit >= grid.row_len() {
         let lanes = planner.lanes(true, true);
         let depth = (planner.elements / lanes).min(HELD);
-        let teams = planner.along(len.min(knob("CT", THREADS) * depth * lanes), lanes, depth);
+        let chunk = planner.trimmed(len.min(THREADS * depth * lanes), 2 * WARP * depth * lanes);
+        let teams = planner.along(chunk, lanes, depth);
         return (teams.shared_bytes(graph) <= MAX_SHARED_BYTES).then_some(teams);
     }
-    planner.choices_across(len).next()
+    let widest = planner.choices_across(len, THREADS).next()?;
+    planner.choices_across(planner.trimmed(widest.chunk(), 4 * widest.depth), THREADS).next()
+}
+
+/// `depth`, or half of it if that leaves clearly less idle when `side_by_side` threads take `len`.
+fn fitted(depth: usize, side_by_side: usize, len: usize) -> usize {
+    let covered = |depth: usize| len.next_multiple_of(depth * side_by_side);
+    if depth >= 4 && knob("FI", 1) == 1 && 10 * covered(depth / 2) < 9 * covered(depth) {
+        depth / 2
+    } else {
+        depth
+    }
 }
 
 struct Planner<'a> {
@@ -65,8 +77,18 @@ impl<'a> Planner<'a> {
         let (weight, is_revisited) = (super::weight(graph).max(1), grid.is_revisited(graph));
         let most = if is_revisited { knob("HE", HELD) } else { knob("FE", 64) };
         let in_flight = if is_revisited { knob("HB", 128) } else { knob("FB", 128) };
-        let elements = power_of_two_below((in_flight / loaded).min(knob("MW", MAX_WEIGHT) / weight).min(most));
+        let elements =
+            power_of_two_below((in_flight / loaded).min(knob("MW", MAX_WEIGHT) / weight).min(most));
         Self { graph, grid, is_revisited, weight, loaded, elements }
+    }
+
+    /// Halves `chunk`, but not below `least`, while a row's last chunk would be largely idle.
+    fn trimmed(&self, mut chunk: usize, least: usize) -> usize {
+        let len = self.grid.row_len();
+        while chunk > least && len.next_multiple_of(chunk) - len > len / 16 {
+            chunk /= 2;
+        }
+        chunk
     }
 
     /// The most elements that a thread can hold, where that saves a pass.
@@ -78,7 +100,9 @@ impl<'a> Planner<'a> {
     /// Across rows, each lane has a state of its own to exchange, which more elements pay for.
     fn elements_across(&self) -> usize {
         let most = if self.is_revisited { HELD } else { knob("AE", 128) };
-        power_of_two_below((knob("AB", 256) / self.loaded).min(knob("MW", MAX_WEIGHT) / self.weight).min(most))
+        power_of_two_below(
+            (knob("AB", 256) / self.loaded).min(knob("MW", MAX_WEIGHT) / self.weight).min(most),
+        )
     }
 
     /// The widest vector that every output takes whole. With `may_straddle`, a row may end in one.
@@ -105,7 +129,7 @@ impl<'a> Planner<'a> {
             return 1;
         }
         if !is_along {
-            lanes = lanes.min(8);
+            lanes = lanes.min(knob("XL", 8));
         }
         let stores = || (0..graph.outputs.len()).filter(is_full);
         while lanes > 1 && stores().next().is_some() {
@@ -155,23 +179,23 @@ impl<'a> Planner<'a> {
 
     fn rows_along(&self) -> Option<Teams> {
         let (len, lanes) = (self.grid.row_len(), self.lanes(true, false));
-        let most_threads = if self.is_revisited || self.grid.rows() <= FEW_BLOCKS {
-            MAX_THREADS
-        } else {
-            knob("WT", 512)
-        };
-        let most = if self.is_revisited {
-            self.most_elements(128)
-        } else {
-            self.elements.min(HELD * lanes)
-        };
+        let is_few = self.grid.rows() <= FEW_BLOCKS;
+        let most_threads = if self.is_revisited || is_few { MAX_THREADS } else { 2 * THREADS };
         let usual = self.elements.min(HELD * lanes);
+        let most = match (self.is_revisited, is_few) {
+            (true, _) => self.most_elements(128),
+            (false, true) => {
+                power_of_two_below((256 / self.loaded).min(MAX_WEIGHT / self.weight)).max(usual)
+            }
+            (false, false) => usual,
+        }
+        .min(HELD * lanes);
         let elements = usual.max(len.div_ceil(most_threads).next_power_of_two());
         // Chunks of a ragged row can be loaded in vectors, but for the last.
         let is_better_cut = !self.is_revisited
             && lanes < self.lanes(true, true)
             && len > 4 * THREADS * usual
-            && self.grid.rows() > FEW_BLOCKS;
+            && !is_few;
         (elements <= most && !is_better_cut)
             .then(|| self.along(len, lanes, (elements / lanes).max(1)))
     }
@@ -181,7 +205,9 @@ impl<'a> Planner<'a> {
         let (vectors, depth) = (len.div_ceil(lanes), depth.min(HELD));
         let teams = Teams { is_along: true, lanes, count: 1, members: 0, depth, repeats: 1 };
         if vectors > WARP * depth {
-            return Teams { members: vectors.div_ceil(WARP * depth) * WARP, ..teams };
+            let depth =
+                if vectors < THREADS * depth { fitted(depth, WARP, vectors) } else { depth };
+            return Teams { members: vectors.div_ceil(WARP * depth) * WARP, depth, ..teams };
         }
         // Fewer members need fewer shuffles, but each load should cover a good part of a line.
         let width = self.grid.walk.operands[self.grid.leader].width;
@@ -207,33 +233,36 @@ impl<'a> Planner<'a> {
         let len = self.grid.row_len();
         // Narrower vectors leave room for more of a row, but are worth it only to save a pass.
         let tries = if self.is_revisited { usize::MAX } else { 1 };
-        self.choices_across(len.next_power_of_two()).take(tries).find(|teams| teams.chunk() >= len)
+        self.choices_across(len, knob("RT", 2 * THREADS))
+            .take(tries)
+            .find(|teams| teams.chunk() >= len)
     }
 
     /// From the widest vectors to the narrowest.
-    fn choices_across(&self, len: usize) -> impl Iterator<Item = Teams> {
+    fn choices_across(&self, len: usize, most_threads: usize) -> impl Iterator<Item = Teams> {
         let lanes = (0..=self.lanes(false, false).ilog2()).rev().map(|log| 1 << log);
-        let choices = lanes.map(move |lanes| self.across(len, lanes, self.elements_across()));
+        let choices = lanes.map(move |lanes| self.across(len, lanes, most_threads));
         choices.filter(|teams| teams.shared_bytes(self.graph) <= MAX_SHARED_BYTES)
     }
 
-    /// Teams that take as much of `len`, a power of two, as a block can.
-    fn across(&self, len: usize, lanes: usize, elements: usize) -> Teams {
-        let (vectors, width) =
-            (self.grid.rows() / lanes, self.grid.walk.operands[self.grid.leader].width);
-        let depth = (elements / lanes).clamp(1, HELD).min(len);
+    /// Teams that take as much of `len` as a block can. If that is a power of two, so is their share.
+    fn across(&self, len: usize, lanes: usize, most_threads: usize) -> Teams {
+        let vectors = self.grid.rows() / lanes;
+        let width = self.grid.walk.operands[self.grid.leader].width;
         let side_by_side =
             (knob("XB", 256) / (lanes * width)).clamp(1, WARP).min(vectors.next_power_of_two());
-        let most_threads = if self.is_revisited { 2 * THREADS } else { THREADS };
-        let members = (len / depth).min(most_threads / side_by_side);
-        let count = vectors
-            .next_power_of_two()
-            .min(THREADS / members)
-            .max(side_by_side)
-            .max(WARP / members);
-        let repeats = self
-            .repeats(depth * lanes, vectors / count * self.grid.row_len().div_ceil(members * depth))
-            .min(power_of_two_below(vectors / count));
+        let mut depth =
+            (self.elements_across() / lanes).clamp(1, HELD).min(len.next_power_of_two());
+        if len < 8 * depth {
+            depth = fitted(depth, 1, len);
+        }
+        let wanted = len.div_ceil(depth).min(most_threads / side_by_side);
+        let count =
+            vectors.next_power_of_two().min(power_of_two_below(knob("XT", THREADS) / wanted));
+        let count = count.max(side_by_side).max(WARP / wanted.next_power_of_two());
+        let members = wanted.next_multiple_of((WARP / count).max(1));
+        let blocks = vectors / count * self.grid.row_len().div_ceil(members * depth);
+        let repeats = self.repeats(depth * lanes, blocks).min(power_of_two_below(vectors / count));
         Teams { is_along: false, lanes, count, members, depth, repeats }
     }
 }

@@ -187,28 +187,26 @@ impl Tree<'_> {
         let readers = self.teams.members_in_warp().min(warps.next_power_of_two());
         let each = warps.next_power_of_two() / readers;
         let reader = Teams::field(self.code, 1 << self.teams.member_shift(), readers);
-        let (mut first, mut is_inside) = (self.code.scaled(reader, each, 0.into()), None);
-        if !warps.is_power_of_two() {
-            let [confined, is_warp] =
-                self.code.parts(Part::Confined, &[first, warps.into(), 0.into()]);
-            (first, is_inside) = (confined, Some(is_warp));
-        }
-        let offset = self.board_offset(first);
-        let read = |warp: usize| {
-            let mut places = (start + warp * 4 * self.teams.count..).step_by(bytes);
-            let value = |dtype: stridewise_kernels::dtype::DType| {
-                let width = dtype.size().max(4);
-                let words = places.by_ref().take(width / 4);
-                let words: Vec<_> = words
-                    .map(|more| self.code.part(Part::LoadShared4, &[offset, more.into()]))
-                    .collect();
+        let first = self.code.scaled(reader, each, 0.into());
+        let read = |more: usize| {
+            let (mut warp, mut is_inside) = (self.code.plus(first, more), None);
+            if (readers - 1) * each + more >= warps {
+                let [confined, is_warp] =
+                    self.code.parts(Part::Confined, &[warp, warps.into(), 0.into()]);
+                (warp, is_inside) = (confined, Some(is_warp));
+            }
+            let (offset, mut places) = (self.board_offset(warp), (start..).step_by(bytes));
+            let value = |component| {
+                let width = self.fold.dtype_of(component).size().max(4);
+                let load = |more: usize| self.code.part(Part::LoadShared4, &[offset, more.into()]);
+                let words: Vec<_> = places.by_ref().take(width / 4).map(load).collect();
                 unpack(self.code, &words, width, 1)[0]
             };
-            self.fold.identity().into_iter().map(|scalar| scalar.dtype).map(value).collect()
+            let state = (0..self.fold.components()).map(value).collect();
+            self.masked(is_inside, state)
         };
-        let states = (0..each).map(read).collect();
+        let states = (0..each.min(warps)).map(read).collect();
         let state = self.in_thread(states);
-        let state = self.masked(is_inside, state);
         self.between(readers, state)
     }
 }

@@ -75,23 +75,23 @@ pub fn negligible<F: Real>() -> F {
     F::from_i32(F::PRECISION + 4) * lit(LN_2)
 }
 
+/// `e^x / 2^k` by Horner's rule, and a float whose low bits are `k + offset`. It is shorter than
+/// [`Exponential`], but keeps no tail.
 #[inline(always)]
-fn exp<F: Real>(x: F) -> F {
-    let power = Exponential::of(at_least(at_most(x, saturation()), -saturation::<F>()));
-    power.scale(power.significand())
+fn reduced<F: Real>(x: F, offset: i32) -> (F, F) {
+    let rounder = F::ROUNDER + F::from_i32(offset);
+    let rounded = fma(x, F::LOG2_E[0], rounder);
+    let k = rounded - rounder;
+    let r = fma(k, -F::LN_2[1], fma(k, -F::LN_2[0], x));
+    (fma(fma(polynomial(r, F::EXP), r, lit(1.0)), r, lit(1.0)), rounded)
 }
 
-/// `e^-x` for `x` from 0 to [`saturation`], in two thirds of the steps of `exp`. It is exactly 1 at
-/// the one end and 0 at the other.
+/// `e^-x` for `x` from 0 to [`saturation`]. It is exactly 1 at the one end and 0 at the other.
 #[inline(always)]
 pub fn decay<F: Real>(x: F) -> F {
     // Raising the exponent by this keeps the power normal until the last product rounds it.
     const LIFT: i32 = 64;
-    let rounder = F::ROUNDER + F::from_i32(LIFT);
-    let rounded = fma(x, -F::LOG2_E[0], rounder);
-    let k = rounded - rounder;
-    let r = fma(k, -F::LN_2[1], fma(k, -F::LN_2[0], -x));
-    let significand = fma(fma(polynomial(r, F::EXP), r, lit(1.0)), r, lit(1.0));
+    let (significand, rounded) = reduced(-x, LIFT);
     let lifted = significand.high_word().wrapping_add(rounded.low_word() << F::SHIFT);
     significand.with_high_word(lifted) * two_to(-LIFT)
 }
@@ -134,12 +134,18 @@ pub fn exp_half(x: f32) -> f32 {
 
 #[inline(always)]
 pub fn exp_f32(x: f32) -> f32 {
-    exp(x)
+    let x = at_least(at_most(x, saturation()), -saturation::<f32>());
+    // Two factors, so that it overflows and underflows as it should. The offset is their biases.
+    let (significand, rounded) = reduced(x, 2 * f32::BIAS);
+    let first = rounded.to_bits() << 22 & f32::INFINITY.to_bits();
+    let second = (rounded.to_bits() << 23).wrapping_sub(first);
+    significand * f32::from_bits(first) * f32::from_bits(second)
 }
 
 #[inline(always)]
 pub fn exp_f64(x: f64) -> f64 {
-    exp(x)
+    let power = Exponential::of(at_least(at_most(x, saturation()), -saturation::<f64>()));
+    power.scale(power.significand())
 }
 
 #[inline(always)]
