@@ -1,4 +1,4 @@
-"""The benchmark's reductions and row programs, timed on eager PyTorch, torch.compile and CuPy.
+"""Reductions, row programs, gradients and indexing, on eager PyTorch, torch.compile and CuPy.
 
 Usage: python3 reductions.py [RESULT.json]      (needs an NVIDIA GPU)
 
@@ -19,6 +19,7 @@ from torch.nn import functional
 from workloads import BF16, F16, F32, F64, SIDE, Function, N, Row, median_ms, uniform
 
 IMAGE = (256, 256, 56, 56)
+VOCABULARY = 128256
 SUMS = {
     "all": ((N,), (0,)),
     "rows": ((SIDE, SIDE), (1,)),
@@ -57,7 +58,7 @@ def reductions() -> Iterator[Workload]:
         yield f"var_mean_channels_{tag}", var_mean, None, [signed(IMAGE, t)]
         pair = [signed(N, t), signed(N, t)]
         yield f"squared_error_{tag}", lambda x, y: (x - y).square().mean(), None, pair
-        yield f"argmax_vocabulary_{tag}", lambda x: x.argmax(1), None, [rows_of(128256, t)]
+        yield f"argmax_vocabulary_{tag}", lambda x: x.argmax(1), None, [rows_of(VOCABULARY, t)]
         yield f"logsumexp_{tag}", lambda x: x.logsumexp(1), None, [rows_of(4096, t)]
     yield "sum_all_f64", torch.sum, cupy.sum, [signed(N, F64)]
     yield "max_all_f16", torch.amax, cupy.max, [signed(N, F16)]
@@ -107,6 +108,45 @@ def row_programs() -> Iterator[Workload]:
     yield "quantise_rows_bf16", quantise, None, [x]
 
 
+def with_gradients(function: Function) -> Function:
+    """From the incoming gradient and the operands: the value, and each operand's gradient."""
+
+    def run(incoming: Tensor, *operands: Tensor) -> tuple[Tensor, ...]:
+        if torch.compiler.is_compiling():
+            value, pull_back = torch.func.vjp(function, *operands)
+            return (value, *pull_back(incoming))
+        tracked = [x.detach().requires_grad_() for x in operands]
+        value = function(*tracked)
+        return (value, *torch.autograd.grad(value, tracked, incoming))
+
+    return run
+
+
+def gradients() -> Iterator[Workload]:
+    power = with_gradients(torch.pow)
+    yield "grad_pow_f32", power, None, [uniform(N // 2, F32) for _ in range(3)]
+    for tag, t in (("f32", F32), ("bf16", BF16)):
+        operands = [uniform(shape, t) for shape in (IMAGE, IMAGE, (256, 1, 1))]
+        yield f"grad_pow_channel_{tag}", power, None, operands
+    operands = [rows_of(4096), rows_of(4096), signed(4096, BF16)]
+    yield "grad_bias_gelu_bf16", with_gradients(lambda x, b: functional.gelu(x + b)), None, operands
+    yield "grad_softmax_bf16", with_gradients(softmax), None, operands[:2]
+    yield "grad_rms_norm_bf16", with_gradients(rms_norm), None, operands
+
+
+def indexing() -> Iterator[Workload]:
+    def tokens(count: int) -> Tensor:
+        return torch.randint(VOCABULARY, (count,), device="cuda")
+
+    table = signed((VOCABULARY, 4096), BF16)
+    yield "embedding_bf16", functional.embedding, None, [tokens(65536), table]
+    logits = rows_of(VOCABULARY)
+    losses = partial(functional.cross_entropy, reduction="none")
+    yield "cross_entropy_bf16", losses, None, [logits, tokens(len(logits))]
+    parts = [signed((1 << 17, width), BF16) for width in (1024, 501, 523)]
+    yield "concat_bf16", lambda *parts: torch.cat(parts, 1), None, parts
+
+
 def time_row(on_torch: Function, on_cupy: Function | None, inputs: list[Tensor]) -> Row:
     results = on_torch(*inputs)
     results = results if isinstance(results, tuple) else (results,)
@@ -122,9 +162,11 @@ def time_row(on_torch: Function, on_cupy: Function | None, inputs: list[Tensor])
 
 def main() -> None:
     rows: dict[str, Any] = {}
-    for group in (reductions, row_programs):
+    for group in (reductions, row_programs, gradients, indexing):
         for name, on_torch, on_cupy, inputs in group():
             rows[name] = time_row(on_torch, on_cupy, inputs)
+            if name == "embedding_bf16":  # only the rows that are taken are read
+                rows[name]["bytes"] = 4 * N
             print(name, rows[name], flush=True)
     if len(sys.argv) > 1:
         result = {"device": torch.cuda.get_device_name(), "torch": torch.__version__, "rows": rows}

@@ -1,18 +1,21 @@
 //! The rows of `benches/gpu/reductions.py`.
 
-use stridewise::DType::{self, BF16, Bool, F16, F32, F64, I8, U8};
+use stridewise::DType::{self, BF16, Bool, F16, F32, F64, I8, I64, U8};
 use stridewise::{Axes, Device, Fill, Result, Tensor, View, eval_all};
 
 use crate::Outcome;
 use crate::rows::{IMAGE, N, SIDE, bytes};
-use crate::timing::{Data, median_ms};
+use crate::timing::{Data, USUAL, median_ms};
+
+const VOCABULARY: usize = 128_256;
 
 type Formula = Box<dyn Fn(&[View<'_>]) -> Result<Vec<Tensor>>>;
 
 pub struct Reduction {
     formula: Formula,
-    /// Each operand's shape. A bool one is a causal mask.
+    /// Each operand's shape. A bool one is a causal mask, and an i64 one holds tokens.
     operands: Vec<(Vec<usize>, DType)>,
+    range: (f64, f64),
     /// The first axis that is not reduced.
     kept: Option<usize>,
 }
@@ -22,7 +25,8 @@ pub fn rows() -> Vec<(String, Reduction)> {
     let mut row = |name: &str, operands: &[(&[usize], DType)], kept, formula| {
         let name = format!("{name}_{}", operands[0].1);
         let operands = operands.iter().map(|&(shape, dtype)| (shape.to_vec(), dtype)).collect();
-        rows.push((name, Reduction { formula, operands, kept }));
+        let range = if name.starts_with("grad_pow") { USUAL } else { (-4.0, 4.0) };
+        rows.push((name, Reduction { formula, operands, range, kept }));
     };
     macro_rules! outputs {
         (|$x:ident| $($output:expr),*) => {
@@ -55,7 +59,12 @@ pub fn rows() -> Vec<(String, Reduction)> {
             None,
             outputs!(|x| (&x[0] - &x[1]).square().mean(..)),
         );
-        row("argmax_vocabulary", &[(&rows_of(128_256), t)], Some(0), outputs!(|x| x[0].argmax(1)));
+        row(
+            "argmax_vocabulary",
+            &[(&rows_of(VOCABULARY), t)],
+            Some(0),
+            outputs!(|x| x[0].argmax(1)),
+        );
         row("logsumexp", &[(&rows_of(4096), t)], Some(0), outputs!(|x| x[0].logsumexp(1)));
     }
     row("sum_all", &[(&[N], F64)], None, outputs!(|x| x[0].sum(..)));
@@ -98,15 +107,51 @@ pub fn rows() -> Vec<(String, Reduction)> {
         Ok(Vec::from(eval_all([(&x[0] / &scale).round().cast(I8), scale])?))
     };
     row("quantise_rows", &[wide], Some(0), Box::new(quantise));
+
+    // The value and the gradient of each operand but the first, which is the incoming gradient.
+    macro_rules! with_gradients {
+        (|$x:ident| $value:expr, $($by:literal => $gradient:ident),*) => {
+            Box::new(|$x: &[View<'_>]| {
+                let value = $value;
+                let [$($gradient),*] = value.gradients_from(&$x[0], [$(&$x[$by]),*]);
+                Ok(Vec::from(eval_all([value, $($gradient),*])?))
+            }) as Formula
+        };
+    }
+    let pow = || with_gradients!(|x| x[1].pow(&x[2]), 1 => base, 2 => exponent);
+    row("grad_pow", &[(&[N / 2][..], F32); 3], Some(0), pow());
+    for t in [F32, BF16] {
+        row("grad_pow_channel", &[(IMAGE, t), (IMAGE, t), (&[256, 1, 1], t)], Some(0), pow());
+    }
+    let weighted = [wide, wide, (&[4096], BF16)];
+    row(
+        "grad_bias_gelu",
+        &weighted,
+        Some(0),
+        with_gradients!(|x| (&x[1] + &x[2]).erf(), 1 => input, 2 => bias),
+    );
+    row("grad_softmax", &[wide, wide], Some(0), with_gradients!(|x| x[1].softmax(1), 1 => input));
+    row(
+        "grad_rms_norm",
+        &weighted,
+        Some(0),
+        with_gradients!(|x| x[1].rms_norm(1, &x[2], 1e-6), 1 => input, 2 => weight),
+    );
+
+    let table = [(&[VOCABULARY, 4096][..], BF16), (&[65_536], I64)];
+    row("embedding", &table, None, outputs!(|x| x[0].take(0, &x[1])));
+    let logits = [(&rows_of(VOCABULARY)[..], BF16), (&[N / VOCABULARY], I64)];
+    row("cross_entropy", &logits, None, outputs!(|x| x[0].cross_entropy(&x[1], None)));
     rows
 }
 
-fn operand(data: &mut Data, shape: &[usize], dtype: DType) -> Result<Tensor> {
+fn operand(data: &mut Data, shape: &[usize], dtype: DType, range: (f64, f64)) -> Result<Tensor> {
     let indices = |shape: [usize; 2]| Fill::range(0, 1).expr(shape, DType::I32);
     match dtype {
         Bool => indices([1, shape[1]]).less_equal(indices([shape[0], 1])).eval_on(&data.device),
         U8 => data.uniform(shape, dtype, (0.0, 255.0)),
-        _ => data.uniform(shape, dtype, (-4.0, 4.0)),
+        I64 => data.uniform(shape, dtype, (0.0, VOCABULARY as f64)),
+        _ => data.uniform(shape, dtype, range),
     }
 }
 
@@ -114,7 +159,10 @@ impl Reduction {
     /// The median time in milliseconds, and the bytes of the operands and results.
     pub fn time(&self, device: &Device) -> Outcome<(f64, usize)> {
         let mut data = Data::new(device);
-        let tensors = self.operands.iter().map(|(shape, dtype)| operand(&mut data, shape, *dtype));
+        let tensors = self
+            .operands
+            .iter()
+            .map(|(shape, dtype)| operand(&mut data, shape, *dtype, self.range));
         let tensors = tensors.collect::<Result<Vec<_>>>()?;
         let views: Vec<_> = tensors.iter().map(Tensor::view).collect();
         let ms = median_ms(device, 15, || (self.formula)(&views).map(drop))?;
@@ -138,7 +186,13 @@ impl Reduction {
         };
         let parts = views.iter().map(part).collect::<Result<Vec<_>>>()?;
         let expected = (self.formula)(&parts.iter().map(Tensor::view).collect::<Vec<_>>())?;
-        for (result, expected) in results.iter().zip(expected) {
+        // A weight's gradient is a sum over all rows, of which the CPU has only the last.
+        let is_weight = |result: &Tensor| {
+            views.iter().any(|view| view.rank() < views[0].rank() && view.shape() == result.shape())
+        };
+        for (result, expected) in
+            results.iter().zip(expected).filter(|pair| self.kept.is_none() || !is_weight(pair.0))
+        {
             let found = last(result.view(), self.kept.map(|_| 0))?;
             if found.equal(&expected).all(..).eval()?.to_vec::<bool>()? != [true] {
                 return Err(format!("the last rows are {found}, but should be {expected}").into());

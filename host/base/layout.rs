@@ -57,6 +57,12 @@ pub(crate) fn checked_len(shape: &[usize]) -> Result<usize> {
     Ok(shape.iter().product())
 }
 
+/// The indices of the element at a row-major place.
+pub(crate) fn indices_of(at: usize, shape: &[usize]) -> Shape {
+    let below = |axis: usize| shape[axis + 1..].iter().product::<usize>();
+    (0..shape.len()).map(|axis| at / below(axis) % shape[axis]).collect()
+}
+
 /// NumPy's rule: align on the right; sizes must be equal or 1.
 pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Option<Shape> {
     let (long, short) = if a.len() < b.len() { (b, a) } else { (a, b) };

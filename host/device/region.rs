@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::base::memory::address_of;
 use crate::device::Device;
+use crate::job::walk::Operand;
 
 #[derive(Clone)]
 pub(crate) struct Region {
@@ -44,6 +45,12 @@ impl Region {
     /// The address of the element whose indices are all 0.
     pub fn address(&self) -> u64 {
         self.origin.wrapping_add_signed(self.layout.offset as i64 * self.dtype.size() as i64)
+    }
+
+    /// The addresses that its elements cover, if it has any.
+    pub fn extent(&self) -> std::ops::Range<u64> {
+        let Self { origin, dtype, ref layout, .. } = *self;
+        Operand::new(origin, dtype.size(), layout, layout.rank()).extent(&layout.shape)
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,12 +1,15 @@
 //! Lazy expressions.
 
 mod axes;
+pub(crate) mod gather;
+mod gradient;
 pub(crate) mod node;
 pub(crate) mod open;
 mod operators;
 pub mod ops;
 pub(crate) mod promotion;
 mod reduction;
+mod request;
 mod statistics;
 
 use std::fmt;

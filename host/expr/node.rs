@@ -8,7 +8,7 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 use stridewise_kernels::source::{Settings, Source};
 
-use super::reduction::Request;
+use super::request::Request;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};
@@ -94,11 +94,21 @@ pub(crate) enum Term {
     Fold(Fold, usize),
     /// Its argument, with axes of size 1 added or dropped.
     Relabel,
-    /// A reduction of an open argument, to be built in each run.
+    /// A request whose arguments are open, to be built in each run.
     Pending(Arc<Request>),
+    /// The first argument, relabelled. It is what the request made of the other arguments, which are
+    /// kept for its gradient.
+    Built(Arc<Request>),
+    /// Of a u64 index, a bool, a fallback and a tensor: the tensor's element at that index along
+    /// `axis` where the bool is true, and else the fallback. The result has `width` axes in place of
+    /// that one.
+    Gather {
+        axis: usize,
+        width: usize,
+    },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Slot {
     Input(usize),
     Scalar(usize),
@@ -149,6 +159,15 @@ impl Node {
             shape,
             device,
             depth,
+        }
+    }
+
+    /// The arguments whose values it needs.
+    pub fn operands(&self) -> &[Arc<Self>] {
+        match self.term {
+            Term::Built(_) => &self.args[..1],
+            Term::Gather { .. } => &self.args[..3],
+            _ => &self.args,
         }
     }
 

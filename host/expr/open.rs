@@ -58,7 +58,10 @@ pub(crate) fn with_shapes<'a, 'b>(
                 return Ok(());
             }
             Term::Pending(ref request) => {
-                built.insert(Arc::as_ptr(node), request.apply(&Expr::of(&args[0])).node?);
+                built.insert(
+                    Arc::as_ptr(node),
+                    request.clone().apply(args.iter().map(Expr::of)).node?,
+                );
                 return Ok(());
             }
             Term::Cast => ("cast", Term::Cast),

@@ -7,12 +7,10 @@ use stridewise_kernels::dtype::DType::{self, Bool, F16, F32, F64, I32, I64, U32,
 use stridewise_kernels::dtype::facts;
 
 use super::Expr;
-use super::reduction::Rows;
+use super::request::{Rows, Task};
 use crate::base::element::Scalar;
 use crate::base::error::error;
 use crate::job::fold::Rule;
-
-pub(super) type Formula = for<'a> fn(&Rows<'a>) -> Expr<'a>;
 
 /// Up to this length a row is likely to be held on the chip, where going over it again is free.
 const HELD_ROW: usize = 1 << 15;
@@ -41,21 +39,67 @@ fn total(dtype: DType) -> DType {
     }
 }
 
-impl<'a> Rows<'a> {
-    fn as_float(&self) -> Expr<'a> {
+impl Rows<'_> {
+    pub fn formula(&self) -> Expr<'static> {
+        let (x, dtype, len) = (&self.x, self.dtype, self.len as f64);
+        let folded = || x.cast(foldable(dtype));
+        match self.request.task {
+            Task::Sum => self.total_of(x, dtype),
+            Task::Prod => {
+                self.folded(Rule::Product, x.cast(foldable(total(dtype)))).cast(total(dtype))
+            }
+            // The product is quicker, and for a power of two no different.
+            Task::Mean if self.len.is_power_of_two() => {
+                self.rounded(self.sum_of(self.as_float()) * len.recip())
+            }
+            Task::Mean => self.rounded(self.sum_of(self.as_float()) / len),
+            Task::Var => self.rounded(self.variance()),
+            Task::Std => self.rounded(self.variance().sqrt()),
+            Task::Min => self.extreme(Rule::Minimum),
+            Task::Max => self.extreme(Rule::Maximum),
+            Task::ArgMin => {
+                self.index_of_greatest(if dtype.is_float() { -folded() } else { !folded() })
+            }
+            Task::ArgMax => self.index_of_greatest(folded()),
+            Task::Any => self.folded(Rule::Maximum, x.cast(Bool)),
+            Task::All => self.folded(Rule::Minimum, x.cast(Bool)),
+            Task::CountNonzero => self.total_of(&x.cast(Bool), Bool),
+            Task::LogSumExp => {
+                let [maximum, excess] = self.exponentials();
+                self.rounded(maximum + excess.log1p())
+            }
+            Task::Norm => norm(self),
+            Task::Softmax => softmax(self),
+            Task::LogSoftmax => log_softmax(self),
+            Task::Len => Expr::constant(Scalar::new(len).cast(working(dtype))),
+            Task::Seed if self.len == 1 => self.constant(Scalar::new(1f32)),
+            Task::Seed => Expr::failed(error!(
+                Shape,
+                "gradients: the expression has shape {:?}; sum it, or give gradients_from an incoming gradient",
+                self.args[0].shape
+            )),
+            Task::Places => self.places(),
+            Task::CrossEntropy(ignored) => cross_entropy(self, ignored),
+            Task::Take => self.take(),
+            Task::TakeAlongAxis => self.take_along_axis(),
+            Task::Spread => self.second().broadcast(self.request.name, &self.args[0].shape),
+        }
+    }
+
+    fn as_float(&self) -> Expr<'static> {
         self.x.cast(working(self.dtype))
     }
 
-    fn rounded(&self, value: Expr<'a>) -> Expr<'a> {
+    fn rounded(&self, value: Expr<'static>) -> Expr<'static> {
         value.cast(real(self.dtype))
     }
 
-    fn folded(&self, rule: Rule, x: Expr<'a>) -> Expr<'a> {
+    fn folded(&self, rule: Rule, x: Expr<'static>) -> Expr<'static> {
         let [value] = self.fold(rule, x, None);
         value
     }
 
-    fn sum_of(&self, x: Expr<'a>) -> Expr<'a> {
+    fn sum_of(&self, x: Expr<'static>) -> Expr<'static> {
         match x.dtype() {
             // The identity would be -0.
             Ok(dtype) if self.len == 0 => self.constant(Scalar { dtype, word: 0 }),
@@ -64,27 +108,27 @@ impl<'a> Rows<'a> {
     }
 
     /// The sum of `x`, which has `dtype`.
-    fn total_of(&self, x: &Expr<'a>, dtype: DType) -> Expr<'a> {
+    fn total_of(&self, x: &Expr<'static>, dtype: DType) -> Expr<'static> {
         let is_small = !dtype.is_float() && (self.len as u128) << facts(dtype).precision <= 1 << 31;
         let inside = if is_small { I32 } else { foldable(total(dtype)) };
         self.sum_of(x.cast(inside)).cast(total(dtype))
     }
 
-    fn unless_empty(&self, value: Expr<'a>) -> Expr<'a> {
+    fn unless_empty(&self, value: Expr<'static>) -> Expr<'static> {
         match self.x.shape() {
             Ok(shape) if self.len == 0 => Expr::failed(error!(
                 Shape,
-                "{}: an empty axis of shape {shape:?} has no such element", self.name
+                "{}: an empty axis of shape {shape:?} has no such element", self.request.name
             )),
             _ => value,
         }
     }
 
-    fn extreme(&self, rule: Rule) -> Expr<'a> {
+    fn extreme(&self, rule: Rule) -> Expr<'static> {
         self.unless_empty(self.folded(rule, self.x.cast(foldable(self.dtype))).cast(self.dtype))
     }
 
-    fn index_of_greatest(&self, x: Expr<'a>) -> Expr<'a> {
+    fn index_of_greatest(&self, x: Expr<'static>) -> Expr<'static> {
         let index = if u32::try_from(self.len).is_ok() { U32 } else { U64 };
         let [_, place] = self.fold(Rule::Best(index), x, Some(self.places().cast(index)));
         // The places of a row of one element have neither the operand's shape nor its device.
@@ -95,83 +139,28 @@ impl<'a> Rows<'a> {
         })
     }
 
-    fn variance(&self) -> Expr<'a> {
-        if !self.correction.is_finite() {
+    fn variance(&self) -> Expr<'static> {
+        if !self.request.correction.is_finite() {
             return Expr::failed(error!(
                 Argument,
-                "{}: the correction must be finite, not {}", self.name, self.correction
+                "{}: the correction must be finite, not {}",
+                self.request.name,
+                self.request.correction
             ));
         }
         let [mean, squares] = self.fold(Rule::Moments, self.as_float(), None);
         // An infinite element spoils the mean, but not always the squares.
-        spoilt_by_infinity(squares, &mean) / (self.len as f64 - self.correction).max(0.0)
+        spoilt_by_infinity(squares, &mean) / (self.len as f64 - self.request.correction).max(0.0)
     }
 
     /// The maximum, and the sum of `exp(x - maximum)` less 1.
-    fn exponentials(&self) -> [Expr<'a>; 2] {
+    fn exponentials(&self) -> [Expr<'static>; 2] {
         self.fold(Rule::Exponentials, self.as_float(), None)
     }
 }
 
-pub(super) fn sum<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.total_of(&rows.x, rows.dtype)
-}
-
-pub(super) fn prod<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    let dtype = total(rows.dtype);
-    rows.folded(Rule::Product, rows.x.cast(foldable(dtype))).cast(dtype)
-}
-
-pub(super) fn mean<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    let (sum, len) = (rows.sum_of(rows.as_float()), rows.len as f64);
-    // The product is quicker, and for a power of two no different.
-    rows.rounded(if rows.len.is_power_of_two() { sum * len.recip() } else { sum / len })
-}
-
-pub(super) fn var<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.rounded(rows.variance())
-}
-
-pub(super) fn std<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.rounded(rows.variance().sqrt())
-}
-
-pub(super) fn min<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.extreme(Rule::Minimum)
-}
-
-pub(super) fn max<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.extreme(Rule::Maximum)
-}
-
-pub(super) fn argmin<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    let x = rows.x.cast(foldable(rows.dtype));
-    rows.index_of_greatest(if rows.dtype.is_float() { -x } else { !x })
-}
-
-pub(super) fn argmax<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.index_of_greatest(rows.x.cast(foldable(rows.dtype)))
-}
-
-pub(super) fn any<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.folded(Rule::Maximum, rows.x.cast(Bool))
-}
-
-pub(super) fn all<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.folded(Rule::Minimum, rows.x.cast(Bool))
-}
-
-pub(super) fn count_nonzero<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    rows.total_of(&rows.x.cast(Bool), Bool)
-}
-
-pub(super) fn logsumexp<'a>(rows: &Rows<'a>) -> Expr<'a> {
-    let [maximum, excess] = rows.exponentials();
-    rows.rounded(maximum + excess.log1p())
-}
-
 /// Blue's method: one pass sums the squares at three scales, of which one is always in range.
-pub(super) fn norm<'a>(rows: &Rows<'a>) -> Expr<'a> {
+fn norm(rows: &Rows<'_>) -> Expr<'static> {
     let x = rows.as_float();
     let plain = rows.sum_of(x.square());
     if rows.dtype == F16 || !rows.dtype.is_float() {
@@ -184,7 +173,7 @@ pub(super) fn norm<'a>(rows: &Rows<'a>) -> Expr<'a> {
     rows.rounded(plain.isinf().select(at(scale.recip()), unless_huge))
 }
 
-pub(super) fn softmax<'a>(rows: &Rows<'a>) -> Expr<'a> {
+fn softmax(rows: &Rows<'_>) -> Expr<'static> {
     let x = rows.as_float();
     if rows.len <= HELD_ROW {
         let powers = (&x - rows.folded(Rule::Maximum, x.clone())).exp();
@@ -195,12 +184,30 @@ pub(super) fn softmax<'a>(rows: &Rows<'a>) -> Expr<'a> {
     rows.rounded((x - &maximum).exp() * (spoilt_by_infinity(excess, &maximum) + 1).reciprocal())
 }
 
-pub(super) fn log_softmax<'a>(rows: &Rows<'a>) -> Expr<'a> {
+fn log_softmax(rows: &Rows<'_>) -> Expr<'static> {
     let [maximum, excess] = rows.exponentials();
     rows.rounded(rows.as_float() - &maximum - spoilt_by_infinity(excess, &maximum).log1p())
 }
 
+/// The label's logit is picked by a sum rather than a gather, so that the logits can be any
+/// expression.
+fn cross_entropy(rows: &Rows<'_>, ignored: Option<i64>) -> Expr<'static> {
+    let (labels, x) = (rows.second(), rows.as_float());
+    if !rows.args[1].dtype.is_integer() {
+        return Expr::failed(error!(
+            DType,
+            "cross_entropy: labels are integers, not {}", rows.args[1].dtype
+        ));
+    }
+    let [maximum, excess] = rows.exponentials();
+    let narrow = if u32::try_from(rows.len).is_ok() { U32 } else { U64 };
+    let picked = rows.sum_of(rows.places().cast(narrow).equal(labels.cast(narrow)).select(x, 0));
+    let loss = &maximum - picked + spoilt_by_infinity(excess, &maximum).log1p();
+    let loss = labels.cast(U64).less(rows.len as u64).select(loss, f64::NAN);
+    rows.rounded(ignored.map_or(loss.clone(), |ignored| labels.equal(ignored).select(0, loss)))
+}
+
 /// NaN where `guard` is infinite, as the direct formula would give.
-fn spoilt_by_infinity<'a>(value: Expr<'a>, guard: &Expr<'a>) -> Expr<'a> {
-    value + guard.abs() * 0
+fn spoilt_by_infinity(value: Expr<'static>, guard: &Expr<'static>) -> Expr<'static> {
+    value + guard * 0.0
 }

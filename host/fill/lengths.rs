@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::fill::lengths::segment_place;
 
 use super::canvas::Canvas;
 use super::{Fill, Rule};
@@ -39,7 +38,7 @@ pub fn lengths_range<'a>(lengths: impl Into<View<'a>>) -> Result<Tensor> {
 /// Lengths that have been checked.
 #[derive(Clone, Debug)]
 pub(super) struct Segments {
-    /// The number of starts, which is at least 1, and then the starts in ascending order.
+    /// The starts in ascending order, padded to a power of two with one that no index reaches.
     table: Arc<Vec<u64>>,
     total: usize,
     longest: i128,
@@ -52,8 +51,9 @@ impl Segments {
         ensure!(shape.len() == 1, Shape, "lengths_range: the lengths must be 1-D, not {shape:?}");
         ensure!(dtype.is_integer(), DType, "lengths_range: lengths are integers, not {dtype}");
         let words = lengths.cast(DType::U64).eval()?.to_vec::<u64>()?;
-        let mut table = reserve(words.len() + 2)?;
-        table.extend([words.len() as u64 + 1, 0]);
+        let padded = (words.len() + 1).next_power_of_two();
+        let mut table = reserve(padded)?;
+        table.push(0);
         let (mut total, mut longest) = (0, 0);
         for (place, word) in words.into_iter().enumerate() {
             let length = if dtype.is_signed() { word.cast_signed().into() } else { word.into() };
@@ -61,6 +61,7 @@ impl Segments {
             (total, longest) = (total + length, i128::max(longest, length));
             table.push(total as u64);
         }
+        table.resize(padded, u64::MAX);
         ensure!(
             u64::try_from(total).is_ok_and(|total| Scalar::new(total).fits(dtype)),
             Argument,
@@ -83,12 +84,16 @@ impl Segments {
         if canvas.dtype.is_integer() {
             canvas.ensure_holds(0, (self.longest - 1).max(0))?;
         }
-        let mut count = Tensor::from_slice(&self.table, [self.table.len()], &self.device)?;
-        let starts = count.region.address() + size_of::<u64>() as u64;
-        count.region.layout.index(0, 0)?;
-        // SAFETY: the operand `count` owns the table, so the table lives as long as the expression,
-        // and the expression runs on no other device.
-        let function = unsafe { segment_place() };
-        Ok(Expr::function(function, [Expr::index(canvas.places()), starts.into(), count.into()]))
+        let starts = Expr::from(Tensor::from_slice(&self.table, [self.table.len()], &self.device)?);
+        let index = Expr::index(canvas.places());
+        // A binary search for the last start that is not above the index.
+        let segment = (0..self.table.len().ilog2()).rev().fold(
+            Expr::constant(Scalar::new(0u64)),
+            |segment, bit| {
+                let later = &segment + (1u64 << bit);
+                starts.take(0, &later).less_equal(&index).select(later, segment)
+            },
+        );
+        Ok(&index - starts.take(0, segment))
     }
 }

@@ -42,7 +42,7 @@ impl Job {
     /// The steps that make up the state of which `step` is one value. A call is alone.
     fn siblings(&self, step: usize) -> std::ops::Range<usize> {
         match self.graph.steps[step].work {
-            Work::Call(_) => step..step + 1,
+            Work::Call(_) | Work::Gather => step..step + 1,
             Work::Fold(fold, component) => step - component..step - component + fold.components(),
         }
     }

@@ -23,6 +23,8 @@ pub(crate) enum Input {
     /// Each element is its own address.
     Index,
     Source(&'static Source),
+    /// Memory that only a gather reads. Its value is the address at index 0 of its extra axis.
+    Table(DType),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +39,9 @@ pub(crate) enum Work {
     /// One value of the state into which a row of the arguments folds. The steps for all of a
     /// state's values are always there, one after another.
     Fold(Fold, usize),
+    /// Of a u64 index within a table's extra axis, a bool, a fallback and that table: the element
+    /// there if the bool is true, and else the fallback.
+    Gather,
 }
 
 /// A place in one of the graph's lists.
@@ -51,14 +56,23 @@ impl Input {
     pub fn dtype(self) -> DType {
         match self {
             Self::Memory(dtype) => dtype,
-            Self::Index => DType::U64,
+            Self::Index | Self::Table(_) => DType::U64,
             Self::Source(source) => source.dtype,
         }
     }
 
     /// The difference between the addresses of neighbouring elements.
     pub fn width(self) -> usize {
-        if self == Self::Index { 1 } else { self.dtype().size() }
+        match self {
+            Self::Index => 1,
+            Self::Table(dtype) => dtype.size(),
+            Self::Memory(_) | Self::Source(_) => self.dtype().size(),
+        }
+    }
+
+    /// Whether its addresses are those of real memory.
+    pub fn is_memory(self) -> bool {
+        matches!(self, Self::Memory(_) | Self::Table(_))
     }
 }
 
@@ -76,6 +90,7 @@ impl Graph {
             Value::Step(step) => match self.steps[step].work {
                 Work::Call(function) => function.result,
                 Work::Fold(fold, component) => fold.dtype_of(component),
+                Work::Gather => self.dtype(self.steps[step].args[2]),
             },
         }
     }
@@ -91,6 +106,11 @@ impl Graph {
 
     pub fn value_count(&self) -> usize {
         self.number(Value::Step(self.steps.len()))
+    }
+
+    /// The place among a job's operands of the table that a gather with these arguments reads.
+    pub fn table(&self, args: &[Value]) -> usize {
+        self.outputs.len() + self.number(args[3])
     }
 
     /// Each fold, with its first step.

@@ -29,10 +29,7 @@ impl Job {
             let input = place.checked_sub(self.graph.outputs.len()).map(|at| self.graph.inputs[at]);
             let moving =
                 self.shape.iter().zip(&self.operands[place].strides).filter(|axis| *axis.1 != 0);
-            (
-                moving.map(|axis| axis.0).product::<usize>(),
-                matches!(input, None | Some(Input::Memory(_))),
-            )
+            (moving.map(|axis| axis.0).product::<usize>(), input.is_none_or(Input::is_memory))
         };
         (0..self.operands.len()).rev().max_by_key(weight).unwrap_or(0)
     }

@@ -12,7 +12,7 @@ use super::Job;
 use super::extract::Stored;
 use super::graph::{Graph, Input, Step, Value, Work};
 use super::grid::Grid;
-use super::walk::Operand;
+use super::walk::{ExtraAxis, Operand};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
@@ -163,7 +163,8 @@ impl<B: Backend> Passes<'_, B> {
         for (&step, output) in steps.iter().zip(&mut pass.operands) {
             *output = self.temporary(output.width, &layout)?;
             chunks.push((step, output.clone()));
-            output.chunk_stride = std::mem::take(&mut output.strides[chunk_axis]);
+            let stride = std::mem::take(&mut output.strides[chunk_axis]);
+            output.extra = ExtraAxis { last: shape[chunk_axis] - 1, stride };
         }
         let (grid, reduced) =
             (Grid::new(&pass), put_off | u64::from(shape[chunk_axis] > 1) << chunk_axis);

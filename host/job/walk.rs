@@ -26,8 +26,15 @@ pub(crate) struct Operand {
     pub strides: SmallVec<[i64; 4]>,
     /// Used only by a source.
     pub settings: Settings,
-    /// For an output that takes a value for each chunk of a row: the bytes from one to the next.
-    pub chunk_stride: i64,
+    pub extra: ExtraAxis,
+}
+
+/// An axis that is not the walk's: that along which a table is read, or an output's chunks.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ExtraAxis {
+    pub last: usize,
+    /// In bytes.
+    pub stride: i64,
 }
 
 impl Operand {
@@ -39,7 +46,7 @@ impl Operand {
             width,
             strides: (0..rank).map(|axis| bytes(layout.broadcast_stride(rank, axis))).collect(),
             settings: Settings::default(),
-            chunk_stride: 0,
+            extra: ExtraAxis::default(),
         }
     }
 
@@ -51,6 +58,7 @@ impl Operand {
     pub fn extent(&self, sizes: &[usize]) -> Range<u64> {
         let reaches =
             sizes.iter().zip(&self.strides).map(|(&size, stride)| (size as i64 - 1) * stride);
+        let reaches = reaches.chain([self.extra.last as i64 * self.extra.stride]);
         let (below, above) =
             reaches.fold((0, 0), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
         self.address.wrapping_add_signed(below)
@@ -119,25 +127,30 @@ impl Walk {
 
     /// Cuts the walk in two across `axis`, which must have more than one index.
     pub fn halves(&self, axis: usize) -> [Self; 2] {
-        self.cut(axis).map(|Self { sizes, operands }| {
-            let order: Shape = (0..sizes.len()).filter(|&axis| sizes[axis] > 1).collect();
-            Self::merged(&sizes, &order, operands)
-        })
+        self.cut(axis).map(Self::simplified)
     }
 
-    /// The same, with the axes left as they are.
+    /// The same walk, without axes of size 1 and with those merged that can be.
+    pub fn simplified(self) -> Self {
+        let order: Shape = (0..self.rank()).filter(|&axis| self.sizes[axis] > 1).collect();
+        Self::merged(&self.sizes, &order, self.operands)
+    }
+
+    pub fn slice(&self, axis: usize, range: Range<usize>) -> Self {
+        let mut part = self.clone();
+        part.sizes[axis] = range.len();
+        part.operands.iter_mut().for_each(|operand| operand.advance(axis, range.start));
+        part
+    }
+
+    /// The two halves, with the axes left as they are.
     pub(super) fn cut(&self, axis: usize) -> [Self; 2] {
         /// Cutting at a multiple of this keeps the second half as well aligned as the first.
         const ALIGNMENT: usize = 64;
         let size = self.sizes[axis];
         let cut =
             if size > 2 * ALIGNMENT { (size / 2).next_multiple_of(ALIGNMENT) } else { size / 2 };
-        [0..cut, cut..size].map(|range| {
-            let (mut sizes, mut operands) = (self.sizes.clone(), self.operands.clone());
-            sizes[axis] = range.len();
-            operands.iter_mut().for_each(|operand| operand.advance(axis, range.start));
-            Self { sizes, operands }
-        })
+        [0..cut, cut..size].map(|range| self.slice(axis, range))
     }
 }
 

@@ -75,6 +75,8 @@ pub(super) enum Origin<'a> {
         layout: &'a Layout,
         settings: Settings,
     },
+    /// A tensor that a gather reads along this axis.
+    Table(&'a Region, usize),
     /// A fold that an earlier job computes.
     Earlier(&'a Node),
 }
@@ -87,6 +89,12 @@ pub(super) struct Leaf<'a> {
 
 #[derive(PartialEq, Eq, Hash)]
 struct LeafKey<'a>(Input, u64, Settings, isize, &'a [usize], &'a [isize], usize);
+
+impl<'a> LeafKey<'a> {
+    fn new(input: Input, address: u64, settings: Settings, layout: &'a Layout, map: usize) -> Self {
+        Self(input, address, settings, layout.offset, &layout.shape, &layout.strides, map)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Lowering<'a> {
@@ -137,7 +145,7 @@ impl<'a> Lowering<'a> {
     fn map_below(&mut self, node: &Node, map: usize) -> Option<usize> {
         let targets = || self.maps[map].targets(&node.shape);
         let below = match node.term {
-            Term::Relabel => AxisMap::onto(&node.args[0].shape, targets()),
+            Term::Relabel | Term::Built(_) => AxisMap::onto(&node.args[0].shape, targets()),
             Term::Fold(..)
                 if node.frame.as_deref() == Some(&self.frame)
                     && targets().eq(self.frame.kept()) =>
@@ -158,7 +166,7 @@ impl<'a> Lowering<'a> {
         while let Some(&(node, map)) = path.last() {
             let below = self.map_below(node, map);
             let waiting = below.and_then(|below| {
-                let args = node.args.iter().filter(|arg| self.lowered(arg, below).is_none());
+                let args = node.operands().iter().filter(|arg| self.lowered(arg, below).is_none());
                 Some((&**args.rev().max_by_key(|arg| arg.depth)?, below))
             });
             if let Some(arg) = waiting {
@@ -195,7 +203,8 @@ impl<'a> Lowering<'a> {
         let lowered = |arg: &std::sync::Arc<Node>| {
             self.lowered(arg, map).expect("arguments are lowered first")
         };
-        let mut args: SmallVec<[Lowered; MAX_ARITY]> = node.args.iter().map(lowered).collect();
+        let mut args: SmallVec<[Lowered; MAX_ARITY]> =
+            node.operands().iter().map(lowered).collect();
         let steps = &mut self.steps;
         let result = match node.term {
             Term::Memory { ref region, .. } => self.memory(region, map),
@@ -205,7 +214,11 @@ impl<'a> Lowering<'a> {
             }
             Term::Scalar(scalar) => Lowered::Known(scalar),
             Term::Slot { ticket, slot } => self.slot(ticket, slot, map)?,
-            Term::Cast | Term::Broadcast | Term::Relabel => args[0],
+            Term::Cast | Term::Broadcast | Term::Relabel | Term::Built(_) => args[0],
+            Term::Gather { axis, width } => {
+                args.push(self.table(node, axis, width, map)?);
+                self.steps.gather(&args)
+            }
             Term::Pending(_) => return Err(stray_slot()),
             Term::Fold(fold, component) => steps.fold(fold, component, &args),
             Term::Function(function) => {
@@ -251,6 +264,31 @@ impl<'a> Lowering<'a> {
         lowered.ok_or_else(stray_slot)
     }
 
+    /// The input that a gather reads.
+    fn table(
+        &mut self,
+        gather: &'a Node,
+        axis: usize,
+        width: usize,
+        map: usize,
+    ) -> Result<Lowered> {
+        let region = match gather.args[3].term {
+            Term::Memory { ref region, .. } => Some(region),
+            Term::Slot { ticket, slot: Slot::Input(place) }
+                if self.bindings.ticket == Some(ticket) =>
+            {
+                self.bindings.inputs.get(place).copied()
+            }
+            _ => None,
+        };
+        let region = region.ok_or_else(stray_slot)?;
+        let (result, after) = (&self.maps[map].0, region.layout.rank() - 1 - axis);
+        let own = [&result[..after], &[None], &result[after + width..gather.shape.len()]].concat();
+        let (map, input) = (self.place_of(AxisMap(own.into())), Input::Table(region.dtype));
+        let key = LeafKey::new(input, region.origin, [axis as u64; 3], &region.layout, map);
+        Ok(self.shared(key, Origin::Table(region, axis)))
+    }
+
     fn memory(&mut self, region: &'a Region, map: usize) -> Lowered {
         self.leaf(
             Input::Memory(region.dtype),
@@ -269,10 +307,16 @@ impl<'a> Lowering<'a> {
         layout: &'a Layout,
         map: usize,
     ) -> Lowered {
-        let key =
-            LeafKey(input, address, settings, layout.offset, &layout.shape, &layout.strides, map);
+        self.shared(
+            LeafKey::new(input, address, settings, layout, map),
+            Origin::Laid { address, layout, settings },
+        )
+    }
+
+    /// The one input for all leaves with this key.
+    fn shared(&mut self, key: LeafKey<'a>, origin: Origin<'a>) -> Lowered {
         Lowered::Computed(self.seen_leaves.get(&key).unwrap_or_else(|| {
-            let value = self.input(input, Origin::Laid { address, layout, settings }, map);
+            let value = self.input(key.0, origin, key.6);
             self.seen_leaves.insert(key, value);
             value
         }))

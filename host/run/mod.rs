@@ -3,6 +3,7 @@
 mod assign;
 mod display;
 pub(crate) mod eval;
+mod indices;
 pub(crate) mod lower;
 pub(crate) mod pinned;
 mod plan;

@@ -15,7 +15,7 @@ use crate::device::region::Region;
 use crate::device::storage::Storage;
 use crate::expr::node::{Frame, Node};
 use crate::job::graph::Input;
-use crate::job::walk::Operand;
+use crate::job::walk::{ExtraAxis, Operand};
 use crate::job::{Action, Job};
 use crate::tensor::Tensor;
 
@@ -170,6 +170,12 @@ impl<'a> Plan<'a> {
                         settings,
                         ..operand(address, input.width(), layout, &maps[leaf.map], rank)
                     },
+                    Origin::Table(region, axis) => {
+                        let Layout { shape, strides, .. } = &region.layout;
+                        let stride = strides[axis] as i64 * input.width() as i64;
+                        let extra = ExtraAxis { last: shape[axis].saturating_sub(1), stride };
+                        Operand { extra, ..operand_of(region, &maps[leaf.map], rank) }
+                    }
                     Origin::Earlier(_) => {
                         let held = numbers.next().and_then(|number| temporaries[number].as_ref());
                         operand_of(

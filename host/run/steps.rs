@@ -123,6 +123,11 @@ impl Steps {
         Lowered::Computed(steps.collect::<SmallVec<[_; 3]>>()[component])
     }
 
+    pub fn gather(&mut self, args: &[Lowered]) -> Lowered {
+        let args = args.iter().map(|&arg| self.value(arg)).collect();
+        Lowered::Computed(self.push(Step { work: Work::Gather, args }))
+    }
+
     fn push(&mut self, step: Step) -> Value {
         self.seen.get_or_insert_with(step, |step| {
             self.graph.steps.push(step.clone());

@@ -7,10 +7,10 @@ use stridewise_kernels::dtype::DType;
 
 use crate::base::element::Scalar;
 use crate::base::error::{Result, error};
-use crate::base::layout::{Layout, Shape};
+use crate::base::layout::{Layout, indices_of};
 use crate::base::memory::{HostBuffer, pointer_to};
 use crate::device::{Device, storage};
-use crate::job::graph::{Input, Step, Value, Work};
+use crate::job::graph::{Step, Value, Work};
 use crate::job::walk::Operand;
 use crate::job::{Action, Job};
 
@@ -33,19 +33,12 @@ pub(super) unsafe fn execute(
 ) -> Result<()> {
     // SAFETY: passed on from the caller.
     unsafe {
-        if *IS_ON && action == Action::Run && can_be_repeated(device, &job)? {
+        // During a capture nothing runs yet.
+        if *IS_ON && action == Action::Run && *device != Device::cpu() && !device.is_capturing()? {
             return verified(device, job, shapes);
         }
         device.execute(job, action)
     }
-}
-
-/// Nothing runs during a capture, and one function reads a table by its address on the device.
-fn can_be_repeated(device: &Device, job: &Job) -> Result<bool> {
-    let reads_table = |step: &Step| matches!(step.work, Work::Call(function) if function.name == "fill_segment_place");
-    Ok(*device != Device::cpu()
-        && !device.is_capturing()?
-        && !job.graph.steps.iter().any(reads_table))
 }
 
 /// # Safety
@@ -61,9 +54,7 @@ unsafe fn verified(device: &Device, job: Job, shapes: &[&[usize]]) -> Result<()>
         for (place, operand) in job.operands.iter().enumerate() {
             let (buffer, own) = match place.checked_sub(outputs) {
                 None => dense(&shape_of(operand), operand.width)?,
-                Some(input) if matches!(job.graph.inputs[input], Input::Memory(_)) => {
-                    fetch(device, &job, operand)?
-                }
+                Some(input) if job.graph.inputs[input].is_memory() => fetch(device, &job, operand)?,
                 Some(_) => continue,
             };
             repeat.operands[place] = own;
@@ -90,7 +81,7 @@ unsafe fn verified(device: &Device, job: Job, shapes: &[&[usize]]) -> Result<()>
                     Driver,
                     "verification failed on {}: element {:?} is {found}, but the CPU gives {expected}, in {}",
                     device.description(),
-                    indices(at, shapes[output]),
+                    indices_of(at, shapes[output]),
                     listing(&job, value)
                 ));
             }
@@ -134,11 +125,6 @@ unsafe fn element(buffer: &HostBuffer, dtype: DType, at: usize) -> Scalar {
     Scalar { dtype, word: u64::from_le_bytes(bytes) }
 }
 
-fn indices(at: usize, shape: &[usize]) -> Shape {
-    let below = |axis: usize| shape[axis + 1..].iter().product::<usize>();
-    (0..shape.len()).map(|axis| at / below(axis) % shape[axis]).collect()
-}
-
 /// The steps that lead to `result`.
 fn listing(job: &Job, result: Value) -> String {
     let graph = &job.graph;
@@ -156,6 +142,7 @@ fn listing(job: &Job, result: Value) -> String {
         let callee = match work {
             Work::Call(function) => function.name.to_owned(),
             Work::Fold(fold, _) => format!("{:?}", fold.rule),
+            Work::Gather => "gather".to_owned(),
         };
         lines.push(format!(
             "t{step} = {callee}({})",

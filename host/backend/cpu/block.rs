@@ -4,13 +4,13 @@ use std::mem::MaybeUninit;
 
 use stridewise_kernels::function::Function;
 
-use super::copy::{Stretch, fill};
+use super::copy::{Stretch, fill, gather};
 use super::schedule::Schedule;
 use super::streaming;
 use crate::base::error::Result;
 use crate::base::memo::Memo;
 use crate::base::memory::{pointer_to, reserve};
-use crate::job::graph::{Graph, Input, Value};
+use crate::job::graph::{Graph, Input, Step, Value, Work};
 use crate::job::walk::Operand;
 
 /// Bytes of output from which the caches would not keep it anyway.
@@ -98,27 +98,36 @@ impl<'a> Block<'a> {
             && !(self.routine.is_in_place && self.output_of(value).is_some());
         let place = stretch.one_run(operand).filter(|_| may_borrow).map(pointer_to);
         // SAFETY: the operand is live, and the buffer is this value's alone.
-        let gather = || unsafe { stretch.gather(graph.inputs[input], operand, self.buffer(value)) };
-        self.settle(value, place.unwrap_or_else(gather));
+        let collect =
+            || unsafe { stretch.collect(graph.inputs[input], operand, self.buffer(value)) };
+        self.settle(value, place.unwrap_or_else(collect));
     }
 
-    /// Makes `value` from the arguments at `columns`. With `may_write_output`, every output that
+    /// Runs a step other than a fold on the arguments at `columns`. With `may_write_output`, every output that
     /// takes it has an element for each of the stretch's.
     pub unsafe fn call(
         &mut self,
-        value: Value,
-        function: &Function,
+        step: usize,
         columns: &[*const u8],
         stretch: Stretch<'_>,
         may_write_output: bool,
     ) {
-        let Routine { is_in_place, is_streaming, .. } = *self.routine;
+        let Routine { graph, is_in_place, is_streaming, .. } = *self.routine;
+        let (value, Step { work, args }) = (Value::Step(step), &graph.steps[step]);
         let output =
             self.output_of(value).filter(|_| may_write_output && !is_in_place && !is_streaming);
         let direct = output.and_then(|output| stretch.one_run(&stretch.walk.operands[output]));
         let place = self.settle(value, direct.map_or_else(|| self.buffer(value), pointer_to));
         // SAFETY: the arguments are ready, and the result's place is apart.
-        unsafe { run(function, columns, place, stretch.len) };
+        unsafe {
+            match work {
+                Work::Call(function) => run(function, columns, place, stretch.len),
+                Work::Gather => {
+                    gather(columns, &stretch.walk.operands[graph.table(args)], place, stretch.len)
+                }
+                Work::Fold(..) => unreachable!("a fold needs more than a block"),
+            }
+        }
     }
 
     pub unsafe fn store(&self, place: *const u8, operand: &Operand, stretch: Stretch<'_>) {

@@ -92,7 +92,7 @@ impl Stretch<'_> {
     ///
     /// # Safety
     /// The operand must be live, and the buffer must have room for the block.
-    pub unsafe fn gather(self, input: Input, operand: &Operand, buffer: *mut u8) -> *mut u8 {
+    pub unsafe fn collect(self, input: Input, operand: &Operand, buffer: *mut u8) -> *mut u8 {
         let width = input.dtype().size();
         let at = |place| Run::packed(buffer, width).after(place);
         // SAFETY: the caller vouches for the operand, and for room in the buffer.
@@ -103,11 +103,13 @@ impl Stretch<'_> {
                         copy(run, at(place), width, count)
                     });
                 }
-                Input::Index => self.for_each_run(operand, |run, place, count| {
-                    (0..count).for_each(|index| {
-                        buffer.cast::<u64>().add(place + index).write(run.at(index))
-                    });
-                }),
+                Input::Index | Input::Table(_) => {
+                    self.for_each_run(operand, |run, place, count| {
+                        (0..count).for_each(|index| {
+                            buffer.cast::<u64>().add(place + index).write(run.at(index))
+                        });
+                    })
+                }
                 Input::Source(source) => self.for_each_run(operand, |run, place, count| {
                     generate(source, operand, run, at(place), count);
                 }),
@@ -250,6 +252,24 @@ pub(super) unsafe fn every_other(from: *const u8, to: *mut u8, bytes: usize, cou
             _ => (0..count).for_each(|at| {
                 from.add(2 * at * bytes).copy_to_nonoverlapping(to.add(at * bytes), bytes)
             }),
+        }
+    }
+}
+
+/// Runs [`Work::Gather`](crate::job::graph::Work::Gather) on `len` elements of `table`.
+///
+/// # Safety
+/// Each column must hold that many arguments, and `to` have room for the results.
+pub(super) unsafe fn gather(columns: &[*const u8], table: &Operand, to: *mut u8, len: usize) {
+    let (fallbacks, to) = (Run::packed(columns[2], table.width), Run::packed(to, table.width));
+    // SAFETY: passed on from the caller. An index is within the table wherever it is used.
+    unsafe {
+        for at in 0..len {
+            let [index, address] =
+                [columns[0], columns[3]].map(|column| column.cast::<u64>().add(at).read());
+            let element = Run { address, stride: table.extra.stride }.after(index as usize);
+            let from = if columns[1].add(at).read() != 0 { element } else { fallbacks.after(at) };
+            copy(from, to.after(at), table.width, 1);
         }
     }
 }

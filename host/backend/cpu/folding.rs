@@ -148,7 +148,7 @@ impl Folder<'_> {
             for (own, operand) in of_rows.operands.iter_mut().zip(&grid.walk.operands) {
                 own.address = operand
                     .address
-                    .wrapping_add_signed((chunk_start / self.chunk) as i64 * operand.chunk_stride);
+                    .wrapping_add_signed((chunk_start / self.chunk) as i64 * operand.extra.stride);
             }
             for row in (0..rows).step_by(group) {
                 for place in (chunk_start..chunk_end).step_by(len) {
@@ -232,15 +232,15 @@ impl<'a> Worker<'a> {
                 };
                 let (value, Step { work, args }) = (Value::Step(step), &graph.steps[step]);
                 match *work {
-                    Work::Call(function) if is_due(value) => {
+                    Work::Call(_) | Work::Gather if is_due(value) => {
                         let is_per_row = is_per_row[graph.number(value)];
                         let columns = self.columns(args, patch, !is_per_row)?;
                         let starts: SmallVec<[_; MAX_ARITY]> =
                             columns.iter().map(|column| column.start).collect();
-                        self.block.call(value, function, &starts, stretch_of(value), !is_per_row);
+                        self.block.call(step, &starts, stretch_of(value), !is_per_row);
                         self.pool.release(&columns);
                     }
-                    Work::Call(_) => {}
+                    Work::Call(_) | Work::Gather => {}
                     Work::Fold(fold, component) => {
                         if component == 0 {
                             self.fold(step, patch, is_last)?;

@@ -9,7 +9,6 @@ use super::schedule::Instruction;
 use super::{PIECE_WORK, PIECES_PER_THREAD, threads};
 use crate::base::error::Result;
 use crate::job::Job;
-use crate::job::graph::{Step, Value, Work};
 use crate::job::walk::Walk;
 
 /// Elements in a piece that is read across its rows. Its cache lines must stay in the cache.
@@ -79,13 +78,10 @@ impl Mapper<'_> {
                     match instruction {
                         Instruction::Load(input) => block.load(input, stretch),
                         Instruction::Step(step) => {
-                            let Step { work: Work::Call(function), args } = &graph.steps[step]
-                            else {
-                                unreachable!("a map has no folds")
-                            };
+                            let args = &graph.steps[step].args;
                             let columns: SmallVec<[_; MAX_ARITY]> =
                                 args.iter().map(|&arg| block.place(arg)).collect();
-                            block.call(Value::Step(step), function, &columns, stretch, true);
+                            block.call(step, &columns, stretch, true);
                         }
                     }
                 }

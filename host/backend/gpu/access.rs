@@ -77,6 +77,12 @@ pub(super) fn sized<const N: usize>(parts: [Part; N], bytes: usize) -> Part {
     parts[bytes.ilog2() as usize]
 }
 
+/// The `select` for any dtype of `width` bytes.
+fn select_for(width: usize) -> Callee {
+    let bits = [DType::U8, DType::U16, DType::U32, DType::U64][width.ilog2() as usize];
+    Callee::Function(Row::Select.function(bits))
+}
+
 fn offset(code: &mut Builder, address: Arg, bytes: i64) -> Arg {
     if bytes == 0 {
         address
@@ -145,7 +151,7 @@ impl<'a> Accessor<'a> {
             (self.sweep, self.access.is_linear);
         let mut start = code.param(Param::Address { operand: self.operand });
         if let Some(chunk) = index.chunk {
-            let stride = code.param(Param::ChunkStride { operand: self.operand });
+            let stride = code.param(Param::ExtraStride { operand: self.operand });
             start = code.part(Part::AdvanceFar, &[start, chunk, stride]);
         }
         let line = self.locate(code, start, index.major, major, is_major_linear);
@@ -187,7 +193,12 @@ impl<'a> Accessor<'a> {
 
     /// The addresses of a consecutive vector's chunks, lowest first.
     fn chunk_addresses(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
-        let mut lowest = self.address(code, index);
+        let first = self.address(code, index);
+        self.chunks_from(code, first)
+    }
+
+    /// The same, given the address of the vector's first lane.
+    fn chunks_from(&self, code: &mut Builder, mut lowest: Arg) -> Vec<Arg> {
         if self.access.spacing == Spacing::Backward {
             lowest = self.along_row(code, lowest, self.lanes as i64 - 1);
         }
@@ -271,7 +282,7 @@ impl<'a> Accessor<'a> {
     fn load_element(&self, code: &mut Builder, address: Arg) -> Arg {
         let word_count = self.width.div_ceil(4);
         let words = match self.input {
-            Input::Index => return address,
+            Input::Index | Input::Table(_) => return address,
             Input::Memory(_) => {
                 code.parts::<2>(Self::load_part(self.width), &[address])[..word_count].to_vec()
             }
@@ -310,9 +321,7 @@ impl<'a> Accessor<'a> {
         });
         let [_, coordinate] = Self::split(code, index.minor, self.first_axis);
         let size = code.count(Count::Size { axis: self.first_axis });
-        let bits = [DType::U32, DType::U16, DType::U32, DType::U64]
-            [self.input.dtype().size().ilog2() as usize];
-        let select = Callee::Function(Row::Select.function(bits));
+        let select = select_for(self.input.dtype().size());
         let element = |lane| {
             let place = code.plus(coordinate, lane);
             let [_, is_in_row] = code.parts(Part::Confined, &[place, size, 0.into()]);
@@ -321,7 +330,48 @@ impl<'a> Accessor<'a> {
         [first].into_iter().chain((1..self.lanes - 1).map(element)).chain([last]).collect()
     }
 
-    /// The same, packed into words.
+    /// Runs a gather from this table on one vector of each of its arguments. Where all lanes have
+    /// one index, as in an embedding, they are loaded together.
+    pub fn gather(
+        &self,
+        code: &mut Builder,
+        [indices, wanted, fallbacks, starts]: [&[Arg]; 4],
+    ) -> Vec<Arg> {
+        let stride = code.param(Param::ExtraStride { operand: self.operand });
+        let address = |code: &mut Builder, lane: usize| {
+            code.part(Part::Seek, &[starts[lane], indices[lane], stride])
+        };
+        let words = |code: &mut Builder, part, bytes: usize, address| {
+            code.parts::<4>(part, &[address]).into_iter().take(bytes.div_ceil(4))
+        };
+        let elements =
+            match self.chunk_load().filter(|_| indices.iter().all(|&index| index == indices[0])) {
+                Some(part) => {
+                    let first = address(code, 0);
+                    let chunks = self.chunks_from(code, first).into_iter();
+                    let words: Vec<_> = chunks
+                        .flat_map(|chunk| words(code, part, self.chunk_bytes(), chunk))
+                        .collect();
+                    self.reordered(unpack(code, &words, self.width, self.lanes))
+                }
+                None => {
+                    let element = |lane| {
+                        let address = address(code, lane);
+                        let words: Vec<_> =
+                            words(code, Self::load_part(self.width), self.width, address).collect();
+                        unpack(code, &words, self.width, 1)[0]
+                    };
+                    (0..self.lanes).map(element).collect()
+                }
+            };
+        let chosen = |lane: usize| {
+            code.call::<1>(select_for(self.width), &[wanted[lane], elements[lane], fallbacks[lane]])
+                [0]
+        };
+        (0..self.lanes).map(chosen).collect()
+    }
+
+    /// The elements of the vector at `index`, packed into words.
     pub fn load_words(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
         let direct =
             (self.access.spacing == Spacing::Forward).then(|| self.load_chunks(code, index));

@@ -3,9 +3,10 @@
 use stridewise_kernels::function::Function;
 use stridewise_kernels::parts::Part;
 
-use super::access::sized;
+use super::access::{Accessor, sized};
 use super::kernel::{Arg, Builder, Callee};
-use crate::job::graph::{Graph, Value};
+use super::recipe::{Recipe, Sweep};
+use crate::job::graph::{Graph, Step, Value, Work};
 
 /// The registers of each of `args`, from those of all values by number.
 ///
@@ -28,12 +29,30 @@ pub(super) fn operands(
     args.iter().map(column).collect()
 }
 
-/// All common paths come before the first rare one, so that they overlap.
-pub(super) fn apply(
+/// The registers of a step other than a fold. `values` holds whole vectors of `sweep`.
+pub(super) fn step(
     code: &mut Builder,
-    function: &'static Function,
-    columns: &[Vec<Arg>],
+    recipe: &Recipe,
+    sweep: &Sweep,
+    Step { work, args }: &Step,
+    values: &[Vec<Arg>],
 ) -> Vec<Arg> {
+    let columns = operands(code, &recipe.graph, args, values);
+    match work {
+        Work::Call(function) => apply(code, function, &columns),
+        Work::Gather => {
+            let table = Accessor::new(recipe, sweep, recipe.graph.table(args));
+            let vector = |start: usize| {
+                table.gather(code, std::array::from_fn(|arg| &columns[arg][start..][..sweep.lanes]))
+            };
+            (0..columns[0].len()).step_by(sweep.lanes).flat_map(vector).collect()
+        }
+        Work::Fold(..) => unreachable!("a fold needs more than one thread"),
+    }
+}
+
+/// All common paths come before the first rare one, so that they overlap.
+fn apply(code: &mut Builder, function: &'static Function, columns: &[Vec<Arg>]) -> Vec<Arg> {
     let args = |lane: usize| -> Vec<_> { columns.iter().map(|column| column[lane]).collect() };
     let common: Vec<[Arg; 2]> = (0..columns[0].len())
         .map(|lane| code.call(Callee::Function(function), &args(lane)))

@@ -3,11 +3,11 @@
 use stridewise_kernels::parts::Part;
 
 use super::access::{Accessor, Index};
-use super::arithmetic::{apply, operands};
+use super::arithmetic;
 use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
 use super::recipe::{Form, Pass, Recipe, Sweep, THREADS, Tiling};
 use super::shared::{Shared, Spot};
-use crate::job::graph::{Step, Work};
+use crate::job::graph::Work;
 
 pub(crate) fn compose(recipe: &Recipe) -> Kernel {
     let composer = Composer { recipe, code: Builder::default() };
@@ -134,9 +134,12 @@ impl Composer<'_> {
             .iter()
             .map(|&at| inputs.clone().map(|operand| load(at, operand)).collect())
             .collect();
+        // Gathers are loads too. When the steps come again below, they are found to be done.
+        if graph.steps.iter().any(|step| step.work == Work::Gather) {
+            vectors.iter().for_each(|inputs| _ = self.arithmetic(sweep, inputs));
+        }
         for (position, inputs) in positions.iter().zip(vectors) {
-            for (output, elements) in self.arithmetic(sweep.lanes, &inputs).into_iter().enumerate()
-            {
+            for (output, elements) in self.arithmetic(sweep, &inputs).into_iter().enumerate() {
                 Accessor::new(recipe, sweep, output).store(
                     &mut self.code,
                     position.index,
@@ -149,16 +152,15 @@ impl Composer<'_> {
     }
 
     /// The graph's outputs for one vector of each input.
-    fn arithmetic(&mut self, lanes: usize, inputs: &[Vec<Arg>]) -> Vec<Vec<Arg>> {
+    fn arithmetic(&mut self, sweep: &Sweep, inputs: &[Vec<Arg>]) -> Vec<Vec<Arg>> {
         let (graph, code) = (&self.recipe.graph, &mut self.code);
         let mut vectors = inputs.to_vec();
         vectors.extend(
-            (0..graph.scalars.len()).map(|scalar| vec![code.param(Param::Scalar(scalar)); lanes]),
+            (0..graph.scalars.len())
+                .map(|scalar| vec![code.param(Param::Scalar(scalar)); sweep.lanes]),
         );
-        for Step { work, args } in &graph.steps {
-            let Work::Call(function) = work else { unreachable!("folds have a loop of their own") };
-            let columns = operands(code, graph, args, &vectors);
-            vectors.push(apply(code, function, &columns));
+        for step in &graph.steps {
+            vectors.push(arithmetic::step(code, self.recipe, sweep, step, &vectors));
         }
         graph.outputs.iter().map(|&value| vectors[graph.number(value)].clone()).collect()
     }

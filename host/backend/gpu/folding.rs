@@ -4,7 +4,7 @@
 use stridewise_kernels::parts::Part;
 
 use super::access::{Accessor, Index};
-use super::arithmetic::{apply, operands};
+use super::arithmetic::{self, operands};
 use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
 use super::recipe::{Folding, Recipe, Sweep, Teams};
 use super::tree::{Tree, constant, is_zero};
@@ -125,9 +125,9 @@ impl<'a> Hole<'a> {
             }
             for (place, step) in graph.steps.iter().enumerate() {
                 let number = graph.number(Value::Step(place));
-                if let (Work::Call(function), true) = (step.work, due[number] == stage) {
-                    let columns = operands(self.code, graph, &step.args, &self.values);
-                    self.values[number] = apply(self.code, function, &columns);
+                if due[number] == stage && !matches!(step.work, Work::Fold(..)) {
+                    self.values[number] =
+                        arithmetic::step(self.code, self.recipe, &self.sweep, step, &self.values);
                 }
             }
             for (output, &value) in graph.outputs.iter().enumerate() {

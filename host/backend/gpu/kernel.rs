@@ -57,7 +57,7 @@ pub(crate) enum Param {
         operand: usize,
         axis: usize,
     },
-    ChunkStride {
+    ExtraStride {
         operand: usize,
     },
     Setting {

@@ -37,7 +37,7 @@ impl<'a> Launch<'a> {
         if range.start > 0 {
             for operand in &mut walk.to_mut().operands {
                 operand.advance(outermost, range.start / inner);
-                let skipped = (range.start / teams.chunk()) as i64 * operand.chunk_stride;
+                let skipped = (range.start / teams.chunk()) as i64 * operand.extra.stride;
                 operand.address = operand.address.wrapping_add_signed(skipped);
             }
         }
@@ -93,18 +93,12 @@ impl<'a> Launch<'a> {
         launch
     }
 
-    /// How many chunks of each row a window has.
-    #[cfg(feature = "simulator")]
-    pub fn chunks(&self) -> usize {
-        self.tiles[0]
-    }
-
     pub fn argument(&self, param: Param) -> u64 {
         let operands = &self.walk.operands;
         match param {
             Param::Address { operand } => operands[operand].address,
             Param::Stride { operand, axis } => operands[operand].strides[axis].cast_unsigned(),
-            Param::ChunkStride { operand } => operands[operand].chunk_stride.cast_unsigned(),
+            Param::ExtraStride { operand } => operands[operand].extra.stride.cast_unsigned(),
             Param::Setting { operand, place } => operands[operand].settings[place],
             Param::Scalar(scalar) => self.scalars[scalar],
             Param::Count(count) => self.count(count).into(),

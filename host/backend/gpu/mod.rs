@@ -21,6 +21,8 @@ mod tiling;
 mod tree;
 mod tuning;
 
+use stridewise_kernels::parts::Part;
+
 pub(crate) use self::compose::compose;
 pub(crate) use self::launch::Launch;
 use self::ptx::PartText;
@@ -122,6 +124,9 @@ impl<L: Launcher> Gpu<'_, L> {
                 self.pieces(graph.clone(), scalars, &low)?;
                 return self.pieces(graph, scalars, &high);
             }
+            if let Some(parts) = tuning::peeled(walk) {
+                return parts.iter().try_for_each(|part| self.pieces(graph.clone(), scalars, part));
+            }
             let weight = weight(&graph);
             let recipe = tuning::choose(graph, walk, weight);
             let launch = Launch::new(&recipe.form, walk, scalars);
@@ -141,6 +146,7 @@ fn weight(graph: &Graph) -> usize {
                 _ = fold.merge(&[(); 3], &[(); 3], |function, _| add(function.name))
             }
             Work::Fold(..) => {}
+            Work::Gather => add(Part::Load4.name()),
         }
     }
     weight

@@ -280,6 +280,7 @@ impl Sweep {
             let mut other_axes = self.minor[run.len()..].iter().chain(&self.major);
             let is_aligned = matches!(spacing, Spacing::Forward | Spacing::Backward)
                 && start.is_multiple_of(alignment as u64)
+                && operand.extra.stride % alignment == 0
                 && other_axes.all(|&axis| strides[usize::from(axis)] % alignment == 0);
             if is_aligned { Span::Aligned } else { Span::OneRun }
         } else if len_of(walk, &run[..1]) >= lanes {

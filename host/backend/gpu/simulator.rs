@@ -18,7 +18,6 @@ use crate::backend::cpu::Cpu;
 use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::Action;
-use crate::job::graph::Input;
 use crate::job::passes::Backend;
 
 pub(crate) struct Simulator;
@@ -55,14 +54,10 @@ impl Launcher for Simulator {
                 && kernel.threads.is_multiple_of(WARP)
                 && kernel.threads <= 1024
         );
-        let extent = |operand: usize| {
-            let operand = &launch.walk.operands[operand];
-            let Range { start, end } = operand.extent(&launch.walk.sizes);
-            start..end.wrapping_add_signed(operand.chunk_stride * (launch.chunks() as i64 - 1))
-        };
+        let extent = |operand: usize| launch.walk.operands[operand].extent(&launch.walk.sizes);
         let outputs = recipe.graph.outputs.len();
         let inputs = (outputs..launch.walk.operands.len())
-            .filter(|&operand| matches!(recipe.input(operand), Input::Memory(_)));
+            .filter(|&operand| recipe.input(operand).is_memory());
         let mut machine = Machine {
             kernel: &kernel,
             params: kernel.params.iter().map(|&param| launch.argument(param)).collect(),

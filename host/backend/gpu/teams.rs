@@ -11,7 +11,7 @@ const MAX_SHARED_BYTES: usize = 48 << 10;
 /// The elements that a thread holds, when it must keep them to go over its row again.
 const HELD: usize = 32;
 /// Instructions of arithmetic in a kernel: what is worth compiling, and what saves a pass.
-const MAX_WEIGHT: usize = 3200;
+const MAX_WEIGHT: usize = 4800;
 const MAX_WEIGHT_FOR_ONE_PASS: usize = 12_800;
 /// Up to this many blocks all run at once, so that one launch matters more than their size.
 const FEW_BLOCKS: usize = 128;
@@ -70,9 +70,8 @@ impl<'a> Planner<'a> {
         let is_whole = |strides: &[i64]| {
             strides.iter().zip(&grid.walk.sizes).all(|(&stride, &size)| stride != 0 || size == 1)
         };
-        let loaded = inputs.filter(|(input, operand)| {
-            matches!(input, Input::Memory(_)) && is_whole(&operand.strides)
-        });
+        let loaded =
+            inputs.filter(|(input, operand)| input.is_memory() && is_whole(&operand.strides));
         let loaded = loaded.map(|(_, operand)| operand.width).sum::<usize>().max(1);
         let (weight, is_revisited) = (super::weight(graph).max(1), grid.is_revisited(graph));
         let most = if is_revisited { knob("HE", HELD) } else { knob("FE", 64) };
@@ -97,7 +96,6 @@ impl<'a> Planner<'a> {
             .max(self.elements)
     }
 
-    /// Across rows, each lane has a state of its own to exchange, which more elements pay for.
     fn elements_across(&self) -> usize {
         let most = if self.is_revisited { HELD } else { knob("AE", 128) };
         power_of_two_below(
@@ -129,7 +127,8 @@ impl<'a> Planner<'a> {
             return 1;
         }
         if !is_along {
-            lanes = lanes.min(knob("XL", 8));
+            // Each lane has a state of its own to exchange, which several elements must pay for.
+            lanes = lanes.min(8).min((self.elements_across() / knob("XD", 4)).max(1));
         }
         let stores = || (0..graph.outputs.len()).filter(is_full);
         while lanes > 1 && stores().next().is_some() {
@@ -255,6 +254,12 @@ impl<'a> Planner<'a> {
             (self.elements_across() / lanes).clamp(1, HELD).min(len.next_power_of_two());
         if len < 8 * depth {
             depth = fitted(depth, 1, len);
+        }
+        // A small job is over sooner if it is spread over more threads.
+        let is_small =
+            |depth: usize| vectors * self.grid.row_len() / depth < 4 * FEW_BLOCKS * THREADS;
+        while depth > 4 && is_small(depth) && 2 * len.div_ceil(depth) * side_by_side <= THREADS {
+            depth /= 2;
         }
         let wanted = len.div_ceil(depth).min(most_threads / side_by_side);
         let count =

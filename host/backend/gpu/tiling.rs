@@ -85,7 +85,9 @@ impl Tuner<'_> {
     /// The inputs worth staging, and the axis along which their elements lie closest.
     fn staged(&self) -> Option<(usize, SmallVec<[usize; 4]>)> {
         let operands = &self.walk.operands;
-        let loaded = self.inputs().filter(|&(_, input)| input != Input::Index);
+        let loaded = self
+            .inputs()
+            .filter(|&(_, input)| matches!(input, Input::Memory(_) | Input::Source(_)));
         let transposed =
             loaded.filter_map(|(operand, _)| Some((operand, operands[operand].transposed_axis()?)));
         let (_, axis) = transposed

@@ -24,6 +24,26 @@ pub(super) fn choose(graph: Graph, walk: &Walk, weight: usize) -> Recipe {
     Recipe { graph, form }
 }
 
+/// Where all rows of a large output are misaligned alike, as in a join: their aligned middles, which
+/// can be stored in vectors, and their ends.
+pub(super) fn peeled(walk: &Walk) -> Option<Vec<Walk>> {
+    const MIN_ROW_BYTES: usize = 512;
+    const MIN_BYTES: usize = 16 << 20;
+    let (output, row_len) = (&walk.operands[0], walk.sizes[0]);
+    let lanes = VECTOR_BYTES / output.width;
+    let are_alike = output.strides[0] == output.width as i64
+        && output.strides[1..].iter().all(|&stride| stride % VECTOR_BYTES as i64 == 0);
+    let is_large =
+        row_len * output.width >= MIN_ROW_BYTES && walk.len() * output.width >= MIN_BYTES;
+    if !are_alike || !is_large || walk.is_dense(output, 0..walk.rank()) {
+        return None;
+    }
+    let start = output.address.wrapping_neg() as usize % VECTOR_BYTES / output.width;
+    let end = row_len - (row_len - start) % lanes;
+    let parts = [0..start, start..end, end..row_len].into_iter().filter(|part| !part.is_empty());
+    (end - start < row_len).then(|| parts.map(|part| walk.slice(0, part).simplified()).collect())
+}
+
 pub(super) fn power_of_two_below(value: usize) -> usize {
     1 << value.max(1).ilog2()
 }

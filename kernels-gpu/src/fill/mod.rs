@@ -8,7 +8,6 @@ mod avx2;
 mod coefficients;
 pub mod gaussian;
 pub mod integer;
-pub mod lengths;
 pub mod philox;
 pub mod random;
 pub mod range;

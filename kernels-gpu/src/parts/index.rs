@@ -43,6 +43,12 @@ pub(super) fn advance_far(address: u64, count: i32, stride: i64) -> u64 {
     address.wrapping_add_signed(i64::from(count).wrapping_mul(stride))
 }
 
+/// The same, for an index that a gather was given.
+#[inline(always)]
+pub(super) fn seek(address: u64, index: u64, stride: u64) -> u64 {
+    address.wrapping_add(index.wrapping_mul(stride))
+}
+
 /// For a vector that starts at `coordinate` in a row of `size` and may run on into the next row:
 /// `first` if `lane` is still in the first row, else `last`.
 #[inline(always)]

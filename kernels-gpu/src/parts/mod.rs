@@ -65,6 +65,7 @@ parts! {
         Plus = index::plus, (index, step);
         Advance = index::advance, (address, count, stride);
         AdvanceFar = index::advance_far, (address, count, stride);
+        Seek = index::seek, (address, index, stride);
         Displace = index::displace, (address, offset);
         Straddle = index::straddle, (first, last, coordinate, size, lane);
 

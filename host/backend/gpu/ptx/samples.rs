@@ -67,15 +67,21 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
     recipes
 }
 
-/// A sum of rows that each take several warps.
+/// A sum of gathered rows that each take several warps.
 fn folding() -> Recipe {
     let shape = [8, 5000];
     let sum = Work::Fold(Fold { rule: Rule::Sum, dtype: DType::F64 }, 0);
     let graph = Graph {
-        inputs: smallvec![Input::Memory(DType::F64)],
-        scalars: smallvec![],
-        steps: smallvec![Step { work: sum, args: smallvec![Value::Input(0)] }],
-        outputs: smallvec![Value::Step(0)],
+        inputs: smallvec![Input::Table(DType::F64)],
+        scalars: smallvec![DType::U64, DType::Bool, DType::F64],
+        steps: smallvec![
+            Step {
+                work: Work::Gather,
+                args: (0..3).map(Value::Scalar).chain([Value::Input(0)]).collect()
+            },
+            Step { work: sum, args: smallvec![Value::Step(0)] },
+        ],
+        outputs: smallvec![Value::Step(1)],
     };
     let operands =
         [[8, 1], shape].map(|own| Operand::new(0, 8, &Layout::row_major(&own).unwrap(), 2));

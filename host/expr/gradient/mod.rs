@@ -1,0 +1,229 @@
+//! Derives gradients from an expression, as further expressions. There is no tape.
+
+mod operations;
+mod reductions;
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use stridewise_kernels::dtype::DType;
+
+use crate::base::element::Scalar;
+use crate::base::error::{Result, ensure, error};
+use crate::device::region::Region;
+use crate::expr::Expr;
+use crate::expr::node::{Node, Term};
+use crate::expr::request::{Over, Request, Task};
+use crate::expr::statistics::working;
+
+impl<'a> Expr<'a> {
+    /// The gradient of this expression, which must have one element, by each of `by`.
+    ///
+    /// Those are tensors or views that it reads, slots, or steps of it. Each gradient is an ordinary
+    /// expression with the shape and dtype of what it is taken by. Evaluated together, the value and
+    /// its gradients share their steps.
+    ///
+    /// ```
+    /// # use stridewise::{Tensor, eval_all};
+    /// let x = Tensor::from_vec(vec![1.0f32, 2.0], [2])?;
+    /// let loss = x.square().sum(..);
+    /// let [by_x] = loss.gradients([&x]);
+    /// let [loss, by_x] = eval_all([loss, by_x])?;
+    /// assert_eq!(by_x.to_vec::<f32>()?, [2.0, 4.0]);
+    /// # Ok::<(), stridewise::Error>(())
+    /// ```
+    #[doc(alias = "grad", alias = "backward")]
+    pub fn gradients<const N: usize>(&self, by: [impl Into<Self>; N]) -> [Self; N] {
+        self.gradients_from(Request::new("gradients", Task::Seed, all()).of([self.clone()]), by)
+    }
+
+    /// As [`gradients`](Self::gradients), for an expression of any shape. `incoming` is the gradient
+    /// by this expression itself, and broadcasts to its shape.
+    #[doc(alias = "vjp")]
+    pub fn gradients_from<const N: usize>(
+        &self,
+        incoming: impl Into<Self>,
+        by: [impl Into<Self>; N],
+    ) -> [Self; N] {
+        let by = by.map(Into::into);
+        match derive(self, incoming.into(), &by) {
+            Ok(gradients) => std::array::from_fn(|place| gradients[place].clone()),
+            Err(error) => by.map(|_| Self::failed(error.clone())),
+        }
+    }
+
+    /// Undoes the broadcast of `original` to this shape.
+    fn summed_like(self, original: &Arc<Node>) -> Self {
+        match self.node() {
+            Ok(node) if !node.is_open && !original.is_open && node.shape == original.shape => self,
+            _ => Request::new("gradients", Task::Sum, Over::ShapeOfLast)
+                .of([self, Self::of(original)]),
+        }
+    }
+
+    fn spread_like(self, original: &Arc<Node>) -> Self {
+        let over = Over::Axes(Vec::<isize>::new().into());
+        Request::new("gradients", Task::Spread, over).of([Self::of(original), self])
+    }
+}
+
+fn all() -> Over {
+    Over::Axes((..).into())
+}
+
+/// The arguments that a node was built from.
+fn sources(node: &Node) -> &[Arc<Node>] {
+    if matches!(node.term, Term::Built(_)) { &node.args[1..] } else { &node.args }
+}
+
+/// Every node below `root`, each after its arguments.
+fn in_order(root: &Arc<Node>) -> Vec<&Arc<Node>> {
+    let (mut order, mut seen, mut waiting) =
+        (Vec::new(), FxHashSet::default(), vec![(root, false)]);
+    while let Some((node, is_ready)) = waiting.pop() {
+        if is_ready {
+            order.push(node);
+        } else if seen.insert(Arc::as_ptr(node)) {
+            waiting.push((node, true));
+            waiting.extend(sources(node).iter().map(|arg| (arg, false)));
+        }
+    }
+    order
+}
+
+fn is_same(a: &Node, b: &Node) -> bool {
+    match (&a.term, &b.term) {
+        (Term::Memory { region: a, .. }, Term::Memory { region: b, .. }) => {
+            let key = |region: &Region| (region.address(), region.dtype);
+            key(a) == key(b)
+                && a.layout.shape == b.layout.shape
+                && a.layout.strides == b.layout.strides
+                && a.device == b.device
+        }
+        (Term::Slot { ticket, slot }, Term::Slot { ticket: other_ticket, slot: other }) => {
+            (ticket, slot) == (other_ticket, other)
+        }
+        _ => std::ptr::eq(a, b),
+    }
+}
+
+/// Whether one node is a tensor without gaps, and the other a view that starts in it.
+fn is_within(view: &Node, whole: &Node) -> bool {
+    let (Term::Memory { region: view, .. }, Term::Memory { region: whole, .. }) =
+        (&view.term, &whole.term)
+    else {
+        return false;
+    };
+    let extent = whole.extent();
+    extent.end - extent.start == whole.bytes() as u64
+        && extent.contains(&view.address())
+        && view.device == whole.device
+        && view.bytes() > 0
+}
+
+/// Refuses what would make a gradient silently zero or partial.
+fn check(place: usize, variable: &Node, by: &[&Arc<Node>], order: &[&Arc<Node>]) -> Result<()> {
+    let dtype = variable.dtype;
+    ensure!(
+        dtype.is_float(),
+        DType,
+        "gradients: operand {place} is {dtype}, and only floats have one"
+    );
+    let is_other_view = |node: &&&Arc<Node>| {
+        (is_within(node, variable) || is_within(variable, node))
+            && !by.iter().any(|asked| is_same(asked, node))
+    };
+    if let Some(other) = order.iter().find(is_other_view) {
+        return Err(error!(
+            Argument,
+            "gradients: operand {place} is read through another view, of shape {:?}; each view has a gradient of its own, so ask for that one",
+            other.shape
+        ));
+    }
+    ensure!(
+        order.iter().any(|node| is_same(node, variable)),
+        Argument,
+        "gradients: the expression does not read operand {place}"
+    );
+    Ok(())
+}
+
+fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<Vec<Expr<'a>>> {
+    let node_of = |expr: &Expr<'a>| expr.node.clone();
+    let (root, by) = (node_of(result)?, by.iter().map(node_of).collect::<Result<Vec<_>>>()?);
+    let (order, by) = (in_order(&root), Vec::from_iter(&by));
+    ensure!(
+        root.dtype.is_float(),
+        DType,
+        "gradients: the expression is {}, and only floats have one",
+        root.dtype
+    );
+    by.iter().enumerate().try_for_each(|(place, variable)| check(place, variable, &by, &order))?;
+
+    // Gradients flow only into these. They stay in the working type until the end.
+    let mut affected = FxHashSet::default();
+    for node in &order {
+        let is_reached = sources(node).iter().any(|arg| affected.contains(&Arc::as_ptr(arg)));
+        if is_reached && node.dtype.is_float() || by.iter().any(|variable| is_same(node, variable))
+        {
+            affected.insert(Arc::as_ptr(node));
+        }
+    }
+    let seed = incoming.cast(working(root.dtype)).spread_like(&root);
+    seed.node()?;
+    let mut flows = FxHashMap::from_iter([(Arc::as_ptr(&root), seed)]);
+    let mut totals: Vec<Option<Expr<'a>>> = vec![None; by.len()];
+    for node in order.into_iter().rev() {
+        let Some(flow) = flows.remove(&Arc::as_ptr(node)) else { continue };
+        for (total, _) in totals.iter_mut().zip(&by).filter(|(_, variable)| is_same(node, variable))
+        {
+            *total = Some(plus(total.take(), flow.clone()));
+        }
+        let args = sources(node).iter().enumerate();
+        for (place, arg) in args.filter(|(_, arg)| affected.contains(&Arc::as_ptr(arg))) {
+            if let Some(share) = by_argument(node, place, &flow) {
+                let share = share.summed_like(arg).cast(working(arg.dtype));
+                let earlier = flows.remove(&Arc::as_ptr(arg));
+                flows.insert(Arc::as_ptr(arg), plus(earlier, share));
+            }
+        }
+    }
+    let finish = |(total, variable): (Option<Expr<'a>>, &Arc<Node>)| {
+        let zero = || Expr::constant(Scalar { dtype: DType::F32, word: 0 });
+        total.unwrap_or_else(zero).cast(variable.dtype).spread_like(variable)
+    };
+    Ok(totals.into_iter().zip(by).map(finish).collect())
+}
+
+fn plus<'a>(earlier: Option<Expr<'a>>, share: Expr<'a>) -> Expr<'a> {
+    earlier.map_or_else(|| share.clone(), |earlier| earlier + &share)
+}
+
+/// What `node` passes of its own gradient `flow` to its argument at `place`, in the node's shape or
+/// the argument's. None stands for zero.
+fn by_argument<'a>(node: &Arc<Node>, place: usize, flow: &Expr<'a>) -> Option<Expr<'a>> {
+    match &node.term {
+        Term::Cast | Term::Broadcast => Some(flow.clone()),
+        &Term::Operation { operation, function, .. } => {
+            operations::by_operand(node, operation, function, place, flow)
+        }
+        Term::Built(request) | Term::Pending(request) => {
+            reductions::by_operand(request, sources(node), place, flow)
+        }
+        _ => Some(Expr::failed(error!(
+            Argument,
+            "gradients: the derivatives of zeta by x and of igamma have none of their own"
+        ))),
+    }
+}
+
+/// `flow * slope`, but 0 where `flow` is 0, whatever the slope. So a branch that was not taken
+/// cannot spoil the result.
+fn times<'a>(flow: &Expr<'a>, slope: impl Into<Expr<'a>>) -> Expr<'a> {
+    flow.select(flow * slope, 0)
+}
+
+/// `x / y`, but 0 where `x` is 0.
+fn ratio<'a>(x: &Expr<'a>, y: impl Into<Expr<'a>>) -> Expr<'a> {
+    x.select(x / y, 0)
+}

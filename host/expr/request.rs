@@ -1,0 +1,288 @@
+//! Steps that depend on their operands' shapes, such as reductions and gathers. In a program those
+//! are known only in each run, so each step is first a request.
+
+use std::sync::Arc;
+
+use stridewise_kernels::dtype::DType;
+
+use super::node::{Args, Frame, Node, Term, same_device};
+use super::{Axes, Expr};
+use crate::base::element::Scalar;
+use crate::base::error::{Result, ensure, error};
+use crate::base::layout::{Layout, Shape, broadcasts_to};
+use crate::job::fold::{Fold, Rule, State};
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub(super) name: &'static str,
+    pub(super) task: Task,
+    pub(super) over: Over,
+    pub(super) correction: f64,
+}
+
+/// What is made of the rows of the first operand. Only the last few have a second.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Task {
+    Sum,
+    Prod,
+    Mean,
+    Var,
+    Std,
+    Min,
+    Max,
+    ArgMin,
+    ArgMax,
+    Any,
+    All,
+    CountNonzero,
+    LogSumExp,
+    Norm,
+    Softmax,
+    LogSoftmax,
+    /// The length of a row, in the operand's working type.
+    Len,
+    /// 1, for an operand of one element: where a gradient starts.
+    Seed,
+    /// Each element's place in its row.
+    Places,
+    CrossEntropy(Option<i64>),
+    Take,
+    TakeAlongAxis,
+    /// The second operand, which has the shape that a reduction would give, repeated along each row.
+    Spread,
+}
+
+/// The axes of the first operand that make up its rows.
+#[derive(Clone)]
+pub(super) enum Over {
+    Axes(Axes),
+    /// Those along which this shape was broadcast.
+    Shape(Shape),
+    /// The same, for the shape of the last operand.
+    ShapeOfLast,
+}
+
+/// An operand, as rows.
+pub(super) struct Rows<'a> {
+    pub request: &'a Request,
+    pub x: Expr<'static>,
+    pub dtype: DType,
+    /// The elements in a row.
+    pub len: usize,
+    pub args: &'a [Arc<Node>],
+    /// A bit for each axis of a row.
+    pub reduced: u64,
+    /// The shape of a value for each row, as the caller sees it.
+    pub outer_shape: Shape,
+}
+
+impl Request {
+    pub(super) fn new(name: &'static str, task: Task, over: Over) -> Self {
+        Self { name, task, over, correction: 0.0 }
+    }
+
+    pub(super) fn of<'a>(self, operands: impl IntoIterator<Item = Expr<'a>>) -> Expr<'a> {
+        Arc::new(self).apply(operands)
+    }
+
+    pub(super) fn apply<'a>(
+        self: Arc<Self>,
+        operands: impl IntoIterator<Item = Expr<'a>>,
+    ) -> Expr<'a> {
+        // A Rust scalar becomes the tensor that it would evaluate to.
+        let settled = |x: Expr<'a>| match (x.node(), x.dtype()) {
+            (Ok(node), Ok(dtype)) if node.is_weak || node.is_unrounded => x.cast(dtype),
+            _ => x,
+        };
+        Expr::over(operands.into_iter().map(settled), |args| {
+            let mut devices = args.iter().filter_map(|arg| arg.device.as_ref());
+            let device = devices.next().cloned();
+            devices.try_for_each(|other| {
+                same_device(self.name, device.as_ref().unwrap_or(other), other)
+            })?;
+            if args.iter().any(|arg| arg.is_open) {
+                let dtype = self.dtype(&args)?;
+                return Ok(Node::over(Term::Pending(self), dtype, Shape::new(), device, args));
+            }
+            let rows = self.rows(&args)?;
+            let (value, outer_shape) = (rows.formula().node?, rows.outer_shape);
+            let shape = if self.task.is_per_row() { outer_shape } else { value.shape.clone() };
+            let mut node = Node::over(
+                Term::Built(self),
+                value.dtype,
+                shape,
+                device,
+                Args::from_elem(value, 1),
+            );
+            node.args.extend(args);
+            Ok(node)
+        })
+    }
+
+    /// The result's dtype, which does not depend on shapes.
+    fn dtype(&self, args: &Args) -> Result<DType> {
+        if matches!(self.task, Task::Take | Task::TakeAlongAxis) {
+            return Ok(args[0].dtype);
+        }
+        let stand_in = |arg: &Arc<Node>| Expr::constant(Scalar { dtype: arg.dtype, word: 0 }).node;
+        let args = args.iter().map(stand_in).collect::<Result<Args>>()?;
+        Self { over: Over::Axes((..).into()), ..self.clone() }.rows(&args)?.formula().dtype()
+    }
+
+    fn rows<'a>(&'a self, args: &'a [Arc<Node>]) -> Result<Rows<'a>> {
+        let (name, shape) = (self.name, &args[0].shape);
+        let stretched_from = |to: &Shape| {
+            ensure!(
+                broadcasts_to(to, shape),
+                Shape,
+                "{name}: shape {to:?} does not broadcast to {shape:?}"
+            );
+            let is_stretched = |axis: usize| {
+                (axis + to.len()).checked_sub(shape.len()).is_none_or(|own| to[own] == 1)
+            };
+            Ok((
+                (0..shape.len()).map(|axis| u64::from(is_stretched(axis)) << axis).sum(),
+                to.clone(),
+            ))
+        };
+        let (reduced, outer_shape) = match &self.over {
+            Over::Axes(named) => {
+                let reduced = named.resolve(name, shape)?;
+                let size = |axis: usize| {
+                    if reduced >> axis & 1 == 0 {
+                        Some(shape[axis])
+                    } else {
+                        named.are_kept.then_some(1)
+                    }
+                };
+                (reduced, (0..shape.len()).filter_map(size).collect())
+            }
+            Over::Shape(to) => stretched_from(to)?,
+            Over::ShapeOfLast => stretched_from(&args[args.len() - 1].shape)?,
+        };
+        let len = (0..shape.len())
+            .filter(|axis| reduced >> axis & 1 == 1)
+            .map(|axis| shape[axis])
+            .product();
+        Ok(Rows {
+            request: self,
+            x: Expr::of(&args[0]),
+            dtype: args[0].dtype,
+            len,
+            args,
+            reduced,
+            outer_shape,
+        })
+    }
+}
+
+impl Task {
+    /// Whether the result has one value for each row.
+    fn is_per_row(self) -> bool {
+        !matches!(
+            self,
+            Self::Softmax
+                | Self::LogSoftmax
+                | Self::Len
+                | Self::Places
+                | Self::Take
+                | Self::TakeAlongAxis
+                | Self::Spread
+        )
+    }
+}
+
+impl Expr<'_> {
+    /// The same values under `shape`, which must differ only by axes of size 1.
+    pub(super) fn relabelled(&self, shape: Shape) -> Self {
+        self.reshaped(Term::Relabel, shape)
+    }
+
+    /// The same values, repeated to fill `shape`.
+    pub(super) fn broadcast(&self, name: &str, shape: &[usize]) -> Self {
+        match self.shape() {
+            Ok(own) if own == shape => self.clone(),
+            Ok(own) if !broadcasts_to(own, shape) => {
+                Self::failed(error!(Shape, "{name}: shape {own:?} does not broadcast to {shape:?}"))
+            }
+            _ => self.reshaped(Term::Broadcast, shape.into()),
+        }
+    }
+
+    fn reshaped(&self, term: Term, shape: Shape) -> Self {
+        Self::over([self.clone()], |args| {
+            let (dtype, device) = (args[0].dtype, args[0].device.clone());
+            Ok(Node::over(term, dtype, shape, device, args))
+        })
+    }
+}
+
+/// These expressions are only ever put into the one that borrows the operands.
+impl Rows<'_> {
+    /// The second operand as a value for each row, with the axes of the first.
+    pub fn second(&self) -> Expr<'static> {
+        Expr::of(&self.args[1])
+            .broadcast(self.request.name, &self.outer_shape)
+            .relabelled(self.shape_of_result())
+    }
+
+    fn is_reduced(&self, axis: usize) -> bool {
+        self.reduced >> axis & 1 == 1
+    }
+
+    fn shape_of_result(&self) -> Shape {
+        let shape = &self.args[0].shape;
+        (0..shape.len()).map(|axis| if self.is_reduced(axis) { 1 } else { shape[axis] }).collect()
+    }
+
+    /// `value` for each row.
+    pub fn constant(&self, value: Scalar) -> Expr<'static> {
+        let device = self.args[0].device.clone();
+        Expr::new(Ok(Node::leaf(Term::Scalar(value), value.dtype, &self.shape_of_result(), device)))
+    }
+
+    /// Each element's row-major place in its row.
+    pub fn places(&self) -> Expr<'static> {
+        let shape = &self.args[0].shape;
+        let row: Shape = (0..shape.len())
+            .map(|axis| if self.is_reduced(axis) { shape[axis] } else { 1 })
+            .collect();
+        Layout::row_major(&row).map_or_else(Expr::failed, Expr::index)
+    }
+
+    /// The state of each row. `first` must have the operand's shape; it and `rest` start a state.
+    pub fn fold<const N: usize>(
+        &self,
+        rule: Rule,
+        first: Expr<'static>,
+        rest: Option<Expr<'static>>,
+    ) -> [Expr<'static>; N] {
+        let fold = Fold { rule, dtype: first.dtype().unwrap_or(DType::F32) };
+        let operands: State<_> = [first].into_iter().chain(rest).collect();
+        let constant = |scalar| self.constant(scalar);
+        let state: State<_> = match self.len {
+            0 => fold.identity().into_iter().map(constant).collect(),
+            1 => operands.iter().cloned().chain(fold.seeds(operands.len()).map(constant)).collect(),
+            _ => {
+                let frame = Arc::new(Frame::new(&self.args[0].shape, |axis| self.is_reduced(axis)));
+                let node = |args: Args, component| {
+                    let (term, device) = (Term::Fold(fold, component), self.args[0].device.clone());
+                    let mut node = Node::over(
+                        term,
+                        fold.dtype_of(component),
+                        self.shape_of_result(),
+                        device,
+                        args,
+                    );
+                    node.level += u32::from(node.frame.as_ref() != Some(&frame));
+                    node.frame = Some(frame.clone());
+                    Ok(node)
+                };
+                (0..N)
+                    .map(|component| Expr::over(operands.clone(), |args| node(args, component)))
+                    .collect()
+            }
+        };
+        std::array::from_fn(|component| state[component].clone())
+    }
+}

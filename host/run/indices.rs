@@ -1,0 +1,45 @@
+//! Finding an index that a gather would not read.
+
+use super::eval::eval_all;
+use crate::base::error::{Result, error};
+use crate::base::layout::indices_of;
+use crate::expr::{Expr, gather};
+use crate::tensor::Tensor;
+use crate::tensor::view::TensorView;
+
+impl<Borrow> TensorView<Borrow> {
+    /// Fails unless [`take`](Self::take) along `axis` would find every one of `indices`, and names
+    /// the first that it would not. Waits for the device.
+    pub fn check_indices<'a>(&self, axis: isize, indices: impl Into<Expr<'a>>) -> Result<()> {
+        let (name, shape) = ("check_indices", self.shape());
+        let own = usize::try_from(axis).ok().or(shape.len().checked_add_signed(axis));
+        let size = own.and_then(|own| shape.get(own));
+        let &size =
+            size.ok_or_else(|| error!(Shape, "{name}: shape {shape:?} has no axis {axis}"))?;
+        let indices = indices.into().eval_on(self.device())?;
+        let [_, is_inside] = gather::resolved(name, &Expr::from(&indices), size)?;
+        if indices.is_empty() {
+            return Ok(());
+        }
+        let [are_all, first] = eval_all([is_inside.all(..), is_inside.argmin(..)])?;
+        if are_all.to_vec::<bool>()?[0] {
+            return Ok(());
+        }
+        let first = first.to_vec::<i64>()?[0] as usize;
+        let (index, place) = (
+            indices.reshape([indices.len()])?.index(0, first)?,
+            indices_of(first, indices.shape()),
+        );
+        Err(error!(
+            Argument,
+            "{name}: the index {index} at {place:?} is outside axis {axis} of shape {shape:?}"
+        ))
+    }
+}
+
+impl Tensor {
+    /// See [`TensorView::check_indices`].
+    pub fn check_indices<'a>(&self, axis: isize, indices: impl Into<Expr<'a>>) -> Result<()> {
+        self.view().check_indices(axis, indices)
+    }
+}
