@@ -56,6 +56,11 @@ impl Rows<'_> {
         self.reduced.trailing_zeros() as usize
     }
 
+    /// Whether the operand is memory that the call only reads.
+    pub(super) fn is_table(&self) -> bool {
+        matches!(self.args[0].term, Term::Memory { .. } | Term::Slot { slot: Slot::Input(_), .. })
+    }
+
     pub(super) fn take(&self) -> Expr<'static> {
         let (axis, shape, own) = (self.axis(), &self.args[0].shape, &self.args[1].shape);
         let after = &shape[axis + 1..];
@@ -79,7 +84,7 @@ impl Rows<'_> {
     }
 
     /// `indices` must broadcast to `shape`, which has `width` axes in place of the rows'.
-    fn gather(&self, indices: Expr<'static>, width: usize, shape: Shape) -> Expr<'static> {
+    pub(super) fn gather(&self, indices: Expr<'static>, width: usize, shape: Shape) -> Expr<'static> {
         let (name, axis, table) = (self.request.name, self.axis(), &self.args[0]);
         let build = || {
             ensure!(
@@ -88,7 +93,7 @@ impl Rows<'_> {
                 "{name} cannot read what the same call writes; copy it first"
             );
             ensure!(
-                matches!(table.term, Term::Memory { .. } | Term::Slot { slot: Slot::Input(_), .. }),
+                self.is_table(),
                 Argument,
                 "{name} reads a tensor or a view; evaluate the expression first"
             );

@@ -230,7 +230,7 @@ impl Rows<'_> {
         self.reduced >> axis & 1 == 1
     }
 
-    fn shape_of_result(&self) -> Shape {
+    pub fn shape_of_result(&self) -> Shape {
         let shape = &self.args[0].shape;
         (0..shape.len()).map(|axis| if self.is_reduced(axis) { 1 } else { shape[axis] }).collect()
     }

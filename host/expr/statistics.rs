@@ -189,8 +189,6 @@ fn log_softmax(rows: &Rows<'_>) -> Expr<'static> {
     rows.rounded(rows.as_float() - &maximum - spoilt_by_infinity(excess, &maximum).log1p())
 }
 
-/// The label's logit is picked by a sum rather than a gather, so that the logits can be any
-/// expression.
 fn cross_entropy(rows: &Rows<'_>, ignored: Option<i64>) -> Expr<'static> {
     let (labels, x) = (rows.second(), rows.as_float());
     if !rows.args[1].dtype.is_integer() {
@@ -200,8 +198,12 @@ fn cross_entropy(rows: &Rows<'_>, ignored: Option<i64>) -> Expr<'static> {
         ));
     }
     let [maximum, excess] = rows.exponentials();
-    let narrow = if u32::try_from(rows.len).is_ok() { U32 } else { U64 };
-    let picked = rows.sum_of(rows.places().cast(narrow).equal(labels.cast(narrow)).select(x, 0));
+    // Only a tensor can be gathered from. A sum picks the same value from any expression.
+    let picked = if rows.is_table() && rows.len > 0 {
+        rows.gather(labels.clone(), 1, rows.shape_of_result()).cast(working(rows.dtype))
+    } else {
+        rows.sum_of(rows.places().equal(labels.cast(U64)).select(x, 0))
+    };
     let loss = &maximum - picked + spoilt_by_infinity(excess, &maximum).log1p();
     let loss = labels.cast(U64).less(rows.len as u64).select(loss, f64::NAN);
     rows.rounded(ignored.map_or(loss.clone(), |ignored| labels.equal(ignored).select(0, loss)))
