@@ -1,31 +1,21 @@
 //! The functions that folds need beyond the table of operations.
 
-use crate::dtype::DType;
-use crate::function::{Function, function};
+use crate::function::{ForFloats, function};
 use crate::math::exp::{decay, saturation};
 use crate::math::real::{Real, lit};
 use crate::primitives::{abs, fma};
 
-/// A function in f32 and in f64.
-pub struct ForFloats([Function; 2]);
-
-impl ForFloats {
-    pub fn function(&'static self, dtype: DType) -> &'static Function {
-        &self.0[usize::from(dtype == DType::F64)]
-    }
-}
-
-pub static IS_BEATEN: ForFloats = ForFloats([
+pub static IS_BEATEN: ForFloats = ForFloats::new([
     function!("fold_is_beaten_f32", (left: f32, right: f32) -> bool, is_beaten),
     function!("fold_is_beaten_f64", (left: f64, right: f64) -> bool, is_beaten),
 ]);
 
-pub static SHARE: ForFloats = ForFloats([
+pub static SHARE: ForFloats = ForFloats::new([
     function!("fold_share_f32", (part: f32, whole: f32) -> f32, share),
     function!("fold_share_f64", (part: f64, whole: f64) -> f64, share),
 ]);
 
-pub static MERGE_EXCESS: ForFloats = ForFloats([
+pub static MERGE_EXCESS: ForFloats = ForFloats::new([
     function!("fold_excess_f32", (a: f32, b: f32, of_a: f32, of_b: f32) -> f32, merge_excess),
     function!("fold_excess_f64", (a: f64, b: f64, of_a: f64, of_b: f64) -> f64, merge_excess),
 ]);
@@ -57,7 +47,7 @@ fn merge_excess<F: Real>(a: F, b: F, of_a: F, of_b: F) -> F {
 
 /// sm_80 has IEEE's `maximum` and `minimum` in hardware.
 #[cfg(target_arch = "nvptx64")]
-const _: [Function; 2] = [
+const _: [crate::function::Function; 2] = [
     function!("maximum_f32_sm80", (x: f32, y: f32) -> f32, crate::gpu::maximum_sm80),
     function!("minimum_f32_sm80", (x: f32, y: f32) -> f32, crate::gpu::minimum_sm80),
 ];

@@ -69,6 +69,20 @@ impl Hash for Function {
     }
 }
 
+/// A function in f32 and in f64.
+pub struct ForFloats([Function; 2]);
+
+impl ForFloats {
+    /// Takes the f32 form, then the f64 one.
+    pub const fn new(functions: [Function; 2]) -> Self {
+        Self(functions)
+    }
+
+    pub fn function(&'static self, dtype: DType) -> &'static Function {
+        &self.0[usize::from(dtype == DType::F64)]
+    }
+}
+
 /// A function as a type, so that loops inline it. Made by `function!`.
 pub trait Formula {
     type Args: Arguments;

@@ -19,11 +19,11 @@ use crate::math::real::{at_least, at_most, lit, polynomial, two_to};
 use crate::primitives::{abs, fma, sqrt};
 
 /// From here on, Stirling's and Temme's expansions reach full precision.
-const LARGE_A: f32 = 12.0;
+pub(super) const LARGE_A: f32 = 12.0;
 /// Below this the continued fraction is slow; above it the alternating series cancels.
-const SMALL_X: f32 = 1.25;
+pub(super) const SMALL_X: f32 = 1.25;
 /// Ends every loop whatever its input. Convergence always comes first.
-const MAX_TERMS: f32 = 100.0;
+pub(super) const MAX_TERMS: f32 = 100.0;
 
 #[inline(always)]
 pub fn igamma_f32(a: f32, x: f32) -> f32 {
@@ -54,10 +54,8 @@ enum Tail {
 #[inline(always)]
 fn incomplete_gamma<F: Coefficients>(a: F, x: F, wanted: Tail) -> F {
     let zero = lit::<F>(0.0);
-    // Past this, the whole transition from 0 to 1 lies between neighbouring floats.
-    let huge = two_to::<F>(120);
     let side = if x < a { Tail::Lower } else { Tail::Upper };
-    let (tail, value) = if !(a > zero && x > zero && a < huge && x < huge + huge) {
+    let (tail, value) = if !(a > zero && is_smooth(a, x)) {
         (side, step(a, x))
     } else if wanted == Tail::Upper && a < lit(1.0) && x < lit(SMALL_X) {
         (Tail::Upper, upper_near_zero(a, x))
@@ -66,6 +64,14 @@ fn incomplete_gamma<F: Coefficients>(a: F, x: F, wanted: Tail) -> F {
         (tail, at_most(tail_value(a, x, tail), lit(1.0)))
     };
     if tail == wanted { value } else { lit::<F>(1.0) - value }
+}
+
+/// Whether the arguments are ones that [`prefactor`] takes.
+#[inline(always)]
+pub(super) fn is_smooth<F: Coefficients>(a: F, x: F) -> bool {
+    // Past this, the whole transition from 0 to 1 lies between neighbouring floats.
+    let huge = two_to::<F>(120);
+    a >= lit(0.0) && x > lit(0.0) && a < huge && x < huge + huge
 }
 
 /// The smaller tail where an argument is zero, huge or out of the domain.
@@ -83,18 +89,11 @@ fn step<F: Coefficients>(a: F, x: F) -> F {
 
 #[inline(always)]
 fn tail_value<F: Coefficients>(a: F, x: F, tail: Tail) -> F {
-    let is_large = a >= lit(LARGE_A);
-    // D is factor e^exponent.
-    let (exponent, factor) = if is_large {
-        let inverse = lit::<F>(1.0) / a;
-        (log_of_peak_ratio(a, x, inverse), polynomial(inverse, F::STIRLING_FACTOR) * sqrt(inverse))
-    } else {
-        (Pair::exact(x).ln().times(a).plus(Pair::exact(-x)), reciprocal_factorial(a))
-    };
+    let (exponent, factor) = prefactor(a, x);
     if exponent.hi < -saturation::<F>() {
         return lit(0.0);
     }
-    let ratio = if is_large && exponent.hi > a * lit(-0.5) {
+    let ratio = if is_near_peak(a, exponent) {
         uniform_expansion(a, -exponent.value(), factor, tail)
     } else if tail == Tail::Lower {
         factor * power_series(a, x)
@@ -105,11 +104,33 @@ fn tail_value<F: Coefficients>(a: F, x: F, tail: Tail) -> F {
     power.scale(power.significand() * ratio)
 }
 
+/// An exponent and a factor, with `D = factor e^exponent`.
+#[inline(always)]
+pub(super) fn prefactor<F: Coefficients>(a: F, x: F) -> (Pair<F>, F) {
+    if a >= lit(LARGE_A) {
+        let inverse = lit::<F>(1.0) / a;
+        (log_of_peak_ratio(a, x, inverse), polynomial(inverse, F::STIRLING_FACTOR) * sqrt(inverse))
+    } else {
+        (Pair::exact(x).ln().times(a).plus(Pair::exact(-x)), reciprocal_factorial(a))
+    }
+}
+
+/// Whether Temme's expansion applies, given the exponent of [`prefactor`].
+#[inline(always)]
+pub(super) fn is_near_peak<F: Coefficients>(a: F, exponent: Pair<F>) -> bool {
+    a >= lit(LARGE_A) && exponent.hi > a * lit(-0.5)
+}
+
+/// For a large `a`, raises `x` to where `D`, and even `D a / x`, still underflows.
+#[inline(always)]
+pub(super) fn within_reach<F: Coefficients>(a: F, x: F) -> F {
+    at_least(x, a * two_to(-100))
+}
+
 /// `ln(xᵃ e⁻ˣ / (aᵃ e⁻ᵃ))`, accurate relative to itself even where `x` is next to `a`.
 #[inline(always)]
 fn log_of_peak_ratio<F: Coefficients>(a: F, x: F, inverse_a: F) -> Pair<F> {
-    // A smaller x gives a result that underflows just the same.
-    let x = at_least(x, a * two_to(-100));
+    let x = within_reach(a, x);
     let above_least = (x * inverse_a).high_word() - lit::<F>(FRAC_1_SQRT_2).high_word();
     let doublings = above_least >> F::SHIFT;
     let near = x * two_to(-doublings);

@@ -34,7 +34,7 @@ pub fn zeta_f64_rare(x: f64, q: f64) -> f64 {
 }
 
 #[inline(always)]
-fn is_common<F: Coefficients>(x: F, q: F) -> bool {
+pub(super) fn is_common<F: Coefficients>(x: F, q: F) -> bool {
     (x > lit(1.0)) & (x < lit::<F>(f32::INFINITY)) & (q > lit(0.0)) & (q < lit::<F>(f32::INFINITY))
 }
 
@@ -70,7 +70,7 @@ fn positive<F: Coefficients>(x: F, q: Pair<F>) -> F {
     );
 
     let integral = w.times(term).over(Pair::ordered_sum(x, lit(-1.0)));
-    let corrections = if counts { term * corrections(x, w.hi) } else { lit(0.0) };
+    let corrections = if counts { term * corrections(x, w.hi).0 } else { lit(0.0) };
     let total = sum.plus_smaller(Pair::exact(corrections)).plus(integral).value();
 
     // The tail can lift a first term from as far below the range as the range is deep.
@@ -82,34 +82,37 @@ fn positive<F: Coefficients>(x: F, q: Pair<F>) -> F {
 
 /// `x 2^n`, where `n` saturates at twice the normal range.
 #[inline(always)]
-fn scale<F: Real>(x: F, n: i32) -> F {
+pub(super) fn scale<F: Real>(x: F, n: i32) -> F {
     let normal = |n: i32| n.max(1 - F::BIAS).min(F::BIAS);
     let last = normal(n);
     x * two_to(normal(n.wrapping_sub(last))) * two_to(last)
 }
 
-/// `1/2 + Σ cⱼ x (x + 1) ... (x + 2j - 2) / w²ʲ⁻¹`, by Horner's rule.
+/// `1/2 + Σ cⱼ x (x + 1) ... (x + 2j - 2) / w²ʲ⁻¹`, by Horner's rule, and its derivative by `x`.
 #[inline(always)]
-fn corrections<F: Coefficients>(x: F, w: F) -> F {
-    let [lower @ .., highest] = F::ZETA_TAIL else { return lit(0.5) };
+pub(super) fn corrections<F: Coefficients>(x: F, w: F) -> (F, F) {
+    let [lower @ .., highest] = F::ZETA_TAIL else { return (lit(0.5), lit(0.0)) };
     let step = lit::<F>(1.0) / w;
     let ratio = x * step;
     let quarter_step_squared = step * step * lit(0.25);
     let mut middle = lit::<F>(2.0 * lower.len() as f32 - 0.5);
-    let mut sum = *highest;
+    // The slope is by `ratio`.
+    let (mut sum, mut slope) = (*highest, lit(0.0));
     for &coefficient in lower.iter().rev() {
         // (x + 2j - 1) (x + 2j) is (x + 2j - 1/2)² - 1/4.
         let factor = fma(middle, step, ratio);
-        sum = fma(sum, fma(factor, factor, -quarter_step_squared), coefficient);
+        let product = fma(factor, factor, -quarter_step_squared);
+        slope = fma(slope, product, sum * (factor + factor));
+        sum = fma(sum, product, coefficient);
         middle = middle - lit(2.0);
     }
-    fma(sum, ratio, lit(0.5))
+    (fma(sum, ratio, lit(0.5)), fma(slope, ratio, sum) * step)
 }
 
-/// Runs `body` up to four times. The CPU vectorises only straight code, whereas a loop keeps the
+/// Runs `body` up to five times. The CPU vectorises only straight code, whereas a loop keeps the
 /// GPU's compile time down.
 #[inline(always)]
-fn repeat(times: u8, mut body: impl FnMut()) {
+pub(super) fn repeat(times: u8, mut body: impl FnMut()) {
     if cfg!(target_arch = "nvptx64") {
         for _ in 0..times {
             body();
@@ -118,7 +121,7 @@ fn repeat(times: u8, mut body: impl FnMut()) {
         macro_rules! unroll {
             ($($round:literal)*) => { $(if times > $round { body(); })* };
         }
-        unroll!(0 1 2 3);
+        unroll!(0 1 2 3 4);
     }
 }
 

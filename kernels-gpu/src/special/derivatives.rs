@@ -1,0 +1,25 @@
+//! The derivatives of special functions that no composition of operations gives accurately.
+//! Gradient rules call them; they are not operations themselves.
+
+use super::gamma_density::gamma_density;
+use super::igamma_by_a::igamma_by_a;
+use super::zeta_by_x::{zeta_by_x, zeta_by_x_edge};
+use crate::function::{ForFloats, function};
+
+/// The derivative of `zeta(x, q)` by `x`.
+pub static ZETA_BY_X: ForFloats = ForFloats::new([
+    function!("zeta_by_x_f32", (x: f32, q: f32) -> f32, zeta_by_x | zeta_by_x_edge),
+    function!("zeta_by_x_f64", (x: f64, q: f64) -> f64, zeta_by_x | zeta_by_x_edge),
+]);
+
+/// The derivative of `igamma(a, x)` by `a`.
+pub static IGAMMA_BY_A: ForFloats = ForFloats::new([
+    function!("igamma_by_a_f32", (a: f32, x: f32) -> f32, igamma_by_a),
+    function!("igamma_by_a_f64", (a: f64, x: f64) -> f64, igamma_by_a),
+]);
+
+/// The derivative of `igamma(a, x)` by `x`.
+pub static GAMMA_DENSITY: ForFloats = ForFloats::new([
+    function!("gamma_density_f32", (a: f32, x: f32) -> f32, gamma_density),
+    function!("gamma_density_f64", (a: f64, x: f64) -> f64, gamma_density),
+]);
