@@ -21,6 +21,8 @@ HEADER = """\
 //! Written by scripts/math_constants.py; do not edit. Polynomials start at the constant
 //! term, and an error is the polynomial's share of the result's relative error."""
 SAMPLES = 300
+DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.5)
+THIRD = mp.mpf(1) / 3
 
 Number = Any  # mpmath has no type annotations.
 Function = Callable[[Number], Number]
@@ -134,6 +136,28 @@ def log_table(form: Format, bits: int, grid: int) -> tuple[str, Number, Number]:
     return text, min(reduced), max(reduced)
 
 
+def gelu_exponent(s: Number) -> Number:
+    """What `a Phi(-a) = s exp(s g - a^2 / 2)` leaves for `g`, where `s = a / (a + 2)`."""
+    a = 2 * s / (1 - s)
+    return (mp.log((a + 2) * mp.ncdf(-a)) + a**2 / 2) / s
+
+
+def erfinv_ratio(w: Number) -> Number:
+    """`erfinv(x) / x`, where `w = -ln(1 - x^2)`."""
+    x = mp.sqrt(-mp.expm1(-w))
+    return mp.erfinv(x) / x
+
+
+def digamma_factor(t: Number) -> Number:
+    """What `digamma(x) = ln(1 + d / 2) + q d / x` leaves for `q`.
+
+    Here `d` is the distance from the positive root, and `t = 1 / (x + 3 / 2) - 1 / 3`.
+    """
+    x = 1 / (t + THIRD) - 1.5
+    d = x - DIGAMMA_ROOT
+    return (mp.digamma(x) - mp.log1p(d / 2)) * x / d
+
+
 def full_precision(form: Format) -> str:
     """The `Constants` of one type, whose items say what each polynomial stands for."""
     single = form is F32
@@ -143,6 +167,10 @@ def full_precision(form: Format) -> str:
     exp_end = mp.ln2 / 2 + 0.001
     trig_end = (mp.pi / 4 + (0.02 if single else 0.001)) ** 2
     erf_end = 4 if single else 6
+    gelu_end = mp.mpf(15 if single else 39)
+    gelu_slope = mp.sqrt(8 / mp.pi)
+    erfinv_end = (form.precision - 1) * mp.ln2
+    erfinv_centre = 11 if single else 21
 
     def of_root(function: Function) -> Function:
         return lambda z: function(mp.sqrt(z))
@@ -155,6 +183,11 @@ def full_precision(form: Format) -> str:
         weight: Function,
     ) -> tuple[str, str]:
         return "&[Self]", fit(form, terms[0 if single else 1], low, high, target, weight)
+
+    def relative(
+        terms: tuple[int, int], low: Number, high: Number, target: Function
+    ) -> tuple[str, str]:
+        return polynomial(terms, low, high, target, lambda x: 1 / target(x))
 
     def words(values: list[Number]) -> tuple[str, str]:
         return f"[Self; {len(values)}]", f"{form.array(values)};"
@@ -208,6 +241,34 @@ def full_precision(form: Format) -> str:
             lambda t: mp.log(mp.erfc(1 + t)),
             lambda t: mp.erfc(1 + t) + mp.mpf(2) ** (3 - form.precision),
         ),
+        "SOFTPLUS": polynomial(
+            (9, 20),
+            0,
+            1,
+            lambda e: (mp.log1p(e) - e) / e**2,
+            lambda e: e**2 / mp.log1p(e),
+        ),
+        "GELU_END": ("Self", f"{form.literal(gelu_end)};"),
+        "GELU": polynomial(
+            (11, 30),
+            -0.5,
+            gelu_end / (gelu_end + 2) - 0.5,
+            lambda t: gelu_exponent(t + 0.5),
+            lambda t: t + 0.5,
+        ),
+        "GELU_TANH_END": ("Self", f"{11 if single else 22}.0;"),
+        "GELU_TANH_LINEAR": words(form.split(gelu_slope, 2)),
+        "GELU_TANH_CUBIC": words(form.split(gelu_slope * mp.mpf("0.044715"), 2)),
+        "ERFINV_NEAR": relative((12, 25), -3, 3, lambda t: erfinv_ratio(t + 3)),
+        "ERFINV_FAR_CENTRE": ("Self", f"{erfinv_centre}.0;"),
+        "ERFINV_FAR": relative(
+            (11, 37),
+            6 - erfinv_centre,
+            erfinv_end - erfinv_centre,
+            lambda t: erfinv_ratio(t + erfinv_centre),
+        ),
+        "DIGAMMA_ROOT": words(form.split(DIGAMMA_ROOT, 2)),
+        "DIGAMMA": relative((12, 26), -THIRD, THIRD, digamma_factor),
     }
     body = "\n".join(f"const {name}: {kind} = {value}" for name, (kind, value) in items.items())
     return f"impl Constants for {form.name} {{\n{body}\n}}\n\n{table}"
@@ -258,8 +319,39 @@ def short_polynomials() -> str:
             "SIN_HALF",
             relative_fit(4, 0, 1.62**2, lambda z: mp.sinc(mp.sqrt(z))),
         ),
+        (
+            "`ln(1 + e) / e` on [0, 1].",
+            "SOFTPLUS_HALF",
+            relative_fit(5, 0, 1, lambda e: mp.log1p(e) / e),
+        ),
+        (
+            "`log2(Phi(-a))` for `a` up to 14, where `Phi` is the normal distribution function.",
+            "GELU_HALF",
+            fit(F32, 10, 0, 14, lambda a: mp.log(mp.ncdf(-a), 2), lambda _: mp.ln2),
+        ),
+        (
+            "`erfinv(x) / x` in `-ln(1 - x^2)`, which is under 7 for a half below 1.",
+            "ERFINV_HALF",
+            relative_fit(7, 0, 7, erfinv_ratio),
+        ),
+        (
+            "[`Constants::DIGAMMA`] for the half types.",
+            "DIGAMMA_HALF",
+            relative_fit(6, -THIRD, THIRD, digamma_factor),
+        ),
     ]
     return "\n\n".join(f"/// {doc}\npub const {name}: &[f32] = {text}" for doc, name, text in items)
+
+
+def cotangent() -> str:
+    def target(z: Number) -> Number:
+        t = mp.sqrt(z)
+        return (1 / t - mp.pi * mp.cot(mp.pi * t)) / t
+
+    return (
+        "/// `(1 / t - pi cot(pi t)) / t` in `t^2`, for `|t|` up to 1/2.\n"
+        f"pub const COTANGENT: &[f64] = {fit(F64, 15, 0, 0.25, target, lambda z: 1 / target(z))}"
+    )
 
 
 def two_over_pi() -> str:
@@ -281,6 +373,7 @@ def main() -> None:
         short_polynomials(),
         full_precision(F32),
         full_precision(F64),
+        cotangent(),
         two_over_pi(),
     ]
     OUTPUT.write_text("\n\n".join(sections) + "\n")

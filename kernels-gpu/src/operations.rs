@@ -9,6 +9,7 @@
 /// - `half` has `T = f32` and is rounded afterwards. Without it, the f32 function serves.
 /// - `F16` and `Bf16`, which come as a pair, are for functions that take the 16 bits themselves.
 /// - A row with float functions and no integer ones takes integers and bools as f32.
+/// - A new row goes last, since `Op as usize` is public.
 /// - `common | rare` names a function whose common path returns `(value, is_rare)`.
 #[macro_export]
 macro_rules! for_each_operation {
@@ -268,6 +269,28 @@ macro_rules! for_each_operation {
             Lgamma lgamma(x: T) -> T {
                 f32: $crate::special::lgamma_f32 | $crate::special::lgamma_f32_rare;
                 f64: $crate::special::lgamma_f64 | $crate::special::lgamma_f64_rare;
+            }
+            /// `maximum(x, 0)`.
+            Relu relu(x: T) -> T { int: compare::relu; float: compare::relu; }
+            /// `x * sigmoid(x)`.
+            Silu silu(x: T) -> T { half: math::silu_half; float: math::silu; }
+            /// `log(1 + exp(x))`, without overflow or underflow on the way.
+            Softplus softplus(x: T) -> T { half: math::softplus_half; float: math::softplus; }
+            /// `x * (1 + erf(x / sqrt(2))) / 2`, without cancellation.
+            Gelu gelu(x: T) -> T { half: math::gelu_half; float: math::gelu; }
+            /// `x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2`, without cancellation.
+            GeluTanh gelu_tanh(x: T) -> T { half: math::gelu_tanh_half; float: math::gelu_tanh; }
+            /// 2 to the power `x`.
+            Exp2 exp2(x: T) -> T { half: math::exp2_half; float: math::exp2; }
+            /// The inverse of `erf`. It is infinite at 1 and -1, and NaN beyond them.
+            Erfinv erfinv(x: T) -> T {
+                half: math::erfinv_half; f32: math::erfinv_f32; f64: math::erfinv_f64;
+            }
+            /// The derivative of `lgamma`. It is `-1 / x` at either zero, and NaN at negative integers.
+            Digamma digamma(x: T) -> T {
+                half: math::digamma_half | math::digamma_f32_rare;
+                f32: math::digamma | math::digamma_f32_rare;
+                f64: math::digamma | math::digamma_f64_rare;
             }
         }
     };

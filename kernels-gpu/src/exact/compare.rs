@@ -40,3 +40,9 @@ pub fn select<T>(condition: bool, x: T, y: T) -> T {
 pub fn clip<T: Ord>(x: T, min: T, max: T) -> T {
     x.max(min).min(max)
 }
+
+/// NaN stays, and -0 becomes +0, as in `maximum`.
+#[inline(always)]
+pub fn relu<T: PartialOrd + Default>(x: T) -> T {
+    if x <= T::default() { T::default() } else { x }
+}

@@ -28,10 +28,14 @@ impl<F: Real> Exponential<F> {
         let rounded = fma(high, F::LOG2_E[0], F::ROUNDER);
         let k = rounded - F::ROUNDER;
         let r = fma(k, -F::LN_2[0], high);
-        let r_low = fma(k, -F::LN_2[1], low);
+        Self::reduced(rounded.low_word(), r, fma(k, -F::LN_2[1], low))
+    }
+
+    /// `2^k e^(r + r_low)`.
+    #[inline(always)]
+    fn reduced(k: i32, r: F, r_low: F) -> Self {
         let sum = r + r_low;
-        let tail = fma(sum * sum, polynomial(sum, F::EXP), r_low);
-        Self { k: rounded.low_word(), r, tail }
+        Self { k, r, tail: fma(sum * sum, polynomial(sum, F::EXP), r_low) }
     }
 
     /// `significand * 2^k`, where that is known to be a normal number.
@@ -162,4 +166,22 @@ pub fn expm1_f32(x: f32) -> f32 {
 #[inline(always)]
 pub fn expm1_f64(x: f64) -> f64 {
     expm1(x)
+}
+
+#[inline(always)]
+pub fn exp2_half(x: f32) -> f32 {
+    let root = exp2_root_half(at_least(at_most(x, 160.0), -160.0), 1.0);
+    root * root
+}
+
+#[inline(always)]
+pub fn exp2<F: Real>(x: F) -> F {
+    let limit = F::from_i32(F::BIAS + F::PRECISION + 1);
+    let x = at_least(at_most(x, limit), -limit);
+    let rounded = x + F::ROUNDER;
+    let fraction = x - (rounded - F::ROUNDER);
+    let r = fraction * F::LN_2[0];
+    let r_low = fma(fraction, F::LN_2[1], fma(fraction, F::LN_2[0], -r));
+    let power = Exponential::reduced(rounded.low_word(), r, r_low);
+    power.scale(power.significand())
 }

@@ -87,7 +87,7 @@ fn log_times_half(x: f32, log_of_two: f32) -> f32 {
 }
 
 #[inline(always)]
-fn log1p<F: Real>(x: F) -> F {
+pub fn log1p<F: Real>(x: F) -> F {
     let one = lit::<F>(1.0);
     let sum = x + one;
     let (high, low) = log_extended(Normalised { value: sum, exponent: 0 });

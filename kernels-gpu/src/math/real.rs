@@ -26,6 +26,28 @@ pub trait Constants: Sized + 'static {
     const ERF: &[Self];
     /// `ln(erfc(x))` in `x - 1`, from 1 to `ERF_END`.
     const LOG_ERFC: &[Self];
+    /// `(ln(1 + e) - e) / e^2` on [0, 1].
+    const SOFTPLUS: &[Self];
+    /// From here on, `gelu(-a)` rounds to zero.
+    const GELU_END: Self;
+    /// The `g` of `-gelu(-a) = s exp(s g - a^2 / 2)` in `s - 1/2`, where `s = a / (a + 2)`.
+    const GELU: &[Self];
+    /// From here on, `gelu_tanh(-a)` rounds to zero.
+    const GELU_TANH_END: Self;
+    /// `sqrt(8 / pi)`.
+    const GELU_TANH_LINEAR: [Self; 2];
+    /// `0.044715 sqrt(8 / pi)`.
+    const GELU_TANH_CUBIC: [Self; 2];
+    /// `erfinv(x) / x` in `w - 3`, for `w = -ln(1 - x^2)` up to 6.
+    const ERFINV_NEAR: &[Self];
+    const ERFINV_FAR_CENTRE: Self;
+    /// The same in `w - ERFINV_FAR_CENTRE`, for any greater `w`.
+    const ERFINV_FAR: &[Self];
+    /// The positive root of digamma.
+    const DIGAMMA_ROOT: [Self; 2];
+    /// The `q` of `digamma(x) = ln(1 + d / 2) + q d / x` in `1 / (x + 3/2) - 1/3`, where `d` is
+    /// `x - DIGAMMA_ROOT`.
+    const DIGAMMA: &[Self];
 }
 
 /// For each `c = 1 + i / N`: an inverse so short that `m * inverse - 1` is exact for `m` near `c`,
@@ -169,6 +191,21 @@ pub fn at_most<F: Real>(x: F, limit: F) -> F {
 #[inline(always)]
 pub fn at_least<F: Real>(x: F, limit: F) -> F {
     if x < limit { limit } else { x }
+}
+
+/// `1 / x` to about an ulp, where both are positive and well inside the normal range. The GPU's
+/// division is longer, and branches.
+#[inline(always)]
+pub fn inverse<F: Real>(x: F) -> F {
+    let one = lit::<F>(1.0);
+    // Mirroring the bits about a point a little below 1 comes within 5.1%.
+    let mirror = 2 * one.high_word() - (207 << (F::SHIFT - 11));
+    let mut y = lit::<F>(0.0).with_high_word(mirror.wrapping_sub(x.high_word()));
+    for _ in 0..F::PRECISION / 24 {
+        let error = fma(-x, y, one);
+        y = fma(fma(error, error, error), y, y);
+    }
+    fma(fma(-x, y, one), y, y)
 }
 
 /// Evaluates a polynomial whose coefficients start at the constant term.

@@ -19,14 +19,19 @@ fn reciprocal<F: Real>(e: F) -> F {
     fma(fma(-rough, e, lit::<F>(1.0) - rough), rough, rough)
 }
 
+/// `numerator / (1 + e)` for `e` in [0, 1].
+#[inline(always)]
+pub fn over_one_plus<F: Real>(numerator: F, e: F) -> F {
+    let reciprocal = reciprocal(e);
+    let quotient = numerator * reciprocal;
+    fma(fma(-quotient, e, numerator - quotient), reciprocal, quotient)
+}
+
 #[inline(always)]
 fn sigmoid<F: Real>(x: F) -> F {
     let power = Exponential::of(-at_most(abs(x), saturation()));
     let e = power.scale(power.significand());
-    let numerator = if x < lit(0.0) { e } else { lit(1.0) };
-    let reciprocal = reciprocal(e);
-    let quotient = numerator * reciprocal;
-    fma(fma(-quotient, e, numerator - quotient), reciprocal, quotient)
+    over_one_plus(if x < lit(0.0) { e } else { lit(1.0) }, e)
 }
 
 #[inline(always)]
@@ -42,11 +47,17 @@ fn tanh<F: Real>(x: F) -> F {
     copysign(fma(residual, reciprocal, quotient), x)
 }
 
+/// `e^-|x|`, for the half types.
 #[inline(always)]
-pub fn sigmoid_half(x: f32) -> f32 {
+pub fn decay_half(x: f32) -> f32 {
     // The offset keeps the scale a normal number down to bf16's least subnormal.
     let (scale, r, slope) = exp2_parts_half(at_most(abs(x), 100.0), -LOG2_E, 32);
-    let e = scale * two_to::<f32>(-32) * fma(r, slope, 1.0);
+    scale * two_to::<f32>(-32) * fma(r, slope, 1.0)
+}
+
+#[inline(always)]
+pub fn sigmoid_half(x: f32) -> f32 {
+    let e = decay_half(x);
     let reciprocal = polynomial(e, RECIPROCAL);
     if x < 0.0 { e * reciprocal } else { reciprocal }
 }

@@ -19,6 +19,11 @@ impl<F: Real> Pair<F> {
         Self { hi, lo: lit(-0.0) }
     }
 
+    #[inline(always)]
+    pub fn of([hi, lo]: [F; 2]) -> Self {
+        Self { hi, lo }
+    }
+
     /// `a + b`, exactly.
     #[inline(always)]
     pub fn sum(a: F, b: F) -> Self {
@@ -82,7 +87,12 @@ impl<F: Real> Pair<F> {
 
     #[inline(always)]
     pub fn over(self, divisor: Self) -> Self {
-        let inverse = lit::<F>(1.0) / divisor.hi;
+        self.over_with(divisor, lit::<F>(1.0) / divisor.hi)
+    }
+
+    /// [`Self::over`], given the divisor's inverse to a few ulp.
+    #[inline(always)]
+    pub fn over_with(self, divisor: Self, inverse: F) -> Self {
         let hi = self.hi * inverse;
         let remainder = fma(-hi, divisor.hi, self.hi) + self.lo;
         Self { hi, lo: fma(-hi, divisor.lo, remainder) * inverse }

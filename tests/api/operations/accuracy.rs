@@ -97,6 +97,25 @@ fn floats_match_their_references() -> Outcome {
 }
 
 #[test]
+fn digamma_keeps_its_relative_bound_beside_the_positive_root() -> Outcome {
+    // From mpmath, since the series in `precise` cancels too much here.
+    let cases = [
+        (DType::F32, 1.4616320133209229, -1.2739158105197846e-07),
+        (DType::F32, 1.4616321325302124, -1.203605254910667e-08),
+        (DType::F32, 1.461632251739502, 1.0331946336967871e-07),
+        (DType::F64, 1.461632144968362, -3.072790566546293e-16),
+        (DType::F64, 1.4616321449683622, -9.241265521729427e-17),
+        (DType::F64, 1.4616321449683625, 1.2245374622004068e-16),
+    ];
+    for (dtype, x, truth) in cases {
+        let result = Expr::from(x).cast(dtype).digamma().eval_on(&Device::cpu())?;
+        let error = format(dtype).ulps(values(&result)?[0].float(), f64::into(truth));
+        assert!(Some(error) < ulps(Op::Digamma, dtype), "{dtype} {x} is {error} ulp off");
+    }
+    Ok(())
+}
+
+#[test]
 fn arguments_that_once_passed_the_bound_stay_within_it() -> Outcome {
     let cases = [
         (Op::Logaddexp, DType::F64, [-9.5, -2.7778162538323994e-5]),

@@ -18,7 +18,8 @@ pub fn allowance(op: Op) -> Allowance {
         Pow => Allowance::Ulps(1.0, 1.0),
         Exp | Expm1 | Log | Log1p | Log2 | Log10 | Logaddexp | Xlogy | Xlog1py | Rsqrt | Hypot
         | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Asinh | Acosh
-        | Atanh | Sigmoid | Erf => Allowance::Ulps(2.0, 2.0),
+        | Atanh | Sigmoid | Erf | Exp2 => Allowance::Ulps(2.0, 2.0),
+        Silu | Softplus | Gelu | GeluTanh | Erfinv | Digamma => Allowance::Ulps(4.0, 4.0),
         // libm multiplies two exponentials and divides, all in f64.
         Erfc => Allowance::Ulps(2.0, 4.0),
         Zeta | Igamma | Igammac | Lgamma => Allowance::Special,
@@ -38,6 +39,11 @@ pub fn ulps(op: Op, dtype: DType) -> Option<f64> {
 
 /// An error that counts as no more than one ulp, however small the result.
 pub fn absolute_unit(op: Op, args: &[f64]) -> Option<f64> {
+    // Below zero, digamma is the difference of a cotangent and a term no greater than this.
+    if op == Op::Digamma && args[0] < 0.0 {
+        let term = (3.0 - args[0]).ln();
+        return Some(term.next_up() - term);
+    }
     // logaddexp adds a positive term to its greater operand, in f64, so a negative one can cancel.
     let greater = args.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     (op == Op::Logaddexp && (-1.0..0.0).contains(&greater)).then(|| greater - greater.next_down())

@@ -58,6 +58,7 @@ pub fn exact(op: Op, args: &[f64], format: Format) -> f64 {
         Maximum | Minimum if x.is_nan() || y.is_nan() => f64::NAN,
         Maximum => std::cmp::max_by(x, y, f64::total_cmp),
         Minimum => std::cmp::min_by(x, y, f64::total_cmp),
+        Relu => exact(Maximum, &[x, 0.0], format),
         Clip => exact(Minimum, &[exact(Maximum, &[x, y], format), z], format),
         Select => [z, y][usize::from(x != 0.0)],
         LogicalAnd => (x != 0.0 && y != 0.0).into(),
@@ -122,8 +123,7 @@ fn nextafter(x: f64, y: f64, format: Format) -> f64 {
 pub fn inexact(op: Op, args: &[f64], format: Format) -> Scaled {
     let (x, y) = (args[0], args.get(1).copied().unwrap_or(1.0));
     let plain = plain(op, x, y);
-    let is_plain_enough =
-        format.precision < 53 && !matches!(op, Op::Erf | Op::Erfc | Op::Logaddexp);
+    let is_plain_enough = format.precision < 53 && !is_plain_rough(op);
     let is_special = |x: f64| !x.is_finite() || x == 0.0 && op != Op::Logaddexp;
     if is_plain_enough || !plain.is_finite() || is_special(x) || is_special(y) {
         return plain.into();
@@ -132,7 +132,13 @@ pub fn inexact(op: Op, args: &[f64], format: Format) -> Scaled {
     if precise.0.0.is_finite() && precise.0.0 != 0.0 { precise } else { plain.into() }
 }
 
-/// Good to a few ulp of f64, and right on special values. For erf, erfc and logaddexp, only that.
+/// Whether [`plain`] is right only on special values.
+fn is_plain_rough(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Erf | Erfc | Logaddexp | Gelu | GeluTanh | Erfinv | Digamma)
+}
+
+/// Right on special values, and unless [`is_plain_rough`], good to a few ulp of f64.
 fn plain(op: Op, x: f64, y: f64) -> f64 {
     use Op::*;
     match op {
@@ -169,6 +175,14 @@ fn plain(op: Op, x: f64, y: f64) -> f64 {
         Sigmoid => 1.0 / (1.0 + (-x).exp()),
         Erf => x.clamp(-1.0, 1.0),
         Erfc => 1.0 - x.clamp(-1.0, 1.0),
+        Exp2 => x.exp2(),
+        Softplus => plain(Logaddexp, x, 0.0),
+        Silu | Gelu | GeluTanh if x == f64::NEG_INFINITY => -0.0,
+        Silu | Gelu | GeluTanh => x / (1.0 + (-x).exp()),
+        Erfinv => plain(Atanh, x, y),
+        Digamma if x == 0.0 => -1.0 / x,
+        Digamma if x < 0.0 && x == x.floor() => f64::NAN,
+        Digamma => x,
         _ => panic!("{op} has no reference"),
     }
 }
@@ -205,6 +219,13 @@ fn precise(op: Op, x: f64, y: f64) -> Scaled {
         Sigmoid => wide::sigmoid(x),
         Erf => wide::erf(x),
         Erfc => precise::erfc(x),
+        Exp2 => wide::pow(2.0, x),
+        Softplus => precise::logaddexp(x, 0.0),
+        Silu => precise::times(x, wide::sigmoid(x)),
+        Gelu => precise::gelu(x),
+        GeluTanh => precise::gelu_tanh(x),
+        Erfinv => precise::erfinv(x),
+        Digamma => precise::digamma(x),
         _ => panic!("{op} has no reference for f64"),
     }
 }

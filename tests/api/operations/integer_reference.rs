@@ -30,6 +30,7 @@ pub fn exact(op: Op, args: &[Value], dtype: DType) -> i128 {
         Negative => -x,
         Positive | Trunc | Floor | Ceil | Round => x,
         Abs => x.abs(),
+        Relu => x.max(0),
         Sign => x.signum(),
         Equal => (x == y).into(),
         NotEqual => (x != y).into(),

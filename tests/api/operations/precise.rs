@@ -175,3 +175,71 @@ pub fn erfc(x: f64) -> Scaled {
     let fraction = (1..100).rev().fold(x, |rest, n| x + of(f64::from(n) / 2.0) / rest);
     exp(-x * x).over((fraction + fraction) / TWO_OVER_ROOT_PI)
 }
+
+pub fn gelu(x: f64) -> Scaled {
+    // Below this, the result is far under the least f64.
+    let x = x.max(-41.0);
+    let Wide(z, z_low) = of(-x.min(41.0)) / sqrt(of(2.0));
+    let (Scaled(tail, scale), Scaled(density, density_scale)) = (erfc(z), wide::exp(-z * z));
+    let slope = unscaled(Scaled(density * TWO_OVER_ROOT_PI, density_scale - scale));
+    times(x, Scaled(tail - slope * of(z_low), scale - 1))
+}
+
+pub fn gelu_tanh(x: f64) -> Scaled {
+    let x = x.max(-25.0);
+    let a = of(x.abs().min(25.0));
+    let e = exp(of(-2.0) * (a + a * a * a * of(44_715.0) / of(1e6)) / sqrt(HALF_PI));
+    times(x, if x < 0.0 { e } else { 1.0.into() }.over(ONE + unscaled(e)))
+}
+
+/// Bisection in f64, and then one Newton step.
+pub fn erfinv(x: f64) -> Scaled {
+    let a = x.abs();
+    if a < 1e-12 {
+        return times(x, Scaled(ONE / TWO_OVER_ROOT_PI, 0));
+    }
+    let is_below = |y| if a < 0.5 { libm::erf(y) < a } else { libm::erfc(y) > 1.0 - a };
+    let steps = (0..55).map(|bit| scalbn(4.0, -bit));
+    let y = steps.fold(0.0, |y, step| if is_below(y + step) { y + step } else { y });
+    let excess =
+        if a < 0.5 { unscaled(wide::erf(y)) - of(a) } else { of(1.0 - a) - unscaled(erfc(y)) };
+    Scaled(of(x.signum()) * (of(y) - excess * of((y * y).exp()) / TWO_OVER_ROOT_PI), 0)
+}
+
+pub fn digamma(x: f64) -> Scaled {
+    if x.abs() < 1e-100 {
+        let (significand, exponent) = frexp(x);
+        return Scaled(-ONE / of(significand), -exponent);
+    } else if x > 0.0 {
+        return Scaled(positive_digamma(of(x)), 0);
+    }
+    // The difference between digamma at `x` and at `1 - x` has period 1.
+    let fraction = of(x) - of(x.floor());
+    let difference = positive_digamma(fraction) - positive_digamma(ONE - fraction);
+    Scaled(positive_digamma(ONE - of(x)) + difference, 0)
+}
+
+/// The recurrence up to 50, and then the asymptotic series.
+fn positive_digamma(mut x: Wide) -> Wide {
+    /// `B(2 n) / (2 n)` as fractions, where `B` are the Bernoulli numbers.
+    const SERIES: [(i32, i32); 10] = [
+        (1, 12),
+        (-1, 120),
+        (1, 252),
+        (-1, 240),
+        (1, 132),
+        (-691, 32_760),
+        (1, 12),
+        (-3617, 8160),
+        (43_867, 14_364),
+        (-174_611, 6600),
+    ];
+    let mut sum = of(0.0);
+    while x.0 < 50.0 {
+        (sum, x) = (sum - ONE / x, x + ONE);
+    }
+    let inverse = if x.0 > 1e100 { of(0.0) } else { ONE / x };
+    let terms = SERIES.iter().rev().map(|&(top, bottom)| of(top.into()) / of(bottom.into()));
+    let series = terms.fold(of(0.0), |rest, term| (rest + term) * inverse * inverse);
+    sum + log(x) - of(0.5) * inverse - series
+}

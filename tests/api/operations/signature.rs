@@ -19,7 +19,7 @@ pub fn takes(op: Op) -> Takes {
         Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => Takes::All,
         LogicalAnd | LogicalOr | LogicalXor | LogicalNot => Takes::All,
         Subtract | FloorDivide | Remainder | Fmod | Fma | Pow | Square | IsClose => Takes::Numbers,
-        Negative | Positive | Abs | Sign | Trunc | Floor | Ceil | Round => Takes::Numbers,
+        Negative | Positive | Abs | Sign | Trunc | Floor | Ceil | Round | Relu => Takes::Numbers,
         BitwiseAnd | BitwiseOr | BitwiseXor | BitwiseInvert => Takes::Bits,
         BitwiseLeftShift | BitwiseRightShift | RotateLeft | RotateRight => Takes::Integers,
         _ => Takes::Floats,
