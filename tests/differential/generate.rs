@@ -57,8 +57,8 @@ fn draw(mut rng: Rng, reduces: bool) -> Case {
         mixing: rng.choice([0.05, 0.3, 1.0]).unwrap(),
         scrambling: rng.choice([0.0, 0.5, 1.0]).unwrap(),
         cheapness: match usual_dtype.is_float() {
-            _ if reduces => 0.85,
-            true => 0.1,
+            _ if reduces => 0.9,
+            true => 0.25,
             false => rng.choice([0.1, 0.5, 0.9]).unwrap(),
         },
         nodes: Vec::new(),
@@ -115,8 +115,8 @@ impl Drawer {
         let reduces = self.usual_axes.is_some();
         let count = match call {
             Call::EvalOn | Call::Assign => 1,
-            _ if self.chance(0.25) => self.rng.usize(1..=if reduces { 3 } else { 8 }),
-            _ => self.rng.usize(1..=2),
+            _ if self.chance(0.12) => self.rng.usize(2..=if reduces { 3 } else { 8 }),
+            _ => 1 + usize::from(self.chance(0.4)),
         };
         let shape = self.shape.clone();
         let mut olds = vec![None; count];
@@ -131,9 +131,9 @@ impl Drawer {
             }
         }
         self.input(shape.clone());
-        let steps = match self.chance(0.08) {
+        let steps = match self.chance(0.04) {
             true => self.rng.usize(8..if reduces { 12 } else { 30 }),
-            false => self.rng.usize(1..if reduces { 6 } else { 8 }),
+            false => self.rng.usize(1..if reduces { 5 } else { 7 }),
         };
         let end = self.nodes.len() + steps + count;
         while self.nodes.len() < end {
@@ -225,7 +225,7 @@ impl Drawer {
             shape.drain(..self.rng.usize(..=shape.len()) / 2);
             shape.iter_mut().filter(|_| self.rng.bool()).for_each(|size| *size = 1);
         }
-        if self.chance(0.2) {
+        if self.chance(if self.usual_axes.is_some() { 0.08 } else { 0.2 }) {
             let (fill, dtype) = (self.fill(&shape), self.dtype());
             if fill.expr(&shape, dtype).dtype().is_ok() {
                 return self.push(Node { step: Step::Fill(fill), dtype, shape });
@@ -310,7 +310,7 @@ impl Drawer {
         let from = if self.chance(0.8) { last } else { self.any_node() };
         let is_bool = self.nodes[from].dtype == DType::Bool;
         let has_reduced = self.nodes.iter().any(|node| node.step.reduces());
-        let made = if self.usual_axes.is_some() && self.chance(if has_reduced { 0.2 } else { 0.5 })
+        let made = if self.usual_axes.is_some() && self.chance(if has_reduced { 0.15 } else { 0.5 })
         {
             self.reduce(from)
         } else if self.chance(if is_bool { 0.4 } else { 0.12 }) {
