@@ -39,7 +39,7 @@ pub use stridewise_kernels::dtype::DType;
 
 pub use crate::base::element::Element;
 pub use crate::base::error::{Error, ErrorKind, Result};
-pub use crate::base::layout::MAX_RANK;
+pub use crate::base::layout::{INFER, MAX_RANK};
 pub use crate::device::Device;
 pub use crate::device::event::Event;
 pub use crate::expr::ops::{self, Op};
@@ -54,6 +54,7 @@ pub use crate::interop::npy;
 #[cfg(feature = "safetensors")]
 pub use crate::interop::safetensors;
 pub use crate::run::eval::eval_all;
+pub use crate::run::join::{concat, stack};
 pub use crate::run::lower::MAX_STEPS;
 pub use crate::run::pinned::PinnedBuffer;
 pub use crate::run::program::{Program, Slots};

@@ -1,6 +1,6 @@
 //! Shape and stride arithmetic, apart from any memory.
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 
 use smallvec::{SmallVec, smallvec};
 
@@ -8,6 +8,10 @@ use crate::base::error::{Result, ensure, error};
 
 /// The most axes a tensor can have.
 pub const MAX_RANK: usize = 32;
+
+/// Stands for the one size that [`reshape`](crate::TensorView::reshape) works out from the others,
+/// as -1 does in NumPy.
+pub const INFER: usize = usize::MAX;
 
 /// The most elements a shape can have. It leaves room for byte offsets in an `isize`.
 const MAX_LEN: usize = 1 << 56;
@@ -88,6 +92,37 @@ fn are_distinct_axes(axes: &[usize], rank: usize) -> bool {
     axes.iter().enumerate().all(|(place, axis)| *axis < rank && !axes[..place].contains(axis))
 }
 
+/// The ends of `range`, of which an open one is 0 or `len`. They are not checked.
+fn ends(range: impl RangeBounds<usize>, len: usize) -> Range<usize> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(&start) => start.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&end) => end.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => len,
+    };
+    start..end
+}
+
+/// `shape`, with the size that gives it `len` elements in place of an [`INFER`].
+fn inferred(shape: &[usize], len: usize) -> Result<Shape> {
+    let mut shape = Shape::from_slice(shape);
+    let Some(axis) = shape.iter().position(|&size| size == INFER) else { return Ok(shape) };
+    shape.remove(axis);
+    ensure!(!shape.contains(&INFER), Shape, "reshape: only one size can be inferred");
+    let others = checked_len(&shape)?;
+    ensure!(
+        others != 0 && len.is_multiple_of(others),
+        Shape,
+        "reshape: no single size of axis {axis} gives {len} elements beside the sizes {shape:?}"
+    );
+    shape.insert(axis, len / others);
+    Ok(shape)
+}
+
 impl Layout {
     pub fn row_major(shape: &[usize]) -> Result<Self> {
         Self::dense(shape, 0..shape.len())
@@ -150,6 +185,31 @@ impl Layout {
             })
     }
 
+    /// How far the elements reach below and above the one whose indices are all 0. The layout must
+    /// not be empty.
+    pub fn reach(&self) -> [usize; 2] {
+        let mut reach = [0; 2];
+        for (&size, &stride) in self.shape.iter().zip(&self.strides) {
+            reach[usize::from(stride > 0)] += (size - 1) * stride.unsigned_abs();
+        }
+        reach
+    }
+
+    /// Whether each axis steps past all that the axes of shorter strides span, which rules out that
+    /// two indices share an element.
+    pub fn is_nested(&self) -> bool {
+        let mut axes: Shape = (0..self.rank()).filter(|&axis| self.shape[axis] > 1).collect();
+        axes.sort_by_key(|&axis| self.strides[axis].unsigned_abs());
+        let mut span = 0;
+        self.len() == 0
+            || axes.into_iter().all(|axis| {
+                let stride = self.strides[axis].unsigned_abs();
+                let is_clear = stride > span;
+                span += (self.shape[axis] - 1) * stride;
+                is_clear
+            })
+    }
+
     /// The stride of `axis` once this layout is broadcast to `rank` axes.
     pub fn broadcast_stride(&self, rank: usize, axis: usize) -> isize {
         match (axis + self.rank()).checked_sub(rank) {
@@ -158,7 +218,7 @@ impl Layout {
         }
     }
 
-    fn size(&self, call: &str, axis: usize) -> Result<usize> {
+    pub fn size(&self, call: &str, axis: usize) -> Result<usize> {
         let size = self.shape.get(axis).copied();
         size.ok_or_else(|| error!(Shape, "{call}: shape {:?} has no axis {axis}", self.shape))
     }
@@ -170,16 +230,7 @@ impl Layout {
         step: isize,
     ) -> Result<()> {
         let size = self.size("slice", axis)?;
-        let start = match range.start_bound() {
-            Bound::Included(&start) => start,
-            Bound::Excluded(&start) => start.saturating_add(1),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.end_bound() {
-            Bound::Included(&end) => end.saturating_add(1),
-            Bound::Excluded(&end) => end,
-            Bound::Unbounded => size,
-        };
+        let Range { start, end } = ends(range, size);
         ensure!(step != 0, Argument, "slice: the step is 0");
         ensure!(
             start <= end && end <= size,
@@ -222,6 +273,51 @@ impl Layout {
         Ok(())
     }
 
+    pub fn transpose(&mut self, a: usize, b: usize) -> Result<()> {
+        self.size("transpose", a.max(b))?;
+        self.shape.swap(a, b);
+        self.strides.swap(a, b);
+        Ok(())
+    }
+
+    pub fn flip(&mut self, axis: usize) -> Result<()> {
+        self.size("flip", axis)?;
+        self.slice(axis, .., -1)
+    }
+
+    pub fn unsqueeze(&mut self, axis: usize) -> Result<()> {
+        let (rank, shape) = (self.rank(), &self.shape);
+        ensure!(axis <= rank, Shape, "unsqueeze: shape {shape:?} has no place for an axis {axis}");
+        ensure!(rank < MAX_RANK, Limit, "unsqueeze: rank {rank} is already at the limit");
+        self.shape.insert(axis, 1);
+        self.strides.insert(axis, 0);
+        Ok(())
+    }
+
+    pub fn squeeze(&mut self, axis: usize) -> Result<()> {
+        ensure!(
+            self.size("squeeze", axis)? == 1,
+            Shape,
+            "squeeze: axis {axis} of shape {:?} does not have size 1",
+            self.shape
+        );
+        self.index(axis, 0)
+    }
+
+    pub fn flatten(&mut self, axes: impl RangeBounds<usize>) -> Result<()> {
+        let Range { start, end } = ends(axes, self.rank());
+        ensure!(
+            start <= end && end <= self.rank(),
+            Shape,
+            "flatten: {start}..{end} is not a range of the axes of shape {:?}",
+            self.shape
+        );
+        let mut shape = self.shape.clone();
+        let merged = shape.drain(start..end).product();
+        shape.insert(start, merged);
+        self.reshape("flatten", &shape)
+    }
+
     pub fn along(&mut self, rank: usize, axes: &[usize]) -> Result<()> {
         ensure!(rank <= MAX_RANK, Limit, "along: rank {rank} is above the limit of {MAX_RANK}");
         ensure!(
@@ -253,19 +349,20 @@ impl Layout {
         Ok(())
     }
 
-    pub fn reshape(&mut self, shape: &[usize]) -> Result<()> {
-        let mut reshaped = Self::row_major(shape)?;
+    pub fn reshape(&mut self, call: &str, shape: &[usize]) -> Result<()> {
+        let shape = inferred(shape, self.len())?;
+        let mut reshaped = Self::row_major(&shape)?;
         ensure!(
             reshaped.len() == self.len(),
             Shape,
-            "reshape: shapes {:?} and {shape:?} differ in their number of elements",
+            "{call}: shapes {:?} and {shape:?} differ in their number of elements",
             self.shape
         );
         ensure!(
             self.len() == 0 || self.regroup(&mut reshaped),
             Shape,
-            "reshape: shape {:?} with strides {:?} cannot be viewed as {shape:?}; \
-             copy it first with Expr::from(view).eval_row_major()",
+            "{call}: shape {:?} with strides {:?} cannot be viewed as {shape:?}; \
+             copy it first with to_row_major()",
             self.shape,
             self.strides
         );

@@ -2,14 +2,16 @@
 
 use std::any::Any;
 
+use stridewise_kernels::dtype::DType;
+
 use super::Device;
-use crate::base::element::Element;
+use crate::base::element::{Element, with_element};
 use crate::base::error::Result;
-use crate::base::memory::{HostBuffer, address_of, pointer_to};
+use crate::base::memory::{HostBuffer, address_of, pointer_to, reserve};
 
 pub(crate) enum Storage {
     /// Only the address is used, so that no reference to the memory outlives a write to it.
-    Host { address: u64, _owner: Box<dyn Any + Send + Sync> },
+    Host { address: u64, owner: Box<dyn Any + Send + Sync> },
     #[cfg(feature = "cuda")]
     Cuda(crate::backend::cuda::Buffer),
 }
@@ -23,10 +25,18 @@ impl Storage {
             return crate::backend::cuda::Buffer::new(bytes, stream).map(Self::Cuda);
         }
         let owner = HostBuffer::new(bytes)?;
-        Ok(Self::Host { address: owner.address(), _owner: Box::new(owner) })
+        Ok(Self::Host { address: owner.address(), owner: Box::new(owner) })
     }
 
-    /// The same, for memory that is dropped within one call, which a graph can capture.
+    /// The same, for a tensor. On the CPU it is a `Vec`'s, so that it can be handed over as one.
+    pub fn for_elements(len: usize, dtype: DType, device: &Device) -> Result<Self> {
+        if *device == Device::cpu() {
+            return with_element!(dtype, T => reserve::<T>(len).map(Self::from_vec));
+        }
+        Self::new(len * dtype.size(), device)
+    }
+
+    /// Uninitialised memory that is dropped within one call, which a graph can capture.
     pub fn scratch(bytes: usize, device: &Device) -> Result<Self> {
         #[cfg(feature = "cuda")]
         if let Some(stream) = device.stream() {
@@ -40,13 +50,22 @@ impl Storage {
         #[cfg(feature = "cuda")]
         if let Some(stream) = device.stream() {
             let owner = crate::backend::cuda::Pinned::new(bytes, stream)?;
-            return Ok(Self::Host { address: owner.address, _owner: Box::new(owner) });
+            return Ok(Self::Host { address: owner.address, owner: Box::new(owner) });
         }
         Self::new(bytes, device)
     }
 
     pub fn from_vec<T: Element>(mut values: Vec<T>) -> Self {
-        Self::Host { address: address_of(values.as_mut_ptr()), _owner: Box::new(values) }
+        Self::Host { address: address_of(values.as_mut_ptr()), owner: Box::new(values) }
+    }
+
+    /// The vector whose capacity this is, if there is one. Its length means nothing.
+    pub fn as_vec<T: Element>(&mut self) -> Option<&mut Vec<T>> {
+        match self {
+            Self::Host { owner, .. } => owner.downcast_mut(),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(_) => None,
+        }
     }
 
     pub fn address(&self) -> u64 {

@@ -1,4 +1,5 @@
-//! Borrows [`ndarray`] arrays as CPU tensors, whatever their strides, without copying.
+//! Borrows [`ndarray`] arrays as CPU tensors and the reverse, whatever their strides, without
+//! copying.
 //!
 //! ```
 //! use ndarray::{Array2, array};
@@ -11,10 +12,13 @@
 //! # Ok::<(), stridewise::Error>(())
 //! ```
 
-use ndarray::{ArrayD, ArrayView, ArrayViewMut, Dimension};
+use ndarray::{
+    ArrayBase, ArrayD, ArrayView, ArrayViewD, ArrayViewMut, ArrayViewMutD, Axis, Dimension, IxDyn,
+    RawData, ShapeBuilder, StrideShape,
+};
 
 use crate::base::element::Element;
-use crate::base::error::{Result, error};
+use crate::base::error::{Result, ensure, error};
 use crate::base::layout::Layout;
 use crate::base::memory::address_of;
 use crate::device::Device;
@@ -40,6 +44,51 @@ pub fn view_mut<'a, T: Element, D: Dimension>(
     // SAFETY: the region has exactly the elements that `array` borrows exclusively for `'a`, and
     // those of a mutable array view are distinct.
     Ok(unsafe { ViewMut::new(region) })
+}
+
+/// Borrows a CPU tensor or view as an array. `T` must be its dtype.
+pub fn as_array<'a, T: Element>(tensor: impl Into<View<'a>>) -> Result<ArrayViewD<'a, T>> {
+    let view = tensor.into();
+    let (shape, lowest) = ascending("as_array", &view)?;
+    // SAFETY: these are exactly the elements that the view borrows for `'a`.
+    Ok(turned(unsafe { ArrayView::from_shape_ptr(shape, lowest) }, view.strides()))
+}
+
+/// Borrows a CPU tensor or mutable view as an array that can be written. `T` must be its dtype.
+pub fn as_array_mut<'a, T: Element>(
+    tensor: impl Into<ViewMut<'a>>,
+) -> Result<ArrayViewMutD<'a, T>> {
+    let view = tensor.into();
+    let (shape, lowest) = ascending("as_array_mut", &view.view())?;
+    // Only `from_raw_parts` can give axes that interleave.
+    ensure!(
+        view.region.layout.is_nested(),
+        Shape,
+        "as_array_mut: ndarray refuses shape {:?} with strides {:?}, whose axes interleave",
+        view.shape(),
+        view.strides()
+    );
+    // SAFETY: these are exactly the distinct elements that the view borrows exclusively for `'a`.
+    Ok(turned(unsafe { ArrayViewMut::from_shape_ptr(shape, lowest) }, view.strides()))
+}
+
+/// The same elements from the lowest address up, since ndarray is given no negative strides.
+fn ascending<T: Element>(call: &str, view: &View<'_>) -> Result<(StrideShape<IxDyn>, *mut T)> {
+    let (first, shape) = (view.host_pointer::<T>(call)?, IxDyn(view.shape()));
+    if view.is_empty() {
+        return Ok((shape.into(), first));
+    }
+    let strides = Vec::from_iter(view.strides().iter().map(|stride| stride.unsigned_abs()));
+    let [below, _] = view.region.layout.reach();
+    Ok((shape.strides(IxDyn(&strides)), first.wrapping_sub(below)))
+}
+
+/// Reverses the axes whose `strides` are negative.
+fn turned<S: RawData>(mut array: ArrayBase<S, IxDyn>, strides: &[isize]) -> ArrayBase<S, IxDyn> {
+    for axis in (0..strides.len()).filter(|&axis| strides[axis] < 0) {
+        array.invert_axis(Axis(axis));
+    }
+    array
 }
 
 /// Copies a tensor or view, from any device, into a row-major array. `T` must be its dtype.

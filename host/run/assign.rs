@@ -15,12 +15,21 @@ use crate::expr::Expr;
 use crate::expr::node::same_device;
 use crate::job::Action;
 use crate::tensor::Tensor;
-use crate::tensor::view::ViewMut;
+use crate::tensor::view::{View, ViewMut};
 
 impl Tensor {
     /// A row-major tensor of zeros.
     pub fn zeros(shape: impl AsRef<[usize]>, dtype: DType, device: &Device) -> Result<Self> {
         Self::full(shape, false, dtype, device)
+    }
+
+    /// Zeros with the shape, dtype and device of `other`, and its order of axes in memory.
+    pub fn zeros_like<'a>(other: impl Into<View<'a>>) -> Result<Self> {
+        let Region { device, dtype, layout, .. } = other.into().region;
+        let layout = Layout::ordered_like(&layout.shape, std::iter::once(&layout))?;
+        let mut tensor = Self::uninitialised(layout, dtype, &device)?;
+        tensor.assign(false)?;
+        Ok(tensor)
     }
 
     /// A row-major tensor with `value`, converted as [`assign`](Self::assign) does, in every place.

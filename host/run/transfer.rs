@@ -43,6 +43,38 @@ impl Tensor {
         to_vec(&self.view())
     }
 
+    /// The elements in row-major order. `T` must be their type. A row-major CPU tensor gives up its
+    /// memory without copying; any other is copied as by [`to_vec`](Self::to_vec).
+    pub fn into_vec<T: Element>(mut self) -> Result<Vec<T>> {
+        self.view().ensure_holds::<T>("into_vec")?;
+        let len = self.len();
+        if self.is_row_major()
+            && let Some(values) = self.storage.as_vec::<T>()
+        {
+            let mut values = std::mem::take(values);
+            // SAFETY: the tensor's elements start the vector's memory, and all have been written.
+            unsafe { values.set_len(len) };
+            return Ok(values);
+        }
+        self.to_vec()
+    }
+
+    /// See [`TensorView::item`].
+    pub fn item<T: Element>(&self) -> Result<T> {
+        self.view().item()
+    }
+
+    /// A copy on the same device, with the same order of axes in memory.
+    #[doc(alias = "clone")]
+    pub fn try_clone(&self) -> Result<Self> {
+        self.to_device(self.device())
+    }
+
+    /// See [`TensorView::to_row_major`].
+    pub fn to_row_major(&self) -> Result<Self> {
+        self.view().to_row_major()
+    }
+
     /// See [`TensorView::to_device`].
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         to_device(&self.view(), device)
@@ -55,6 +87,19 @@ impl<Borrow> TensorView<Borrow> {
         to_vec(&self.view())
     }
 
+    /// The only element, at any rank. `T` must be its type. Waits for the device.
+    pub fn item<T: Element>(&self) -> Result<T> {
+        ensure!(self.len() == 1, Shape, "item needs one element, not shape {:?}", self.shape());
+        self.ensure_holds::<T>("item")?;
+        Ok(self.to_vec()?[0])
+    }
+
+    /// A row-major copy on the same device, even if this is row-major already.
+    #[doc(alias = "contiguous", alias = "ascontiguousarray")]
+    pub fn to_row_major(&self) -> Result<Tensor> {
+        Expr::from(self).eval_row_major()
+    }
+
     /// A copy on `device`, which may be this one. It keeps the order of axes in memory.
     pub fn to_device(&self, device: &Device) -> Result<Tensor> {
         to_device(&self.view(), device)
@@ -62,13 +107,7 @@ impl<Borrow> TensorView<Borrow> {
 }
 
 fn to_vec<T: Element>(view: &View<'_>) -> Result<Vec<T>> {
-    ensure!(
-        T::DTYPE == view.dtype(),
-        DType,
-        "to_vec: {} was asked for, but the elements are {}; cast them first",
-        T::DTYPE,
-        view.dtype()
-    );
+    view.ensure_holds::<T>("to_vec")?;
     let mut values = reserve::<T>(view.len())?;
     let region = Region::over_host(values.as_mut_ptr(), view.len(), view.shape())?;
     // SAFETY: the region is the vector's capacity, and `copy_into` writes all of it.

@@ -1,5 +1,6 @@
 //! Tensors that own their memory.
 
+mod slices;
 pub(crate) mod view;
 
 use std::ops::RangeBounds;
@@ -20,14 +21,13 @@ use crate::tensor::view::{View, ViewMut};
 /// are short for those of [`view`](Self::view).
 pub struct Tensor {
     pub(crate) region: Region,
-    #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
     pub(crate) storage: Storage,
 }
 
 impl Tensor {
     /// `layout` must have no gaps. Every element must be written before the tensor is handed out.
     pub(crate) fn uninitialised(layout: Layout, dtype: DType, device: &Device) -> Result<Self> {
-        let storage = Storage::new(layout.len() * dtype.size(), device)?;
+        let storage = Storage::for_elements(layout.len(), dtype, device)?;
         let region = Region { device: device.clone(), origin: storage.address(), dtype, layout };
         Ok(Self { region, storage })
     }
@@ -75,6 +75,45 @@ impl Tensor {
     /// See [`TensorView::permute`](crate::TensorView::permute).
     pub fn permute(&self, axes: impl AsRef<[usize]>) -> Result<View<'_>> {
         self.view().permute(axes)
+    }
+
+    /// See [`TensorView::transpose`](crate::TensorView::transpose).
+    pub fn transpose(&self, a: usize, b: usize) -> Result<View<'_>> {
+        self.view().transpose(a, b)
+    }
+
+    /// See [`TensorView::flip`](crate::TensorView::flip).
+    pub fn flip(&self, axis: usize) -> Result<View<'_>> {
+        self.view().flip(axis)
+    }
+
+    /// See [`TensorView::unsqueeze`](crate::TensorView::unsqueeze).
+    pub fn unsqueeze(&self, axis: usize) -> Result<View<'_>> {
+        self.view().unsqueeze(axis)
+    }
+
+    /// See [`TensorView::squeeze`](crate::TensorView::squeeze).
+    pub fn squeeze(&self, axis: usize) -> Result<View<'_>> {
+        self.view().squeeze(axis)
+    }
+
+    /// See [`TensorView::flatten`](crate::TensorView::flatten).
+    pub fn flatten(&self, axes: impl RangeBounds<usize>) -> Result<View<'_>> {
+        self.view().flatten(axes)
+    }
+
+    /// See [`TensorView::split_at`](crate::TensorView::split_at).
+    pub fn split_at(&self, axis: usize, index: usize) -> Result<(View<'_>, View<'_>)> {
+        self.view().split_at(axis, index)
+    }
+
+    /// See [`TensorView::chunks`](crate::TensorView::chunks).
+    pub fn chunks(
+        &self,
+        axis: usize,
+        size: usize,
+    ) -> Result<impl ExactSizeIterator<Item = View<'_>> + DoubleEndedIterator> {
+        self.view().chunks(axis, size)
     }
 
     /// See [`TensorView::reshape`](crate::TensorView::reshape).

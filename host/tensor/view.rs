@@ -154,9 +154,39 @@ impl<Borrow> TensorView<Borrow> {
         self.relaid(|layout| layout.permute(axes.as_ref()))
     }
 
-    /// The same elements in row-major order under another shape. Fails where that needs a copy.
+    /// Swaps two axes.
+    #[doc(alias = "swapaxes")]
+    pub fn transpose(self, a: usize, b: usize) -> Result<Self> {
+        self.relaid(|layout| layout.transpose(a, b))
+    }
+
+    /// Reverses `axis`.
+    pub fn flip(self, axis: usize) -> Result<Self> {
+        self.relaid(|layout| layout.flip(axis))
+    }
+
+    /// Adds an axis of size 1, which becomes `axis`.
+    #[doc(alias = "expand_dims")]
+    pub fn unsqueeze(self, axis: usize) -> Result<Self> {
+        self.relaid(|layout| layout.unsqueeze(axis))
+    }
+
+    /// Drops `axis`, whose size must be 1.
+    pub fn squeeze(self, axis: usize) -> Result<Self> {
+        self.relaid(|layout| layout.squeeze(axis))
+    }
+
+    /// Merges a range of axes into one, so `flatten(..)` gives a vector. Fails where
+    /// [`reshape`](Self::reshape) would.
+    pub fn flatten(self, axes: impl RangeBounds<usize>) -> Result<Self> {
+        self.relaid(|layout| layout.flatten(axes))
+    }
+
+    /// The same elements in row-major order under another shape, of which one size may be
+    /// [`INFER`](crate::INFER). Fails where that needs a copy, which
+    /// [`to_row_major`](Self::to_row_major) makes.
     pub fn reshape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        self.relaid(|layout| layout.reshape(shape.as_ref()))
+        self.relaid(|layout| layout.reshape("reshape", shape.as_ref()))
     }
 
     /// Lays this view on chosen axes of a larger operand: the result has `rank` axes, of which
@@ -172,6 +202,51 @@ impl<Borrow> TensorView<Borrow> {
     /// ```
     pub fn along(self, rank: usize, axes: impl AsRef<[usize]>) -> Result<Self> {
         self.relaid(|layout| layout.along(rank, axes.as_ref()))
+    }
+
+    /// The parts of `axis` before `index` and from it on. Mutable ones can be written together.
+    ///
+    /// ```
+    /// # use stridewise::{Tensor, update_all};
+    /// let mut x = Tensor::from_vec(vec![1, 2, 3, 4], [4])?;
+    /// update_all(x.view_mut().split_at(0, 2)?, |(a, b)| (-b, a))?;
+    /// assert_eq!(x.to_vec::<i32>()?, [-3, -4, 1, 2]);
+    /// # Ok::<(), stridewise::Error>(())
+    /// ```
+    pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
+        ensure!(
+            index <= self.region.layout.size("split_at", axis)?,
+            Shape,
+            "split_at: {index} is past the end of axis {axis} of shape {:?}",
+            self.shape()
+        );
+        // SAFETY: the parts are disjoint, and take this view's place.
+        Ok(unsafe { (self.part(axis, ..index), self.part(axis, index..)) })
+    }
+
+    /// The consecutive parts of `axis` that have `size` indices each. The last may have fewer.
+    #[doc(alias = "split")]
+    pub fn chunks(
+        self,
+        axis: usize,
+        size: usize,
+    ) -> Result<impl ExactSizeIterator<Item = Self> + DoubleEndedIterator> {
+        let len = self.region.layout.size("chunks", axis)?;
+        ensure!(size != 0, Argument, "chunks: the size is 0");
+        Ok((0..len).step_by(size).map(move |start| {
+            // SAFETY: the parts are disjoint, each is made once, and they take this view's place.
+            unsafe { self.part(axis, start..start + size.min(len - start)) }
+        }))
+    }
+
+    /// A slice that leaves this view alive. The range must lie within the axis.
+    ///
+    /// # Safety
+    /// If the view is mutable, nothing else may use the part's elements through it.
+    unsafe fn part(&self, axis: usize, range: impl RangeBounds<usize>) -> Self {
+        // SAFETY: passed on from the caller.
+        let whole = unsafe { Self::new(self.region.clone()) };
+        whole.slice(axis, range).expect("the range is within the axis")
     }
 
     common_methods!();

@@ -11,9 +11,12 @@ mod files;
 mod fills;
 #[cfg(feature = "cuda")]
 mod foreign;
+mod host_memory;
+mod joins;
 mod layouts;
 mod ndarray_views;
 mod operations;
 mod reductions;
 mod special;
 mod tensors;
+mod views;

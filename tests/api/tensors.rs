@@ -176,7 +176,7 @@ fn bad_layout_arguments_are_named() -> Outcome {
     assert_refused(x.index(0, 2), Shape, &["index", "[2, 3]"]);
     assert_refused(x.permute([0, 0]), Shape, &["permute", "[0, 0]"]);
     assert_refused(x.reshape([4]), Shape, &["[2, 3]", "[4]"]);
-    assert_refused(x.permute([1, 0])?.reshape([6]), Shape, &["eval_row_major"]);
+    assert_refused(x.permute([1, 0])?.reshape([6]), Shape, &["to_row_major"]);
     assert_refused(x.broadcast_to([3]), Shape, &["[2, 3]", "[3]"]);
     assert_refused(x.along(usize::MAX, [0, 1]), Limit, &["rank"]);
     assert_refused(x.to_vec::<f32>(), ErrorKind::DType, &["f32", "i32"]);

@@ -1,0 +1,132 @@
+//! Joins, padding and rolls, against `ndarray` and formulas for each index.
+
+use ndarray::{ArrayD, Axis};
+use stridewise::ErrorKind::{Argument, Limit, Shape};
+use stridewise::ndarray::to_array;
+use stridewise::{DType, Device, ErrorKind, Expr, Tensor, View, concat, stack};
+
+use crate::support::{Outcome, assert_refused};
+use crate::tensors::counting;
+use crate::views::counting_array;
+
+on_every_device!(
+    views_and_expressions_are_joined_on_every_axis,
+    parts_promote,
+    borders_follow_their_rule,
+    rolls_wrap_any_shift,
+    floats_keep_their_bits,
+);
+
+fn views_and_expressions_are_joined_on_every_axis(device: &Device) -> Outcome {
+    let (x, array) = (counting(&[3, 37], device)?, counting_array(&[3, 37]));
+    let tripled = &array * 3;
+    for axis in 0..2 {
+        let parts = [x.slice(axis, 1..)?.into(), x.slice(axis, ..0)?.into(), &x * 3];
+        let expected = [array.slice_axis(Axis(axis), (1..).into()), tripled.view()];
+        let joined = concat(axis, parts)?;
+        assert!(joined.is_row_major() && joined.device() == device);
+        assert_eq!(to_array::<i32>(&joined)?, ndarray::concatenate(Axis(axis), &expected).unwrap());
+    }
+    for axis in 0..=2 {
+        let expected = ndarray::stack(Axis(axis), &[array.view(), tripled.view()]).unwrap();
+        assert_eq!(to_array::<i32>(&stack(axis, [(&x).into(), &x * 3])?)?, expected);
+    }
+    let transposed = concat(1, x.transpose(0, 1)?.chunks(1, 2)?)?;
+    assert_eq!(to_array::<i32>(&transposed)?, array.t());
+    Ok(())
+}
+
+fn parts_promote(device: &Device) -> Outcome {
+    let unsigned = Tensor::from_slice(&[200u8], [1], device)?;
+    let signed = Tensor::from_slice(&[-100i8], [1], device)?;
+    assert_eq!(concat(0, [&unsigned, &signed])?.to_vec::<i16>()?, [200, -100]);
+    let beside = |scalar: Expr<'static>| stack(0, [scalar, unsigned.max(..)]);
+    assert_eq!(beside(7.into())?.to_vec::<u8>()?, [7, 200]);
+    assert_eq!(beside(0.5.into())?.to_vec::<f32>()?, [0.5, 200.0]);
+    assert_refused(beside(256.into()), Argument, &["stack", "256", "u8"]);
+    Ok(())
+}
+
+fn borders_follow_their_rule(device: &Device) -> Outcome {
+    let (x, array) = (counting(&[2, 3], device)?, counting_array(&[2, 3]));
+    // The last is wider than several periods.
+    for widths in [[(0, 0), (0, 0)], [(1, 0), (2, 1)], [(0, 5), (14, 7)]] {
+        let expected = |source: fn(isize, isize) -> isize| {
+            let shape = [0, 1].map(|axis| widths[axis].0 + x.shape()[axis] + widths[axis].1);
+            ArrayD::from_shape_fn(&shape[..], |at| {
+                let inner = |axis: usize| at[axis] as isize - widths[axis].0 as isize;
+                let from =
+                    [0, 1].map(|axis| source(inner(axis), x.shape()[axis] as isize) as usize);
+                array.get(from).copied().unwrap_or(-7)
+            })
+        };
+        assert_eq!(to_array::<i32>(&x.pad(widths, -7)?)?, expected(|at, _| at));
+        let edge = x.view().pad_edge(widths)?;
+        assert_eq!(to_array::<i32>(&edge)?, expected(|at, size| at.clamp(0, size - 1)));
+        assert_eq!(to_array::<i32>(&(-&x).pad_wrap(widths)?)?, -expected(isize::rem_euclid));
+    }
+    let empty = x.slice(0, ..0)?;
+    assert_eq!(empty.pad([(1, 0), (0, 1)], 5)?.to_vec::<i32>()?, [5; 4]);
+    assert_eq!(empty.pad_wrap([(0, 0), (4, 1)])?.shape(), [0, 8]);
+    assert_eq!(counting(&[], device)?.pad_edge([])?.item::<i32>()?, 0);
+    Ok(())
+}
+
+fn rolls_wrap_any_shift(device: &Device) -> Outcome {
+    let (x, array) = (counting(&[3, 5], device)?, counting_array(&[3, 5]));
+    for (axis, size) in [(0, 3), (1, 5)] {
+        for shift in [0, 1, -2, 5, 16, isize::MIN, isize::MAX] {
+            let sources = (0..size).map(|at| (at - shift as i128).rem_euclid(size) as usize);
+            let expected = array.select(Axis(axis), &Vec::from_iter(sources));
+            assert_eq!(to_array::<i32>(&x.roll(axis, shift)?)?, expected);
+        }
+    }
+    assert_eq!(x.slice(0, ..0)?.roll(0, 2)?.shape(), [0, 5]);
+    Ok(())
+}
+
+fn floats_keep_their_bits(device: &Device) -> Outcome {
+    let [nan, zero] = [0xff80_0001, 0x8000_0000];
+    let x = Tensor::from_slice(&[nan, zero].map(f32::from_bits), [2], device)?;
+    let found = x.roll(0, 1)?.pad_edge([(0, 1)])?.pad_wrap([(1, 0)])?.into_vec::<f32>()?;
+    assert_eq!(Vec::from_iter(found.into_iter().map(f32::to_bits)), [nan, zero, nan, nan]);
+    Ok(())
+}
+
+#[test]
+fn every_dtype_is_moved() -> Outcome {
+    for device in [Device::cpu(), Device::simulator()] {
+        for &dtype in DType::ALL {
+            let x = Tensor::from_slice(&[1, 0, 0], [3], &device)?.cast(dtype).eval()?;
+            let parts = [x.roll(0, 1)?, Tensor::zeros_like(&x)?, x.pad([(1, 0)], true)?];
+            let joined = concat(0, &parts)?.pad_wrap([(1, 2)])?.pad_edge([(0, 1)])?;
+            assert_eq!(joined.dtype(), dtype);
+            let expected = [0, 0, 1, 0, 0, 0, 0, 1, 1, 0, 0, 0, 1, 1];
+            assert_eq!(joined.cast(DType::I32).eval()?.to_vec::<i32>()?, expected, "{dtype}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn parts_and_widths_that_do_not_fit_are_refused() -> Outcome {
+    let x = counting(&[2, 3], &Device::cpu())?;
+    let (row, none) = (x.slice(0, ..1)?, Vec::<View>::new());
+    assert_refused(concat(0, &none), Argument, &["concat", "at least one"]);
+    assert_refused(concat(2, [&x]), Shape, &["concat", "no axis 2"]);
+    assert_refused(concat(1, [x.view(), row.view()]), Shape, &["part 1", "[1, 3]", "[2, 3]"]);
+    assert_refused(concat(0, [x.view(), x.index(1, 0)?]), Shape, &["part 1", "[2]"]);
+    assert_refused(concat(0, [&x + 1, &x + x.index(1, 0)?]), Shape, &["add"]);
+    assert_refused(concat(0, [&x + 1, x.cast(DType::U64)]), ErrorKind::DType, &["i32", "u64"]);
+    let elsewhere = x.to_device(&Device::simulator())?;
+    assert_refused(concat(0, [&x, &elsewhere]), ErrorKind::Device, &["concat", "to_device"]);
+    assert_refused(stack(0, [1, 2]), ErrorKind::Device, &["stack", "no device"]);
+    assert_refused(stack(3, [&x]), Shape, &["stack", "axis 3"]);
+    assert_refused(stack(0, [x.view(), row]), Shape, &["stack", "part 1"]);
+    assert_refused(x.roll(2, 1), Shape, &["roll", "no axis 2"]);
+    assert_refused(x.pad([(1, 1)], 0), Shape, &["pad", "each axis"]);
+    assert_refused(x.pad([(1, 1); 2], 0.5), ErrorKind::DType, &["pad", "cast"]);
+    assert_refused(x.pad([(usize::MAX, 1); 2], 0), Limit, &["too large"]);
+    assert_refused(x.slice(1, ..0)?.pad_wrap([(1, 1); 2]), Shape, &["pad_wrap", "axis 1"]);
+    Ok(())
+}
