@@ -3,6 +3,7 @@
 mod axes;
 pub(crate) mod gather;
 mod gradient;
+pub(crate) mod key;
 pub(crate) mod node;
 pub(crate) mod open;
 mod operators;
@@ -19,9 +20,10 @@ use std::sync::Arc;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
-use stridewise_kernels::source::{Settings, Source};
+use stridewise_kernels::source::Source;
 
 pub use self::axes::Axes;
+use self::key::Draw;
 use self::node::{Args, Node, Slot, Term, Ticket};
 use crate::base::element::{Element, Scalar};
 use crate::base::error::{Error, Result, ensure};
@@ -95,14 +97,9 @@ impl<'a> Expr<'a> {
     }
 
     /// The elements of `source` at the places that `layout` gives.
-    pub(crate) fn source(source: &'static Source, settings: Settings, layout: Layout) -> Self {
+    pub(crate) fn source(source: &'static Source, draw: Draw, layout: Layout) -> Self {
         let shape = layout.shape.clone();
-        Self::new(Ok(Node::leaf(
-            Term::Source(source, settings, layout),
-            source.dtype,
-            &shape,
-            None,
-        )))
+        Self::new(Ok(Node::leaf(Term::Source(source, draw, layout), source.dtype, &shape, None)))
     }
 
     /// A program's slot for a tensor has no shape.
@@ -110,7 +107,7 @@ impl<'a> Expr<'a> {
         let mut node =
             Node::leaf(Term::Slot { ticket, slot }, dtype, shape.unwrap_or_default(), None);
         node.is_open = shape.is_none();
-        node.is_weak = matches!(slot, Slot::Scalar(_));
+        node.is_weak = matches!(slot, Slot::Scalar(_) | Slot::Integer(_));
         Self::new(Ok(node))
     }
 

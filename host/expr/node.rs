@@ -6,9 +6,10 @@ use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
-use stridewise_kernels::source::{Settings, Source};
+use stridewise_kernels::source::Source;
 
 use super::request::Request;
+use super::key::Draw;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};
@@ -71,7 +72,7 @@ pub(crate) enum Term {
     },
     /// Each element is its own place in the layout, as a u64 that wraps.
     Index(Layout),
-    Source(&'static Source, Settings, Layout),
+    Source(&'static Source, Draw, Layout),
     Scalar(Scalar),
     /// Stands for something that the call with this ticket supplies.
     Slot {
@@ -112,12 +113,13 @@ pub(crate) enum Term {
 pub(crate) enum Slot {
     Input(usize),
     Scalar(usize),
+    Integer(usize),
     /// What an output holds before it is written.
     Output(usize),
 }
 
 /// Ties slots to the one update or program that may fill them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Ticket(u64);
 
 impl Ticket {

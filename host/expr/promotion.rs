@@ -7,7 +7,7 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 
 use super::Expr;
-use super::node::{Args, Node, Term};
+use super::node::{Args, Node, Slot, Term};
 use crate::base::error::{Result, error};
 
 /// PyTorch's rule for two tensors. None for u64 with a signed integer.
@@ -101,5 +101,10 @@ pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'st
 }
 
 fn is_misfit(node: &Node, dtype: DType) -> bool {
-    matches!(node.term, Term::Scalar(scalar) if node.is_weak && !scalar.fits(dtype))
+    match node.term {
+        Term::Scalar(scalar) => node.is_weak && !scalar.fits(dtype),
+        // A later run may bring any i64.
+        Term::Slot { slot: Slot::Integer(_), .. } => dtype.is_integer() && dtype != DType::I64,
+        _ => false,
+    }
 }

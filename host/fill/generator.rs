@@ -1,7 +1,6 @@
 //! The seeded sequence of keys.
 
-use stridewise_kernels::source::Settings;
-
+use super::Key;
 use crate::base::error::{Result, ensure, error};
 
 const MAGIC: [u8; 4] = *b"SWRG";
@@ -22,41 +21,27 @@ const VERSION: u32 = 1;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Generator {
-    next: Key,
-}
-
-/// Names one endless array of random bits. Take a new one from a [`Generator`] for each fill.
-///
-/// Using a key again repeats the values, which is how a dropout mask is made again for the backward
-/// pass. Different kinds of fill with one key are not independent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key {
     seed: u64,
+    /// The number of keys taken.
     place: u64,
-}
-
-impl Key {
-    pub(super) fn settings(self, parameter: u64) -> Settings {
-        [self.seed, self.place, parameter]
-    }
 }
 
 impl Generator {
     /// The start of the sequence for `seed`. Nearby seeds are as unrelated as any others.
     pub fn new(seed: u64) -> Self {
-        Self { next: Key { seed, place: 0 } }
+        Self { seed, place: 0 }
     }
 
     /// Takes the next key. The sequence repeats after 2^64 keys.
     pub fn next_key(&mut self) -> Key {
-        let key = self.next;
-        self.next.place = key.place.wrapping_add(1);
+        let key = Key::new(self.seed, self.place);
+        self.place = self.place.wrapping_add(1);
         key
     }
 
     /// The state, in a versioned format that every later release reads.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Key { seed, place } = self.next;
+        let Self { seed, place } = self;
         [&MAGIC[..], &VERSION.to_le_bytes(), &seed.to_le_bytes(), &place.to_le_bytes()].concat()
     }
 
@@ -79,6 +64,6 @@ impl Generator {
                 bytes.len()
             ));
         };
-        Ok(Self { next: Key { seed: u64::from_le_bytes(seed), place: u64::from_le_bytes(place) } })
+        Ok(Self { seed: u64::from_le_bytes(seed), place: u64::from_le_bytes(place) })
     }
 }

@@ -11,9 +11,10 @@ use std::ops::{Bound, RangeBounds};
 
 use stridewise_kernels::dtype::DType;
 
-pub use self::generator::{Generator, Key};
+pub use self::generator::Generator;
 pub use self::lengths::lengths_range;
 pub use self::weights::{Fan, Gain};
+pub use crate::expr::key::Key;
 
 use self::canvas::{Canvas, Shard};
 use self::lengths::Segments;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::MAX_ARITY;
 use stridewise_kernels::registry::Row;
-use stridewise_kernels::source::Settings;
+use stridewise_kernels::source::{Settings, Source};
 
 use super::steps::{Lowered, Steps, saturated};
 use crate::base::element::Scalar;
@@ -16,6 +16,7 @@ use crate::base::error::{Error, Result, ensure, error};
 use crate::base::layout::Layout;
 use crate::base::memo::Memo;
 use crate::device::region::Region;
+use crate::expr::key::{Draw, Key};
 use crate::expr::node::{Frame, Node, Slot, Term, Ticket};
 use crate::job::graph::{Input, Value};
 
@@ -28,6 +29,8 @@ pub(crate) struct Bindings<'a> {
     pub ticket: Option<Ticket>,
     pub inputs: &'a [&'a Region],
     pub scalars: &'a [f64],
+    pub integers: &'a [i64],
+    pub keys: &'a [Key],
     pub outputs: &'a [&'a Region],
 }
 
@@ -209,9 +212,7 @@ impl<'a> Lowering<'a> {
         let result = match node.term {
             Term::Memory { ref region, .. } => self.memory(region, map),
             Term::Index(ref layout) => self.leaf(Input::Index, 0, Settings::default(), layout, map),
-            Term::Source(source, settings, ref layout) => {
-                self.leaf(Input::Source(source), 0, settings, layout, map)
-            }
+            Term::Source(source, draw, ref layout) => self.source(source, draw, layout, map)?,
             Term::Scalar(scalar) => Lowered::Known(scalar),
             Term::Slot { ticket, slot } => self.slot(ticket, slot, map)?,
             Term::Cast | Term::Broadcast | Term::Relabel | Term::Built(_) => args[0],
@@ -249,7 +250,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn slot(&mut self, ticket: Ticket, slot: Slot, map: usize) -> Result<Lowered> {
-        let Bindings { inputs, scalars, outputs, .. } = self.bindings;
+        let Bindings { inputs, scalars, integers, outputs, .. } = self.bindings;
         let lowered = match slot {
             _ if self.bindings.ticket != Some(ticket) => None,
             Slot::Input(place) => inputs.get(place).map(|region| self.memory(region, map)),
@@ -259,6 +260,9 @@ impl<'a> Lowering<'a> {
             }
             Slot::Scalar(place) => {
                 scalars.get(place).map(|&value| Lowered::Known(Scalar::new(value)))
+            }
+            Slot::Integer(place) => {
+                integers.get(place).map(|&value| Lowered::Known(Scalar::new(value)))
             }
         };
         lowered.ok_or_else(stray_slot)
@@ -287,6 +291,23 @@ impl<'a> Lowering<'a> {
         let (map, input) = (self.place_of(AxisMap(own.into())), Input::Table(region.dtype));
         let key = LeafKey::new(input, region.origin, [axis as u64; 3], &region.layout, map);
         Ok(self.shared(key, Origin::Table(region, axis)))
+    }
+
+    fn source(
+        &mut self,
+        source: &'static Source,
+        draw: Draw,
+        layout: &'a Layout,
+        map: usize,
+    ) -> Result<Lowered> {
+        let input = Input::Source(source);
+        if let Some(settings) = draw.settings() {
+            return Ok(self.leaf(input, 0, settings, layout, map));
+        }
+        // Slots that get equal keys are not shared: the kernel must not depend on their values.
+        let filled = draw.filled(self.bindings.ticket, self.bindings.keys);
+        let settings = filled.settings().ok_or_else(stray_slot)?;
+        Ok(Lowered::Computed(self.input(input, Origin::Laid { address: 0, layout, settings }, map)))
     }
 
     fn memory(&mut self, region: &'a Region, map: usize) -> Lowered {

@@ -6,6 +6,7 @@ use stridewise_kernels::dtype::DType;
 use super::assign::{ensure_broadcasts, write};
 use crate::base::error::{Result, ensure};
 use crate::device::region::Region;
+use crate::expr::key::Key;
 use crate::expr::node::{Slot, Ticket};
 use crate::expr::{Expr, open};
 use crate::job::Action;
@@ -36,6 +37,8 @@ pub struct Program {
     ticket: Ticket,
     inputs: Vec<DType>,
     scalars: usize,
+    integers: usize,
+    keys: usize,
     outputs: Vec<DType>,
     results: Vec<Expr<'static>>,
     needs_shapes: bool,
@@ -58,6 +61,19 @@ impl Slots {
         Expr::slot(self.0.ticket, Slot::Scalar(self.0.scalars - 1), DType::F64, Some(&[]))
     }
 
+    /// A whole number, which promotes as a Rust integer does. [`Program::run_with`] fills it.
+    pub fn integer(&mut self) -> Expr<'static> {
+        self.0.integers += 1;
+        Expr::slot(self.0.ticket, Slot::Integer(self.0.integers - 1), DType::I64, Some(&[]))
+    }
+
+    /// A key for this program's random [`Fill`](crate::Fill)s. [`Program::run_with`] fills it, and
+    /// they then have the values that the given key has anywhere else.
+    pub fn key(&mut self) -> Key {
+        self.0.keys += 1;
+        Key::slot(self.0.ticket, self.0.keys - 1)
+    }
+
     /// What the next output holds before it is written. Outputs that are only written need no
     /// slot, and come after those that have one.
     pub fn output(&mut self, dtype: DType) -> Expr<'static> {
@@ -76,6 +92,8 @@ impl Program {
             ticket: Ticket::new(),
             inputs,
             scalars: 0,
+            integers: 0,
+            keys: 0,
             outputs,
             results,
             needs_shapes,
@@ -96,23 +114,52 @@ impl Program {
     /// Compiles the kernels that [`run`](Self::run) needs for operands laid out like these, so that
     /// the first run does not wait for them. Writes nothing.
     pub fn prepare(&self, inputs: &[View<'_>], outputs: &mut [ViewMut<'_>]) -> Result<()> {
-        self.execute(inputs, &vec![0.0; self.scalars], outputs, Action::CompileOnly)
+        // No kernel depends on these values.
+        let (scalars, integers) = (vec![0.0; self.scalars], vec![0; self.integers]);
+        let keys = vec![Key::new(0, 0); self.keys];
+        self.execute(inputs, &scalars, &integers, &keys, outputs, Action::CompileOnly)
     }
 
-    /// Fills the slots and runs the program.
+    /// Fills the slots and runs a program that has none for integers or keys.
     pub fn run(
         &self,
         inputs: &[View<'_>],
         scalars: &[f64],
         outputs: &mut [ViewMut<'_>],
     ) -> Result<()> {
-        self.execute(inputs, scalars, outputs, Action::Run)
+        self.run_with(inputs, scalars, &[], &[], outputs)
+    }
+
+    /// Fills slots of every kind and runs the program. New values compile nothing.
+    ///
+    /// ```
+    /// # use stridewise::{DType, Fill, Generator, Program, Tensor};
+    /// let roll_dice = Program::new(|slots| {
+    ///     [Fill::uniform_int(1..=6, slots.key()).expr([100], DType::I32) + slots.integer()]
+    /// })?;
+    ///
+    /// let (mut rng, mut dice) = (Generator::new(1), Tensor::from_vec(vec![0; 100], [100])?);
+    /// roll_dice.run_with(&[], &[], &[10], &[rng.next_key()], &mut [dice.view_mut()])?;
+    /// assert!(dice.as_slice::<i32>()?.iter().all(|die| (11..=16).contains(die)));
+    /// # Ok::<(), stridewise::Error>(())
+    /// ```
+    pub fn run_with(
+        &self,
+        inputs: &[View<'_>],
+        scalars: &[f64],
+        integers: &[i64],
+        keys: &[Key],
+        outputs: &mut [ViewMut<'_>],
+    ) -> Result<()> {
+        self.execute(inputs, scalars, integers, keys, outputs, Action::Run)
     }
 
     fn execute(
         &self,
         inputs: &[View<'_>],
         scalars: &[f64],
+        integers: &[i64],
+        keys: &[Key],
         outputs: &mut [ViewMut<'_>],
         action: Action,
     ) -> Result<()> {
@@ -121,6 +168,8 @@ impl Program {
         for (kind, given, wanted) in [
             ("inputs", inputs.len(), self.inputs.len()),
             ("scalars", scalars.len(), self.scalars),
+            ("integers in run_with", integers.len(), self.integers),
+            ("keys in run_with", keys.len(), self.keys),
             ("outputs", outputs.len(), self.results.len()),
         ] {
             ensure!(given == wanted, Argument, "program: it takes {wanted} {kind}, not {given}");
@@ -137,8 +186,14 @@ impl Program {
                 );
             }
         }
-        let bindings =
-            Bindings { ticket: Some(self.ticket), inputs: &inputs, scalars, outputs: &outputs };
+        let bindings = Bindings {
+            ticket: Some(self.ticket),
+            inputs: &inputs,
+            scalars,
+            integers,
+            keys,
+            outputs: &outputs,
+        };
         let Some(shape) = outputs.first().map(|output| &output.layout.shape) else { return Ok(()) };
         let shaped;
         let results =
@@ -146,7 +201,7 @@ impl Program {
                 shaped = open::with_shapes(&self.results, self.ticket, |slot| match slot {
                     Slot::Input(place) => &inputs[place].layout.shape,
                     Slot::Output(place) => &outputs[place].layout.shape,
-                    Slot::Scalar(_) => &[],
+                    Slot::Scalar(_) | Slot::Integer(_) => &[],
                 })?;
                 &shaped
             } else {

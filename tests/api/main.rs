@@ -16,6 +16,7 @@ mod joins;
 mod layouts;
 mod ndarray_views;
 mod operations;
+mod program_slots;
 mod reductions;
 mod special;
 mod tensors;

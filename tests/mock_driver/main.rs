@@ -4,6 +4,7 @@ mod capture;
 mod driver;
 mod gpus;
 mod memory;
+mod programs;
 #[expect(unused_macros)]
 #[path = "../api/support.rs"]
 mod support;
