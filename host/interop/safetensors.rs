@@ -1,15 +1,22 @@
-//! Reads and writes safetensors files.
+//! Reads and writes safetensors files. A sharded model is read through its `index.json`.
 //!
 //! ```no_run
+//! use std::collections::BTreeMap;
+//!
 //! use stridewise::{DType, Device, safetensors};
 //!
-//! let mut weights = safetensors::load("model.safetensors", &Device::best())?;
-//! for weight in weights.values_mut() {
-//!     *weight = weight.cast(DType::BF16).eval()?;
+//! let (device, mut halved) = (Device::best(), BTreeMap::new());
+//! let mut model = safetensors::Reader::open("model.safetensors")?;
+//! for name in model.names() {
+//!     let weight = model.load(&name, &device)?;
+//!     let dtype = if weight.dtype() == DType::F32 { DType::BF16 } else { weight.dtype() };
+//!     halved.insert(name, weight.cast(dtype).eval()?);
 //! }
-//! safetensors::save("model.bf16.safetensors", &weights)?;
+//! safetensors::save_with_metadata("model.bf16.safetensors", &halved, model.metadata())?;
 //! # Ok::<(), stridewise::Error>(())
 //! ```
+
+mod index;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -50,21 +57,28 @@ const DTYPES: [(DType, Dtype); 13] = [
     (DType::F64, Dtype::F64),
 ];
 
-/// An open file, from which tensors are read one at a time.
+/// An open file or sharded model, from which tensors are read one at a time.
 #[derive(Debug)]
 pub struct Reader {
+    path: PathBuf,
+    shards: Vec<Shard>,
+    /// Each with the place of its shard.
+    tensors: BTreeMap<String, (usize, TensorInfo)>,
+    metadata: BTreeMap<String, String>,
+}
+
+/// One safetensors file.
+#[derive(Debug)]
+struct Shard {
     path: PathBuf,
     file: File,
     /// Where in the file the header's offsets count from.
     data_start: u64,
-    tensors: BTreeMap<String, TensorInfo>,
-    metadata: BTreeMap<String, String>,
 }
 
-impl Reader {
+impl Shard {
     /// Reads the header, and checks it against the length of the file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+    fn open(path: &Path) -> Result<(Self, Metadata)> {
         file::naming("read", path, || {
             let mut file = file::open(path)?;
             let header = file::read_header(&file, size_of::<u64>(), MAX_HEADER)
@@ -75,14 +89,46 @@ impl Reader {
             file::require(&file, data_len, "the data that its header lists")?;
             let extra = file::remaining(&file)?.saturating_sub(data_len);
             ensure!(extra == 0, File, "{extra} bytes at its end belong to no tensor");
-            Ok(Self {
-                path: path.to_owned(),
-                data_start: file.stream_position().map_err(file_error)?,
-                file,
-                tensors: header.tensors().into_iter().map(|(k, info)| (k, info.clone())).collect(),
-                metadata: header.metadata().clone().into_iter().flatten().collect(),
-            })
+            let data_start = file.stream_position().map_err(file_error)?;
+            Ok((Self { path: path.to_owned(), file, data_start }, header))
         })
+    }
+}
+
+impl Reader {
+    /// Reads the header, and checks it against the length of the file.
+    ///
+    /// A path that ends in `.json` may be the index of a sharded model. Its shards, which must lie
+    /// in its folder, are all opened and checked, and the tensors are those that it lists.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let (shards, tensors, metadata) = Default::default();
+        let mut reader = Self { path: path.to_owned(), shards, tensors, metadata };
+        match Shard::open(path) {
+            Ok((shard, header)) => reader.add(shard, &header, header.offset_keys())?,
+            Err(_) if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) => {
+                file::naming("read", path, || {
+                    index::read(path)?.into_iter().try_for_each(|(path, names)| {
+                        let (shard, header) = Shard::open(&path)?;
+                        reader.add(shard, &header, names)
+                    })
+                })?
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(reader)
+    }
+
+    fn add(&mut self, shard: Shard, header: &Metadata, names: Vec<String>) -> Result<()> {
+        for name in names {
+            let info = header.info(&name).ok_or_else(|| {
+                error!(File, "it lists tensor {name:?} in {:?}, which lacks it", shard.path)
+            })?;
+            self.tensors.insert(name, (self.shards.len(), info.clone()));
+        }
+        self.metadata.extend(header.metadata().clone().into_iter().flatten());
+        self.shards.push(shard);
+        Ok(())
     }
 
     /// The names of the tensors, sorted.
@@ -90,37 +136,41 @@ impl Reader {
         self.tensors.keys().cloned().collect()
     }
 
-    /// The text that was saved beside the tensors.
+    /// The text that was saved beside the tensors. That of shards is merged, and where they differ
+    /// the last by name wins.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.metadata
     }
 
     /// Reads the tensor called `name` onto `device`. A bool is true if its byte is not 0.
     pub fn load(&mut self, name: &str, device: &Device) -> Result<Tensor> {
-        let (dtype, layout, start) = self.locate(name)?;
-        file::naming("read", &self.path, || {
-            self.file.seek(SeekFrom::Start(start)).map_err(file_error)?;
-            elements::read(&self.file, layout, dtype, false, device)
+        let (dtype, layout, shard, start) = self.locate(name)?;
+        let mut file = &shard.file;
+        file::naming("read", &shard.path, || {
+            file.seek(SeekFrom::Start(start)).map_err(file_error)?;
+            elements::read(file, layout, dtype, false, device)
         })
     }
 
-    /// A tensor's dtype and layout, and where in the file it starts.
-    fn locate(&self, name: &str) -> Result<(DType, Layout, u64)> {
+    /// A tensor's dtype and layout, its file, and where in that it starts.
+    fn locate(&self, name: &str) -> Result<(DType, Layout, &Shard, u64)> {
         file::naming("read", &self.path, || {
             let info = self.tensors.get(name);
-            let info = info.ok_or_else(|| error!(Argument, "it has no tensor called {name:?}"))?;
+            let (shard, info) =
+                info.ok_or_else(|| error!(Argument, "it has no tensor called {name:?}"))?;
             let (dtype, _) = DTYPES.iter().find(|pair| pair.1 == info.dtype).ok_or_else(|| {
                 error!(File, "tensor {name:?} has dtype {}, which is not supported", info.dtype)
             })?;
             let layout = Layout::row_major(&info.shape)
                 .map_err(|cause| error!(File, "tensor {name:?}: {cause}"))?;
-            Ok((*dtype, layout, self.data_start + info.data_offsets.0 as u64))
+            let shard = &self.shards[*shard];
+            Ok((*dtype, layout, shard, shard.data_start + info.data_offsets.0 as u64))
         })
     }
 }
 
-/// Reads every tensor of a file onto `device`. If one has an unsupported dtype none is read, but a
-/// [`Reader`] still reaches the others.
+/// Reads every tensor of a file, or of an [index](Reader::open), onto `device`. If one has an
+/// unsupported dtype none is read, but a [`Reader`] still reaches the others.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<BTreeMap<String, Tensor>> {
     let mut reader = Reader::open(path)?;
     let names = reader.names();

@@ -3,6 +3,7 @@
 mod npy;
 mod replacing;
 mod safetensors;
+mod shards;
 
 use std::path::{Path, PathBuf};
 
