@@ -9,6 +9,9 @@ struct Guide;
 #[doc = include_str!("../docs/operations.md")]
 struct Operations;
 
+#[doc = include_str!("../docs/reductions.md")]
+struct Reductions;
+
 #[doc = include_str!("../docs/special-functions.md")]
 struct SpecialFunctions;
 

@@ -1,8 +1,9 @@
-//! Element-wise tensor operations for NVIDIA GPUs, with the same bits on the CPU.
+//! Memory-bound tensor operations for NVIDIA GPUs, with the same bits on the CPU.
 //!
 //! A [`Tensor`] owns memory on a [`Device`], and a [`View`] or [`ViewMut`] borrows it. Operators
-//! and the functions in [`ops`] build a lazy [`Expr`], which runs as one kernel. [`Fill`] makes
-//! constant and random values. There are no reductions, matrix products or gradients.
+//! and the functions in [`ops`] build a lazy [`Expr`], whose steps are fused when it runs.
+//! Reductions, gathers and gradients are expressions too. [`Fill`] makes constant and random values.
+//! There are no matrix products.
 //!
 //! ```
 //! use stridewise::{Device, Tensor};

@@ -1,7 +1,7 @@
 //! The rows of `benches/gpu/reductions.py`.
 
 use stridewise::DType::{self, BF16, Bool, F16, F32, F64, I8, I64, U8};
-use stridewise::{Axes, Device, Fill, Result, Tensor, View, eval_all};
+use stridewise::{Axes, Device, Fill, Result, Tensor, View, concat, eval_all};
 
 use crate::Outcome;
 use crate::rows::{IMAGE, N, SIDE, bytes};
@@ -128,7 +128,7 @@ pub fn rows() -> Vec<(String, Reduction)> {
         "grad_bias_gelu",
         &weighted,
         Some(0),
-        with_gradients!(|x| (&x[1] + &x[2]).erf(), 1 => input, 2 => bias),
+        with_gradients!(|x| (&x[1] + &x[2]).gelu(), 1 => input, 2 => bias),
     );
     row("grad_softmax", &[wide, wide], Some(0), with_gradients!(|x| x[1].softmax(1), 1 => input));
     row(
@@ -142,6 +142,9 @@ pub fn rows() -> Vec<(String, Reduction)> {
     row("embedding", &table, None, outputs!(|x| x[0].take(0, &x[1])));
     let logits = [(&rows_of(VOCABULARY)[..], BF16), (&[N / VOCABULARY], I64)];
     row("cross_entropy", &logits, None, outputs!(|x| x[0].cross_entropy(&x[1], None)));
+    let parts = [1024, 501, 523].map(|width| [1 << 17, width]);
+    let join = |x: &[View<'_>]| Ok(vec![concat(1, x)?]);
+    row("concat", &parts.each_ref().map(|shape| (&shape[..], BF16)), Some(0), Box::new(join));
     rows
 }
 

@@ -84,7 +84,12 @@ impl Rows<'_> {
     }
 
     /// `indices` must broadcast to `shape`, which has `width` axes in place of the rows'.
-    pub(super) fn gather(&self, indices: Expr<'static>, width: usize, shape: Shape) -> Expr<'static> {
+    pub(super) fn gather(
+        &self,
+        indices: Expr<'static>,
+        width: usize,
+        shape: Shape,
+    ) -> Expr<'static> {
         let (name, axis, table) = (self.request.name, self.axis(), &self.args[0]);
         let build = || {
             ensure!(

@@ -8,8 +8,8 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 use stridewise_kernels::source::Source;
 
-use super::request::Request;
 use super::key::Draw;
+use super::request::Request;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};

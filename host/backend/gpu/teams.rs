@@ -3,7 +3,7 @@
 
 use super::recipe::{Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP};
 use super::tuning::power_of_two_below;
-use crate::job::graph::{Graph, Input};
+use crate::job::graph::{Graph, Input, Step, Work};
 use crate::job::grid::Grid;
 
 const MAX_THREADS: usize = 1024;
@@ -11,7 +11,7 @@ const MAX_SHARED_BYTES: usize = 48 << 10;
 /// The elements that a thread holds, when it must keep them to go over its row again.
 const HELD: usize = 32;
 /// Instructions of arithmetic in a kernel: what is worth compiling, and what saves a pass.
-const MAX_WEIGHT: usize = 4800;
+const MAX_WEIGHT: usize = 3200;
 const MAX_WEIGHT_FOR_ONE_PASS: usize = 12_800;
 /// Up to this many blocks all run at once, so that one launch matters more than their size.
 const FEW_BLOCKS: usize = 128;
@@ -58,6 +58,8 @@ struct Planner<'a> {
     grid: &'a Grid,
     is_revisited: bool,
     weight: usize,
+    /// How many copies of the arithmetic are worth compiling.
+    copies: usize,
     /// The bytes that are loaded for each element.
     loaded: usize,
     /// How many elements a thread should hold: a power of two.
@@ -74,11 +76,17 @@ impl<'a> Planner<'a> {
             inputs.filter(|(input, operand)| input.is_memory() && is_whole(&operand.strides));
         let loaded = loaded.map(|(_, operand)| operand.width).sum::<usize>().max(1);
         let (weight, is_revisited) = (super::weight(graph).max(1), grid.is_revisited(graph));
+        // Stores and rare paths hold on to registers, so that further copies cost occupancy.
+        let has_rare_path =
+            |step: &Step| matches!(step.work, Work::Call(function) if function.patch.is_some());
+        let is_lean =
+            grid.walk.operands[..graph.outputs.len()].iter().all(|output| grid.is_per_row(output))
+                && !graph.steps.iter().any(has_rare_path);
+        let copies = if is_lean { 2 * MAX_WEIGHT } else { MAX_WEIGHT } / weight;
         let most = if is_revisited { knob("HE", HELD) } else { knob("FE", 64) };
         let in_flight = if is_revisited { knob("HB", 128) } else { knob("FB", 128) };
-        let elements =
-            power_of_two_below((in_flight / loaded).min(knob("MW", MAX_WEIGHT) / weight).min(most));
-        Self { graph, grid, is_revisited, weight, loaded, elements }
+        let elements = power_of_two_below((in_flight / loaded).min(copies).min(most));
+        Self { graph, grid, is_revisited, weight, copies, loaded, elements }
     }
 
     /// Halves `chunk`, but not below `least`, while a row's last chunk would be largely idle.
@@ -98,9 +106,7 @@ impl<'a> Planner<'a> {
 
     fn elements_across(&self) -> usize {
         let most = if self.is_revisited { HELD } else { knob("AE", 128) };
-        power_of_two_below(
-            (knob("AB", 256) / self.loaded).min(knob("MW", MAX_WEIGHT) / self.weight).min(most),
-        )
+        power_of_two_below((knob("AB", 256) / self.loaded).min(self.copies).min(most))
     }
 
     /// The widest vector that every output takes whole. With `may_straddle`, a row may end in one.
@@ -183,9 +189,7 @@ impl<'a> Planner<'a> {
         let usual = self.elements.min(HELD * lanes);
         let most = match (self.is_revisited, is_few) {
             (true, _) => self.most_elements(128),
-            (false, true) => {
-                power_of_two_below((256 / self.loaded).min(MAX_WEIGHT / self.weight)).max(usual)
-            }
+            (false, true) => power_of_two_below((256 / self.loaded).min(self.copies)).max(usual),
             (false, false) => usual,
         }
         .min(HELD * lanes);

@@ -4,8 +4,9 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, LOG10_E};
 use std::sync::Arc;
 
 use stridewise_kernels::dtype::{DType, facts};
-use stridewise_kernels::function::Function;
+use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::registry::{Operation, Row};
+use stridewise_kernels::special::derivatives::{GAMMA_DENSITY, IGAMMA_BY_A, ZETA_BY_X};
 
 use super::{ratio, times};
 use crate::expr::Expr;
@@ -80,6 +81,10 @@ impl<'a> Step<'a> {
         let x = x.clip(-64, 64);
         let square = x.square();
         (&square * -scale).exp() * x.fma(&x, -square).fma(-scale, 1)
+    }
+
+    fn special(&self, derivative: &'static ForFloats) -> Expr<'a> {
+        Expr::function(derivative.function(facts(self.dtype).working), self.args.clone())
     }
 
     /// The derivative by the operand at `place`. None stands for zero.
@@ -157,9 +162,22 @@ impl<'a> Step<'a> {
             (Xlogy, _) => x.equal(0).select(0, x / positive(y)),
             (Xlog1py, 0) => self.quick(Log1p, [y.clone()]),
             (Xlog1py, _) => ratio(x, y + 1),
-            (Zeta, 0) => todo!(),
+            (Zeta, 0) => self.special(&ZETA_BY_X),
             (Zeta, _) => -x * (x + 1).zeta(y),
-            (Igamma | Igammac | Lgamma, _) => todo!(),
+            (Igamma, _) => self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][place]),
+            (Igammac, _) => -self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][place]),
+            (Lgamma, _) => x.digamma(),
+            (Digamma, _) => Expr::from(2).zeta(x),
+            (Exp2, _) => r * std::f64::consts::LN_2,
+            (Erfinv, _) => r.square().exp() / FRAC_2_SQRT_PI,
+            (Relu, _) => x.greater(0),
+            (Softplus, _) => self.quick(Sigmoid, [x.clone()]),
+            (Silu, _) => x.sigmoid() * (times(&(-x).sigmoid(), x) + 1),
+            (Gelu, _) => {
+                x.abs().less(1e-20).select(0.5, r / x)
+                    + x * self.bell(x, 0.5) * 0.398_942_280_401_432_7
+            }
+            (GeluTanh, _) => todo!(),
         })
     }
 }
