@@ -44,6 +44,17 @@ def numpy_times(threads: int) -> dict[str, float]:
         result *= x[band]
         result += y[band]
 
+    def softmax(band: slice) -> None:
+        result = np.subtract(x[band], x[band].max(1, keepdims=True), out=out[band])
+        np.exp(result, out=result)
+        result /= result.sum(1, keepdims=True)
+
+    def layer_norm(band: slice) -> None:
+        result = np.subtract(x[band], x[band].mean(1, keepdims=True), out=out[band])
+        result /= np.sqrt(np.vecdot(result, result) / SIDE + 1e-5)[:, None]
+        result *= y[0]
+        result += y[0]
+
     workloads: dict[str, Callable[[slice], object]] = {
         "add": lambda band: np.add(x[band], y[band], out=out[band]),
         "add_row": lambda band: np.add(x[band], y[0], out=out[band]),
@@ -53,6 +64,10 @@ def numpy_times(threads: int) -> dict[str, float]:
         "gaussian": lambda band: np.random.default_rng(band.start).standard_normal(
             dtype=np.float32, out=out[band]
         ),
+        "sum_rows": lambda band: x[band].sum(1),
+        "sum_columns": lambda band: x[band].sum(0),
+        "softmax": softmax,
+        "layer_norm": layer_norm,
     }
     bands = [slice(SIDE * k // threads, SIDE * (k + 1) // threads) for k in range(threads)]
     with ThreadPoolExecutor(threads) as pool:

@@ -1,10 +1,11 @@
 //! Prints, as JSON, the milliseconds that stridewise and the Rust peers take on each workload.
-//! `peers.py` runs this and adds NumPy. All write into a ready output, except candle, which cannot.
+//! `peers.py` runs this and adds NumPy. All write large results into a ready output, except candle,
+//! which cannot.
 
 use std::hint::black_box;
 use std::time::Instant;
 
-use ndarray::{Array1, Array2, Axis, Zip};
+use ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, Axis, Zip};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
@@ -34,6 +35,24 @@ fn operand(low: f32, high: f32, rng: &mut SmallRng) -> (Tensor, Array2<f32>, can
     )
 }
 
+fn softmax(mut out: ArrayViewMut1<f32>, x: ArrayView1<f32>) {
+    let peak = x.fold(f32::NEG_INFINITY, |peak, &x| peak.max(x));
+    out.zip_mut_with(&x, |out, x| *out = (x - peak).exp());
+    out *= out.sum().recip();
+}
+
+fn layer_norm(
+    mut out: ArrayViewMut1<f32>,
+    x: ArrayView1<f32>,
+    weight: &Array1<f32>,
+    bias: &Array1<f32>,
+) {
+    let mean = x.sum() / SIDE as f32;
+    out.zip_mut_with(&x, |out, x| *out = x - mean);
+    let scale = (out.dot(&out) / SIDE as f32 + 1e-5).sqrt().recip();
+    Zip::from(out).and(weight).and(bias).for_each(|out, w, b| *out = *out * scale * w + b);
+}
+
 fn main() {
     let mut rng = SmallRng::seed_from_u64(0);
     let [(x, xa, xc), (y, ya, yc), (z, za, zc)] = [(); 3].map(|()| operand(0.5, 3.5, &mut rng));
@@ -43,6 +62,7 @@ fn main() {
     let mut out = Tensor::zeros([SIDE, SIDE], DType::F32, &Device::cpu()).unwrap();
     let mut array = Array2::<f32>::ones((SIDE, SIDE));
     let gaussian = Fill::gaussian(0.0, 1.0, Generator::new(0).next_key());
+    let band = SIDE.div_ceil(rayon::current_num_threads());
     let zeta = |s: f32, q: f32| spec_math::cephes64::zeta(s.into(), q.into()) as f32;
 
     let times = json!({
@@ -85,6 +105,29 @@ fn main() {
                     row.map_inplace(|out| *out = rng.sample(rand_distr::StandardNormal));
                 })),
             "candle": median_ms(|| xc.randn_like(0.0, 1.0).unwrap()),
+        },
+        "sum_rows": {
+            "stridewise": median_ms(|| x.sum(1).eval().unwrap()),
+            "ndarray": median_ms(|| Zip::from(xa.rows()).par_map_collect(|row| row.sum())),
+            "candle": median_ms(|| xc.sum(1).unwrap()),
+        },
+        "sum_columns": {
+            "stridewise": median_ms(|| x.sum(0).eval().unwrap()),
+            "ndarray": median_ms(|| xa.axis_chunks_iter(Axis(0), band).into_par_iter()
+                .map(|rows| rows.sum_axis(Axis(0))).reduce_with(|a, b| a + b)),
+            "candle": median_ms(|| xc.sum(0).unwrap()),
+        },
+        "softmax": {
+            "stridewise": median_ms(|| out.assign(x.softmax(1)).unwrap()),
+            "ndarray": median_ms(|| Zip::from(array.rows_mut()).and(xa.rows())
+                .par_for_each(softmax)),
+            "candle": median_ms(|| candle_nn::ops::softmax_last_dim(&xc).unwrap()),
+        },
+        "layer_norm": {
+            "stridewise": median_ms(|| out.assign(x.layer_norm(1, &row, &row, 1e-5)).unwrap()),
+            "ndarray": median_ms(|| Zip::from(array.rows_mut()).and(xa.rows())
+                .par_for_each(|out, x| layer_norm(out, x, &row_a, &row_a))),
+            "candle": median_ms(|| candle_nn::ops::layer_norm(&xc, &row_c, &row_c, 1e-5).unwrap()),
         },
     });
     println!("{times}");
