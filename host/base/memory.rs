@@ -2,6 +2,9 @@
 
 use super::error::{Result, error};
 
+/// The unit in which a GPU writes memory. To write a part of one, it must first read it.
+pub(crate) const SECTOR_BYTES: usize = 32;
+
 /// An empty vector with room for `len` values.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();

@@ -4,6 +4,7 @@ use stridewise_kernels::dtype::{DType, kind_of};
 
 use super::assign::write;
 use super::lower::Bindings;
+use super::weave::Weave;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Layout, Shape};
 use crate::expr::Expr;
@@ -45,6 +46,9 @@ pub fn concat<'a>(
         shape[axis] = shape[axis].saturating_add(own[axis]);
     }
     let mut joined = room_for("concat", &parts, &shape)?;
+    if let Some(weave) = Weave::of(&parts, &joined, axis) {
+        return weave.write("concat", &mut joined).map(|()| joined);
+    }
     parts.iter().try_fold(joined.view_mut(), |rest, part| {
         let (place, rest) = rest.split_at(axis, part.shape()?[axis])?;
         put("concat", place, part).map(|()| rest)
@@ -67,6 +71,9 @@ pub fn stack<'a>(
     let mut shape = Shape::from_slice(first);
     shape.insert(axis, parts.len());
     let mut joined = room_for("stack", &parts, &shape)?;
+    if let Some(weave) = Weave::of(&parts, &joined, axis) {
+        return weave.write("stack", &mut joined).map(|()| joined);
+    }
     for (place, part) in parts.iter().enumerate() {
         put("stack", joined.view_mut().index(axis, place)?, part)?;
     }

@@ -14,3 +14,4 @@ mod steps;
 mod transfer;
 pub(crate) mod update;
 mod verify;
+mod weave;

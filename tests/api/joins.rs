@@ -11,6 +11,7 @@ use crate::views::counting_array;
 
 on_every_device!(
     views_and_expressions_are_joined_on_every_axis,
+    many_short_rows_are_joined,
     parts_promote,
     borders_follow_their_rule,
     rolls_wrap_any_shift,
@@ -33,6 +34,31 @@ fn views_and_expressions_are_joined_on_every_axis(device: &Device) -> Outcome {
     }
     let transposed = concat(1, x.transpose(0, 1)?.chunks(1, 2)?)?;
     assert_eq!(to_array::<i32>(&transposed)?, array.t());
+    Ok(())
+}
+
+/// Large enough for a GPU to weave the parts in one kernel, or to peel the ends off their rows.
+fn many_short_rows_are_joined(device: &Device) -> Outcome {
+    let cases = [(&[3, 1][..], 1 << 20), (&[70, 1, 33, 2], 1 << 20), (&[2101, 2107], 9 << 20)];
+    for (widths, len) in cases {
+        let rows = len / widths.iter().sum::<usize>() + 1;
+        // Each part starts at another alignment.
+        let all = counting(&[rows * widths.iter().sum::<usize>()], device)?;
+        let array = counting_array(all.shape());
+        let (mut start, mut parts, mut expected) = (0, Vec::new(), Vec::new());
+        for &width in widths {
+            let range = start..start + rows * width;
+            start = range.end;
+            parts.push(all.slice(0, range.clone())?.reshape([rows, width])?);
+            let part = array.slice_axis(Axis(0), range.into());
+            expected.push(part.into_shape_with_order((rows, width)).unwrap().into_dyn());
+        }
+        let joined = to_array::<i32>(&concat(1, parts)?)?;
+        assert!(joined == ndarray::concatenate(Axis(1), &expected).unwrap(), "{widths:?}");
+    }
+    let (planes, array) = (counting(&[3, 700, 500], device)?, counting_array(&[3, 700, 500]));
+    let pixels = stack(2, [planes.index(0, 0)?, planes.index(0, 1)?, planes.index(0, 2)?])?;
+    assert!(to_array::<i32>(&pixels)? == array.permuted_axes(vec![1, 2, 0]));
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 //! on an H100.
 
 use super::recipe::{Axes, Form, Recipe, Span, Sweep, VECTOR_BYTES, head};
+use crate::base::memory::SECTOR_BYTES;
 use crate::job::graph::{Graph, Input};
 use crate::job::walk::Walk;
 
@@ -30,7 +31,7 @@ pub(super) fn peeled(walk: &Walk) -> Option<Vec<Walk>> {
     const MIN_ROW_BYTES: usize = 512;
     const MIN_BYTES: usize = 16 << 20;
     let (output, row_len) = (&walk.operands[0], walk.sizes[0]);
-    let lanes = VECTOR_BYTES / output.width;
+    let lanes = SECTOR_BYTES / output.width;
     let are_alike = output.strides[0] == output.width as i64
         && output.strides[1..].iter().all(|&stride| stride % VECTOR_BYTES as i64 == 0);
     let is_large =
@@ -38,10 +39,12 @@ pub(super) fn peeled(walk: &Walk) -> Option<Vec<Walk>> {
     if !are_alike || !is_large || walk.is_dense(output, 0..walk.rank()) {
         return None;
     }
-    let start = output.address.wrapping_neg() as usize % VECTOR_BYTES / output.width;
+    let start = output.address.wrapping_neg() as usize % SECTOR_BYTES / output.width;
     let end = row_len - (row_len - start) % lanes;
     let parts = [0..start, start..end, end..row_len].into_iter().filter(|part| !part.is_empty());
-    (end - start < row_len).then(|| parts.map(|part| walk.slice(0, part).simplified()).collect())
+    let is_aligned = |bytes: usize| bytes.is_multiple_of(VECTOR_BYTES);
+    let is_misaligned = !is_aligned(output.address as usize) || !is_aligned(row_len * output.width);
+    is_misaligned.then(|| parts.map(|part| walk.slice(0, part).simplified()).collect())
 }
 
 pub(super) fn power_of_two_below(value: usize) -> usize {
@@ -88,12 +91,17 @@ impl Tuner<'_> {
     }
 
     fn unroll(&self, lanes: usize) -> usize {
-        let (walk, mut loaded) = (self.walk, 0);
+        let (walk, mut loaded) = (self.walk, 0.0);
         for (operand, input) in self.inputs() {
-            if matches!(input, Input::Memory(_)) && !walk.operands[operand].strides.contains(&0) {
-                loaded += input.width();
+            let operand = &walk.operands[operand];
+            if matches!(input, Input::Memory(_)) && !operand.strides.contains(&0) {
+                // Rows that overlap come from the cache, but for what is new in them.
+                let extent = operand.extent(&walk.sizes);
+                let share = (extent.end - extent.start) as f64 / walk.len() as f64;
+                loaded += share.min(input.width() as f64);
             }
         }
+        let loaded = loaded.round() as usize;
         let (bytes, width) = if loaded == 0 {
             (BYTES_WRITTEN, walk.operands[0].width)
         } else {
