@@ -170,9 +170,7 @@ impl Reduction {
         let views: Vec<_> = tensors.iter().map(Tensor::view).collect();
         let ms = median_ms(device, 15, || (self.formula)(&views).map(drop))?;
         let results = (self.formula)(&views)?;
-        if std::env::var_os("NOCHECK").is_none() {
-            self.check(&views, &results)?;
-        }
+        self.check(&views, &results)?;
         Ok((ms, tensors.iter().chain(&results).map(|tensor| bytes(&tensor.view())).sum()))
     }
 

@@ -11,6 +11,10 @@ use super::tree::{Tree, constant, is_zero};
 use crate::job::fold::{Fold, State};
 use crate::job::graph::{Graph, Value, Work};
 
+/// Threads on a multiprocessor that suffice for a lean kernel with plain vector loads. Aiming for
+/// more, the compiler saves registers by putting off loads.
+const LEAN_THREADS: usize = 512;
+
 pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
     let (mut code, teams) = (Builder::default(), folding.teams);
     let holes = [false, true].map(|is_checked| match folding.holes[usize::from(is_checked)] {
@@ -23,7 +27,14 @@ pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
         [has_whole, _] => Arg::Constant(if has_whole { u32::MAX.into() } else { 0 }),
     };
     let args = [count, multiplier, shift, usize::from(teams.is_along).into(), whole_chunks];
-    code.finish(Part::FoldLoop, &args, holes, teams.shared_bytes(&recipe.graph), teams.threads())
+    let (shared_bytes, threads) = (teams.shared_bytes(&recipe.graph), teams.threads());
+    let is_plain = teams.lanes > 1
+        && !folding.is_ragged
+        && folding.sweep.accesses.iter().all(|access| access.is_linear == [true; 2]);
+    Kernel {
+        resident_blocks: (folding.is_lean && is_plain).then(|| (LEAN_THREADS / threads).max(1)),
+        ..code.finish(Part::FoldLoop, &args, holes, shared_bytes, threads)
+    }
 }
 
 /// An index, which is that of some real element even where the place is past the end.

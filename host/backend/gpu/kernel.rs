@@ -16,6 +16,8 @@ pub(crate) struct Kernel {
     pub shared_bytes: usize,
     /// In a block.
     pub threads: usize,
+    /// The blocks that a multiprocessor must have registers for, or else the compiler's choice.
+    pub resident_blocks: Option<usize>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -178,7 +180,7 @@ impl Builder {
         threads: usize,
     ) -> Kernel {
         let entry = Call { callee: Callee::Part(entry), args: args.into() };
-        Kernel { entry, holes, params: self.params, shared_bytes, threads }
+        Kernel { entry, holes, params: self.params, shared_bytes, threads, resident_blocks: None }
     }
 
     /// Ends a hole, and starts the next.

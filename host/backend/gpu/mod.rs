@@ -100,8 +100,10 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
                 self.fold(teams, graph.clone(), scalars, low)?;
                 return self.fold(teams, graph, scalars, high);
             }
-            let mut recipe =
-                Some(Recipe { graph, form: Form::Folding(Box::new(Folding::new(teams, &grid))) });
+            let mut recipe = Some(Recipe {
+                form: Form::Folding(Box::new(Folding::new(teams, &graph, &grid))),
+                graph,
+            });
             for start in (0..row_len).step_by(WINDOW) {
                 let end = row_len.min(start + WINDOW);
                 let recipe = if end < row_len { recipe.clone() } else { recipe.take() };

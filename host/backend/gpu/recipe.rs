@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::job::graph::{Graph, Input};
+use crate::job::graph::{Graph, Input, Step, Work};
 use crate::job::grid::Grid;
 use crate::job::walk::{Operand, Walk};
 
@@ -36,6 +36,8 @@ pub(crate) struct Folding {
     pub is_ragged: bool,
     /// Whether a row has several chunks.
     pub is_chunked: bool,
+    /// See [`is_lean`].
+    pub is_lean: bool,
 }
 
 /// How a block's threads share its rows. A *team* is the threads that fold the same rows.
@@ -215,8 +217,16 @@ impl Teams {
     }
 }
 
+/// Whether a job only loads and folds. Stores and rare paths hold on to registers.
+pub(super) fn is_lean(graph: &Graph, grid: &Grid) -> bool {
+    let has_rare_path =
+        |step: &Step| matches!(step.work, Work::Call(function) if function.patch.is_some());
+    grid.walk.operands[..graph.outputs.len()].iter().all(|output| grid.is_per_row(output))
+        && !graph.steps.iter().any(has_rare_path)
+}
+
 impl Folding {
-    pub(super) fn new(teams: Teams, grid: &Grid) -> Self {
+    pub(super) fn new(teams: Teams, graph: &Graph, grid: &Grid) -> Self {
         let (len, chunk) = (grid.row_len(), teams.chunk());
         let is_ragged = !len.is_multiple_of(teams.spread()[0]);
         // Checks that come once for each long vector are not worth a second copy of the code.
@@ -228,6 +238,7 @@ impl Folding {
             holes: [len >= chunk && !(is_checked && are_checks_cheap), is_checked],
             is_ragged,
             is_chunked: len > chunk,
+            is_lean: is_lean(graph, grid),
         }
     }
 }

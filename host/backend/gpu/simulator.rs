@@ -31,20 +31,6 @@ impl Launcher for Simulator {
 
     unsafe fn launch(&self, recipe: Recipe, launch: Launch<'_>, action: Action) -> Result<()> {
         let kernel = compose(&recipe);
-        #[cfg(feature = "cuda")] // DUMP
-        if let Ok(name) = std::env::var("DUMP") {
-            {
-                let f =
-                    if let super::Form::Folding(f) = &recipe.form { Some(f.teams) } else { None };
-                let text = super::ptx::splice(&kernel, super::ptx::Architecture::Sm80).text;
-                let file = format!("/tmp/x/{name}-{}.ptx", launch.blocks);
-                if !std::path::Path::new(&file).exists() {
-                    println!("{name} {} {:?}", launch.blocks, f);
-                    std::fs::write(file, text).unwrap();
-                }
-            }
-            return Ok(());
-        } // DUMP
         assert!(kernel.params.len() <= 512 && kernel.shared_bytes <= 48 << 10, "{recipe:?}");
         if action == Action::CompileOnly {
             return Ok(());

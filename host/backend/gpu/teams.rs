@@ -1,25 +1,24 @@
 //! Chooses how threads share rows. Any choice gives the same results; these were the quickest on
 //! an H100.
 
-use super::recipe::{Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP};
+use super::recipe::{Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP, is_lean};
 use super::tuning::power_of_two_below;
-use crate::job::graph::{Graph, Input, Step, Work};
+use crate::job::graph::{Graph, Input};
 use crate::job::grid::Grid;
 
 const MAX_THREADS: usize = 1024;
 const MAX_SHARED_BYTES: usize = 48 << 10;
 /// The elements that a thread holds, when it must keep them to go over its row again.
 const HELD: usize = 32;
+/// The bytes that a thread should load at once, and the most that its registers can take.
+const BYTES_IN_FLIGHT: usize = 128;
+const MAX_BYTES_HELD: usize = 256;
 /// Instructions of arithmetic in a kernel: what is worth compiling, and what saves a pass.
 const MAX_WEIGHT: usize = 3200;
 const MAX_WEIGHT_FOR_ONE_PASS: usize = 12_800;
 /// Up to this many blocks all run at once, so that one launch matters more than their size.
 const FEW_BLOCKS: usize = 128;
 const LINE_BYTES: usize = 128;
-
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
 
 pub(super) fn for_rows(graph: &Graph, grid: &Grid) -> Option<Teams> {
     let planner = Planner::new(graph, grid);
@@ -46,11 +45,7 @@ pub(super) fn for_chunks(graph: &Graph, grid: &Grid, limit: usize) -> Option<Tea
 /// `depth`, or half of it if that leaves clearly less idle when `side_by_side` threads take `len`.
 fn fitted(depth: usize, side_by_side: usize, len: usize) -> usize {
     let covered = |depth: usize| len.next_multiple_of(depth * side_by_side);
-    if depth >= 4 && knob("FI", 1) == 1 && 10 * covered(depth / 2) < 9 * covered(depth) {
-        depth / 2
-    } else {
-        depth
-    }
+    if depth >= 4 && 10 * covered(depth / 2) < 9 * covered(depth) { depth / 2 } else { depth }
 }
 
 struct Planner<'a> {
@@ -76,16 +71,9 @@ impl<'a> Planner<'a> {
             inputs.filter(|(input, operand)| input.is_memory() && is_whole(&operand.strides));
         let loaded = loaded.map(|(_, operand)| operand.width).sum::<usize>().max(1);
         let (weight, is_revisited) = (super::weight(graph).max(1), grid.is_revisited(graph));
-        // Stores and rare paths hold on to registers, so that further copies cost occupancy.
-        let has_rare_path =
-            |step: &Step| matches!(step.work, Work::Call(function) if function.patch.is_some());
-        let is_lean =
-            grid.walk.operands[..graph.outputs.len()].iter().all(|output| grid.is_per_row(output))
-                && !graph.steps.iter().any(has_rare_path);
-        let copies = if is_lean { 2 * MAX_WEIGHT } else { MAX_WEIGHT } / weight;
-        let most = if is_revisited { knob("HE", HELD) } else { knob("FE", 64) };
-        let in_flight = if is_revisited { knob("HB", 128) } else { knob("FB", 128) };
-        let elements = power_of_two_below((in_flight / loaded).min(copies).min(most));
+        let copies = if is_lean(graph, grid) { 2 * MAX_WEIGHT } else { MAX_WEIGHT } / weight;
+        let most = if is_revisited { HELD } else { 2 * HELD };
+        let elements = power_of_two_below((BYTES_IN_FLIGHT / loaded).min(copies).min(most));
         Self { graph, grid, is_revisited, weight, copies, loaded, elements }
     }
 
@@ -105,8 +93,8 @@ impl<'a> Planner<'a> {
     }
 
     fn elements_across(&self) -> usize {
-        let most = if self.is_revisited { HELD } else { knob("AE", 128) };
-        power_of_two_below((knob("AB", 256) / self.loaded).min(self.copies).min(most))
+        let most = if self.is_revisited { HELD } else { 4 * HELD };
+        power_of_two_below((MAX_BYTES_HELD / self.loaded).min(self.copies).min(most))
     }
 
     /// The widest vector that every output takes whole. With `may_straddle`, a row may end in one.
@@ -125,7 +113,7 @@ impl<'a> Planner<'a> {
             .filter(|&place| operands[place].strides[axes.start] != 0 && !is_index(place));
         let widest = moving.map(|place| operands[place].width).max().unwrap_or(4);
         let mut lanes = (VECTOR_BYTES / widest).min(self.elements);
-        if !may_straddle || axes.len() > 1 || knob("ST", 1) == 0 {
+        if !may_straddle || axes.len() > 1 {
             lanes = lanes.min(1 << grid.walk.sizes[axes.start].trailing_zeros());
         }
         let leader = &operands[grid.leader];
@@ -134,7 +122,7 @@ impl<'a> Planner<'a> {
         }
         if !is_along {
             // Each lane has a state of its own to exchange, which several elements must pay for.
-            lanes = lanes.min(8).min((self.elements_across() / knob("XD", 4)).max(1));
+            lanes = lanes.min(8).min((self.elements_across() / 4).max(1));
         }
         let stores = || (0..graph.outputs.len()).filter(is_full);
         while lanes > 1 && stores().next().is_some() {
@@ -153,11 +141,11 @@ impl<'a> Planner<'a> {
         let (len, width) = (grid.row_len(), grid.walk.operands[grid.leader].width);
         if grid.is_along {
             let is_short = len < 8 && len * width < VECTOR_BYTES && !len.is_power_of_two();
-            return (is_short && !self.is_revisited && len <= self.most_elements(256))
+            return (is_short && !self.is_revisited && len <= self.most_elements(MAX_BYTES_HELD))
                 .then(|| self.alone(len, 1));
         }
         let most = if self.is_revisited {
-            self.most_elements(knob("OB", 256))
+            self.most_elements(MAX_BYTES_HELD)
         } else {
             self.elements_across()
         };
@@ -188,8 +176,10 @@ impl<'a> Planner<'a> {
         let most_threads = if self.is_revisited || is_few { MAX_THREADS } else { 2 * THREADS };
         let usual = self.elements.min(HELD * lanes);
         let most = match (self.is_revisited, is_few) {
-            (true, _) => self.most_elements(128),
-            (false, true) => power_of_two_below((256 / self.loaded).min(self.copies)).max(usual),
+            (true, _) => self.most_elements(BYTES_IN_FLIGHT),
+            (false, true) => {
+                power_of_two_below((MAX_BYTES_HELD / self.loaded).min(self.copies)).max(usual)
+            }
             (false, false) => usual,
         }
         .min(HELD * lanes);
@@ -215,14 +205,10 @@ impl<'a> Planner<'a> {
         // Fewer members need fewer shuffles, but each load should cover a good part of a line.
         let width = self.grid.walk.operands[self.grid.leader].width;
         let side_by_side =
-            (knob("SB", LINE_BYTES) / (lanes * width)).clamp(1, 8).min(power_of_two_below(vectors));
+            (LINE_BYTES / (lanes * width)).clamp(1, 8).min(power_of_two_below(vectors));
         let members = vectors.div_ceil(depth).next_power_of_two().max(side_by_side);
         let depth = vectors.div_ceil(members);
-        let count = self
-            .grid
-            .rows()
-            .next_power_of_two()
-            .clamp(WARP / members, knob("BT", THREADS) / members);
+        let count = self.grid.rows().next_power_of_two().clamp(WARP / members, THREADS / members);
         Teams {
             count,
             members,
@@ -236,9 +222,7 @@ impl<'a> Planner<'a> {
         let len = self.grid.row_len();
         // Narrower vectors leave room for more of a row, but are worth it only to save a pass.
         let tries = if self.is_revisited { usize::MAX } else { 1 };
-        self.choices_across(len, knob("RT", 2 * THREADS))
-            .take(tries)
-            .find(|teams| teams.chunk() >= len)
+        self.choices_across(len, 2 * THREADS).take(tries).find(|teams| teams.chunk() >= len)
     }
 
     /// From the widest vectors to the narrowest.
@@ -253,7 +237,7 @@ impl<'a> Planner<'a> {
         let vectors = self.grid.rows() / lanes;
         let width = self.grid.walk.operands[self.grid.leader].width;
         let side_by_side =
-            (knob("XB", 256) / (lanes * width)).clamp(1, WARP).min(vectors.next_power_of_two());
+            (2 * LINE_BYTES / (lanes * width)).clamp(1, WARP).min(vectors.next_power_of_two());
         let mut depth =
             (self.elements_across() / lanes).clamp(1, HELD).min(len.next_power_of_two());
         if len < 8 * depth {
@@ -266,8 +250,7 @@ impl<'a> Planner<'a> {
             depth /= 2;
         }
         let wanted = len.div_ceil(depth).min(most_threads / side_by_side);
-        let count =
-            vectors.next_power_of_two().min(power_of_two_below(knob("XT", THREADS) / wanted));
+        let count = vectors.next_power_of_two().min(power_of_two_below(THREADS / wanted));
         let count = count.max(side_by_side).max(WARP / wanted.next_power_of_two());
         let members = wanted.next_multiple_of((WARP / count).max(1));
         let blocks = vectors / count * self.grid.row_len().div_ceil(members * depth);

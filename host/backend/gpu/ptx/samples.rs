@@ -94,5 +94,8 @@ fn folding() -> Recipe {
     };
     let grid = Grid::new(&job);
     let teams = teams::for_rows(&job.graph, &grid).unwrap();
-    Recipe { graph: job.graph, form: Form::Folding(Box::new(Folding::new(teams, &grid))) }
+    Recipe {
+        form: Form::Folding(Box::new(Folding::new(teams, &job.graph, &grid))),
+        graph: job.graph,
+    }
 }

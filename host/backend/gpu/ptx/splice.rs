@@ -39,10 +39,7 @@ pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
     text.extend(splicer.needs.iter().map(|support| support.definition));
     let (entry, bytes, threads) = (entry_name(kernel), 8 * kernel.params.len(), kernel.threads);
     text += &format!(".visible .entry {entry}(.param .align 8 .b8 args[{bytes}])\n");
-    if let (Ok(t), true) = (std::env::var("MT"), entry.contains("Fold")) {
-        text +=
-            &format!(".minnctapersm {}\n", (t.parse::<usize>().unwrap() / threads).clamp(1, 32));
-    } // knob
+    text.extend(kernel.resident_blocks.map(|blocks| format!(".minnctapersm {blocks}\n")));
     text += &format!(".maxntid {threads}, 1, 1\n{{\n.reg .b32 %hole;\n");
     for (slot, bits) in splicer.params {
         let register = format!("%arg{slot}_{bits}");
