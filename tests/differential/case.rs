@@ -5,6 +5,7 @@ use std::fmt;
 use stridewise::{Axes, DType, Expr, Fill, Op, ops};
 
 use crate::data::Data;
+use crate::gathers::Gather;
 use crate::operations::value::Value;
 use crate::placement::Placement;
 use crate::reductions::{EPSILON, Reduction};
@@ -50,6 +51,10 @@ pub enum Step {
     Reduce(Reduction, Over, Vec<Operand>),
     /// To the node's own shape.
     SumTo(usize),
+    /// Of an input, at indices.
+    Gather(Gather, [usize; 2]),
+    /// Of logits and labels, with the label to ignore.
+    CrossEntropy([usize; 2], Option<i64>),
 }
 
 #[derive(Clone, Debug)]
@@ -112,13 +117,14 @@ impl Scalar {
 
 impl Step {
     pub fn reduces(&self) -> bool {
-        matches!(self, Self::Reduce(..) | Self::SumTo(_))
+        matches!(self, Self::Reduce(..) | Self::SumTo(_) | Self::CrossEntropy(..))
     }
 
     pub fn operands_mut(&mut self) -> Vec<&mut usize> {
         match self {
             Self::Input(_) | Self::Old(_) | Self::Fill(_) => Vec::new(),
             Self::Cast(node) | Self::Choose(node, _) | Self::SumTo(node) => vec![node],
+            Self::Gather(_, nodes) | Self::CrossEntropy(nodes, _) => nodes.iter_mut().collect(),
             Self::Apply(_, operands) | Self::Reduce(_, _, operands) => {
                 Vec::from_iter(operands.iter_mut().filter_map(|operand| match operand {
                     Operand::Node(node) => Some(node),
@@ -159,6 +165,10 @@ impl Node {
                 }
             }
             Step::SumTo(from) => node(from).sum_to(&self.shape),
+            Step::Gather(gather, [table, indices]) => gather.of(node(table), node(indices)),
+            Step::CrossEntropy([x, labels], ignored) => {
+                node(x).cross_entropy(node(labels), ignored)
+            }
             Step::Choose(condition, [x, y]) => {
                 ops::select(node(condition), scalar(x), scalar(y)).cast(self.dtype)
             }
@@ -212,6 +222,12 @@ impl fmt::Display for Case {
                     format!("{reduction:?}({}) {over:?}", list(operands))
                 }
                 Step::SumTo(from) => format!("sum_to(n{from})"),
+                Step::Gather(gather, [table, indices]) => {
+                    format!("{gather:?} of n{table} at n{indices}")
+                }
+                Step::CrossEntropy([x, labels], ignored) => {
+                    format!("cross_entropy(n{x}, n{labels}, {ignored:?})")
+                }
                 Step::Choose(condition, [x, y]) => {
                     format!("cast(select(n{condition}, {x:?}, {y:?}))")
                 }

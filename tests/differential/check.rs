@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use stridewise::{Device, Result, Tensor};
 
-use crate::case::{Case, Output};
+use crate::case::{Case, Output, Step};
 use crate::operations::value::{Value, values};
 use crate::placement::broadcast_places;
 use crate::{fused, reference};
@@ -80,9 +80,10 @@ fn difference(
     while let Some(node) = needed.pop_last() {
         let source = broadcast_places(steps[node].shape(), shape)[element];
         write!(text, " n{node}={}", show(values(&steps[node])?[source])).unwrap();
-        // No single element stands behind a reduction's.
+        // No single element stands behind a reduction's, and a gather's lies elsewhere.
         let step = &case.nodes[node].step;
-        needed.extend(step.operands().into_iter().filter(|_| !step.reduces()));
+        let is_element_wise = !step.reduces() && !matches!(step, Step::Gather(..));
+        needed.extend(step.operands().into_iter().filter(|_| is_element_wise));
     }
     Ok(Some(text))
 }

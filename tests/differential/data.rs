@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use stridewise::DType;
 
+use crate::gathers::indices;
 use crate::operations::inputs::{edges, random};
 use crate::operations::value::Value;
 
@@ -18,6 +19,8 @@ pub enum Data {
     /// For reductions, where one NaN or huge value would hide the rest of its row: values near 1
     /// in size, or a constant, with a few edge values at most.
     Tame(u64),
+    /// From this seed, for an axis of this size.
+    Indices(u64, usize),
     /// A column of a table with `EDGE_ROWS` rows. Any three columns hold every triple of the first
     /// `TRIPLED` edge values, and any two every pair of them all.
     Edges(usize),
@@ -55,6 +58,7 @@ impl Data {
                 }
                 values
             }
+            Self::Indices(seed, size) => indices(&mut Rng::with_seed(seed), dtype, size, len),
             Self::Edges(column) => {
                 assert!(edges.len() <= if dtype.is_float() { PAIRED } else { TRIPLED });
                 let edges: [Value; PAIRED] = std::array::from_fn(|i| edges[i % edges.len()]);

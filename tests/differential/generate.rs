@@ -1,5 +1,7 @@
 //! Draws a case from a seed.
 
+mod indexing;
+
 use fastrand::Rng;
 use stridewise::{DType, Device, Fill, Generator, Op, Tensor};
 
@@ -130,12 +132,17 @@ impl Drawer {
                 *old = Some(self.push(Node { step: Step::Old(output), dtype, shape }));
             }
         }
-        self.input(shape.clone());
+        let first = self.nodes.len();
+        _ = if self.chance(0.08) {
+            self.gathered(shape.clone())
+        } else {
+            self.input(shape.clone())
+        };
         let steps = match self.chance(0.04) {
             true => self.rng.usize(8..if reduces { 12 } else { 30 }),
             false => self.rng.usize(1..if reduces { 5 } else { 7 }),
         };
-        let end = self.nodes.len() + steps + count;
+        let end = (first + 1 + steps + count).max(self.nodes.len() + usize::from(reduces));
         while self.nodes.len() < end {
             self.try_step();
         }
@@ -231,7 +238,7 @@ impl Drawer {
                 return self.push(Node { step: Step::Fill(fill), dtype, shape });
             }
         }
-        self.input(shape)
+        if self.chance(0.06) { self.gathered(shape) } else { self.input(shape) }
     }
 
     fn fill(&mut self, shape: &[usize]) -> Fill {
@@ -313,6 +320,8 @@ impl Drawer {
         let made = if self.usual_axes.is_some() && self.chance(if has_reduced { 0.15 } else { 0.5 })
         {
             self.reduce(from)
+        } else if self.chance(if self.is_place(from) { 0.5 } else { 0.03 }) {
+            self.gather_at(from)
         } else if self.chance(if is_bool { 0.4 } else { 0.12 }) {
             let dtype =
                 if self.rng.bool() { self.dtype() } else { *self.rng.choice(DType::ALL).unwrap() };
@@ -348,6 +357,10 @@ impl Drawer {
             let mut shape = reduced(&shape, &axes, true);
             shape.drain(..shape.iter().take_while(|&&size| size == 1 && !are_kept).count());
             return self.push_if_taken(Node { step: Step::SumTo(from), dtype, shape });
+        }
+
+        if axes.last().is_some_and(|last| last + 1 == shape.len()) && self.chance(0.06) {
+            return self.cross_entropy(from);
         }
 
         let reduction = self.reduction();

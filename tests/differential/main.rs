@@ -43,6 +43,8 @@ mod operations {
     mod wide;
 }
 
+#[path = "../api/gathers/reference.rs"]
+mod gathers;
 #[path = "../api/reductions/table.rs"]
 mod reductions;
 

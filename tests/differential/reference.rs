@@ -3,6 +3,7 @@
 use stridewise::{DType, Device, Expr, Result, Tensor};
 
 use crate::case::{Buffer, Case, Node, Output, Scalar, Step};
+use crate::gathers::Array;
 use crate::operations::value::{Value, tensor, values};
 use crate::placement::broadcast_places;
 
@@ -19,7 +20,11 @@ pub fn steps(case: &Case) -> Result<Vec<Tensor>> {
             Step::Fill(_) | Step::Cast(_) | Step::Apply(..) | Step::Choose(..) => node
                 .expr(|operand| broadcast(&done[operand], shape), Scalar::expr)
                 .eval_on(&Device::cpu())?,
-            Step::Reduce(..) | Step::SumTo(_) => {
+            &Step::Gather(how, [table, indices]) => {
+                let [table, indices] = [table, indices].map(|operand| Array::of(&done[operand]));
+                how.expected(&table?, &indices?).on(&Device::cpu())?
+            }
+            Step::Reduce(..) | Step::SumTo(_) | Step::CrossEntropy(..) => {
                 node.expr(|operand| (&done[operand]).into(), Scalar::expr).eval_on(&Device::cpu())?
             }
         };
