@@ -13,6 +13,7 @@ mod fills;
 mod foreign;
 mod host_memory;
 mod joins;
+mod gathers;
 mod layouts;
 mod ndarray_views;
 mod operations;

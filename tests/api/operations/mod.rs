@@ -8,7 +8,7 @@ mod compiler_faults;
 mod docs;
 mod faults;
 mod float_reference;
-mod inputs;
+pub mod inputs;
 mod integer_reference;
 mod precise;
 mod promotion;
