@@ -8,6 +8,7 @@
 mod apply;
 mod fill;
 mod number;
+mod take;
 #[cfg(test)]
 mod tests;
 
@@ -37,6 +38,8 @@ enum Command {
     Apply(apply::Apply),
     /// Makes a new array
     Fill(fill::Request),
+    /// Takes slices of a file at the indices in another
+    Take(take::Take),
     /// Lists the operations, each with its number of operands
     List,
 }
@@ -79,6 +82,7 @@ fn run(arguments: impl Iterator<Item = OsString>) -> Result {
     match cli.command {
         Command::Apply(apply) => apply.run(&cli.device.parse()?),
         Command::Fill(request) => request.run(&cli.device.parse()?),
+        Command::Take(take) => take.run(&cli.device.parse()?),
         Command::List => list(),
     }
 }

@@ -42,6 +42,30 @@ fn operands_are_files_or_numbers_on_either_side() -> Result {
 }
 
 #[test]
+fn take_reads_slices_and_checks_its_indices() -> Result {
+    let folder = Folder::new()?;
+    folder.run("fill range --shape 2 --dtype i8 --start -1 -o ends.npy")?;
+    for axis in ["1", "-1"] {
+        let columns = folder.output::<f32>(&format!("take matrix.npy ends.npy --axis {axis}"))?;
+        assert_eq!(columns, [2.0, 0.0, 5.0, 3.0]);
+    }
+    let rows = folder.output::<f32>("take matrix.npy ends.npy --axis 0")?;
+    assert_eq!(rows, [3.0, 4.0, 5.0, 0.0, 1.0, 2.0]);
+    for (line, cause) in [
+        ("matrix.npy pair.npy --axis 1", "index 10 at [0]"),
+        ("pair.npy matrix.npy --axis 0", "integers, not f32"),
+        ("matrix.npy ends.npy --axis 2", "no axis 2"),
+        ("matrix.npy ends.npy", "--axis"),
+        ("matrix.npy missing.npy --axis 0", "missing.npy"),
+    ] {
+        let error = folder.run(&format!("take {line} -o bad.npy")).unwrap_err().to_string();
+        assert!(error.contains(cause) && !error.contains('\n'), "{line}: {error}");
+        assert!(!folder.0.path().join("bad.npy").exists());
+    }
+    Ok(())
+}
+
+#[test]
 fn every_operation_is_reached_by_name() -> Result {
     let folder = Folder::new()?;
     Op::ALL.iter().try_for_each(|op| {
