@@ -18,6 +18,9 @@ struct SpecialFunctions;
 #[doc = include_str!("../docs/fills.md")]
 struct Fills;
 
+#[doc = include_str!("../docs/indexing.md")]
+struct Indexing;
+
 #[doc = include_str!("../docs/porting.md")]
 struct Porting;
 
