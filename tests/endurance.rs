@@ -106,6 +106,44 @@ fn an_expression_allocates_only_its_output() -> Result<()> {
     Ok(())
 }
 
+/// The CPU's blocks and the simulator's registers take megabytes, but no more for a larger input.
+#[test]
+fn a_reductions_working_memory_does_not_grow_with_its_input() -> Result<()> {
+    const LEN: usize = 1 << 19;
+    let _turn = alone();
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let formulas: [for<'a> fn(&'a Tensor, &'a Tensor, usize) -> Expr<'a>; 3] = [
+        |x, y, _| (x - y).square().mean(..),
+        |x, y, axis| (x - y).square().mean(axis),
+        |x, _, axis| x.softmax(axis),
+    ];
+    for device in [Device::cpu(), Device::simulator()] {
+        for (shapes, axis) in [
+            ([1, 2].map(|times| [times * LEN / 1024, 1024]), 1),
+            ([1, 2].map(|times| [1024, times * LEN / 1024]), 0),
+            ([1, 2].map(|times| [2, times * LEN / 2]), 1),
+        ] {
+            for (number, formula) in formulas.iter().enumerate() {
+                let extra = |shape| -> Result<usize> {
+                    let ones = || Tensor::full(shape, 1, DType::F32, &device);
+                    let (x, y, before) = (ones()?, ones()?, LIVE.load(Relaxed));
+                    PEAK.store(before, Relaxed);
+                    let out = one_thread.install(|| formula(&x, &y, axis).eval())?;
+                    Ok((PEAK.load(Relaxed) - before).saturating_sub(4 * out.len()))
+                };
+                // What is allocated once for the process must not hide growth, so the larger is first.
+                let (large, small) = (extra(shapes[1])?, extra(shapes[0])?);
+                // Each input grew by `4 * LEN` bytes.
+                assert!(
+                    large < small + LEN / 2,
+                    "formula {number} on {device} took {small} and {large} bytes for {shapes:?}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Runs `work` on another thread while this one captures a graph, which must then run.
 #[cfg(feature = "cuda")]
 fn beside_a_capture(
@@ -368,6 +406,67 @@ fn more_than_2_to_the_32_elements_on_the_cpu() -> Result<()> {
 #[ignore = "needs a GPU"]
 fn more_than_2_to_the_32_elements_on_the_gpu() -> Result<()> {
     more_than_2_to_the_32_elements(&Device::cuda(0)?)
+}
+
+fn indices_and_counts_pass_2_to_the_32(device: &Device) -> Result<()> {
+    const LEN: usize = (1 << 32) + 2;
+    let _turn = alone();
+    let mut x = Tensor::zeros([LEN], DType::U8, device)?;
+    x.view_mut().index(0, LEN - 1)?.assign(1)?;
+    assert_eq!(x.argmax(..).eval()?.to_vec::<i64>()?, [4_294_967_297]);
+    assert_eq!(x.equal(0).count_nonzero(..).eval()?.to_vec::<i64>()?, [4_294_967_297]);
+    assert_eq!(x.reshape([LEN / 2, 2])?.sum(0).eval()?.to_vec::<u64>()?, [0, 1]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs 5 GB of memory and minutes"]
+fn indices_and_counts_pass_2_to_the_32_on_the_cpu() -> Result<()> {
+    indices_and_counts_pass_2_to_the_32(&Device::cpu())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn indices_and_counts_pass_2_to_the_32_on_the_gpu() -> Result<()> {
+    indices_and_counts_pass_2_to_the_32(&Device::cuda(0)?)
+}
+
+/// The documented order of a sum, for `len` terms from `first` on.
+fn tree(first: usize, len: usize, term: &(impl Fn(usize) -> f32 + Sync)) -> f32 {
+    let half = len.next_power_of_two() / 2;
+    let (left, right) = (|| tree(first, half, term), || tree(first + half, len - half, term));
+    let (left, right) = match len {
+        1 => return term(first),
+        // Spelt out for speed.
+        8 => [first, first + 4]
+            .map(|at| (term(at) + term(at + 1)) + (term(at + 2) + term(at + 3)))
+            .into(),
+        ..1_000_000 => (left(), right()),
+        _ => rayon::join(left, right),
+    };
+    left + right
+}
+
+fn a_sum_of_more_than_2_to_the_32_terms_follows_the_tree(device: &Device) -> Result<()> {
+    let (_turn, mut rng) = (alone(), fastrand::Rng::with_seed(0));
+    let [a, b] = [ROWS, COLUMNS].map(|len| Vec::from_iter((0..len).map(|_| rng.f32() - 0.5)));
+    let product =
+        Tensor::from_slice(&a, [ROWS, 1], device)? * Tensor::from_slice(&b, [COLUMNS], device)?;
+    let expected = tree(0, ROWS * COLUMNS, &|at| a[at / COLUMNS] * b[at % COLUMNS]);
+    assert_eq!(product.sum(..).eval()?.to_vec::<f32>()?, [expected]);
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a minute"]
+fn a_sum_of_more_than_2_to_the_32_terms_follows_the_tree_on_the_cpu() -> Result<()> {
+    a_sum_of_more_than_2_to_the_32_terms_follows_the_tree(&Device::cpu())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_sum_of_more_than_2_to_the_32_terms_follows_the_tree_on_the_gpu() -> Result<()> {
+    a_sum_of_more_than_2_to_the_32_terms_follows_the_tree(&Device::cuda(0)?)
 }
 
 /// Caffe2's Pow narrows its count to 32 bits, and libnd4j's zeta its index to 31.

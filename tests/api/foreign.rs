@@ -7,8 +7,9 @@ use stridewise::cuda::cust::context::legacy::{Context, ContextFlags};
 use stridewise::cuda::cust::memory::{DeviceBuffer, DevicePointer};
 use stridewise::cuda::cust::sys::{self, CUresult};
 use stridewise::cuda::{self, cust};
-use stridewise::{DType, Device, ErrorKind, Fill, Generator, PinnedBuffer, Tensor};
+use stridewise::{Axes, DType, Device, ErrorKind, Fill, Generator, PinnedBuffer, Tensor};
 
+use crate::reductions::samples::{assert_same_bits, noise};
 use crate::support::{Outcome, assert_refused};
 
 #[track_caller]
@@ -158,5 +159,26 @@ fn a_graph_has_temporaries_of_its_own() -> Outcome {
         replay_thrice(device, add_5050)?;
         assert!(x.to_vec::<i32>()? == [4 * 5050; 9999]);
         Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_warm_reduction_in_chunks_is_captured_and_replayed() -> Outcome {
+    // Each frame changes what the next one reads, so a stale partial result would show.
+    fn frame([x, total]: &mut [Tensor; 2]) -> stridewise::Result<()> {
+        total.update(|total| total + x.sum(1))?;
+        x.update(|x| &x * 0.5 + x.mean(Axes::keep(1)))
+    }
+    let start = |device: &Device| -> Outcome<_> {
+        Ok([noise([3, 300_000], 1, device)?, noise([3], 2, device)?])
+    };
+    in_own_context(|device| {
+        let (mut found, mut expected) = (start(device)?, start(&Device::cpu())?);
+        frame(&mut found)?;
+        replay_thrice(device, || frame(&mut found))?;
+        (0..4).try_for_each(|_| frame(&mut expected))?;
+        assert_same_bits(&found[0], &expected[0], "the rows")?;
+        Ok(assert_same_bits(&found[1], &expected[1], "their totals")?)
     })
 }

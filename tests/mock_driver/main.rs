@@ -3,6 +3,7 @@
 mod capture;
 mod driver;
 mod gpus;
+mod launches;
 mod memory;
 mod programs;
 #[expect(unused_macros)]

@@ -10,7 +10,7 @@ mod faults;
 mod float_reference;
 pub mod inputs;
 mod integer_reference;
-mod precise;
+pub mod precise;
 mod promotion;
 mod same_bits;
 mod scalars;
@@ -22,4 +22,4 @@ pub mod value;
 #[path = "../../../kernels-gpu/tests/math/measure.rs"]
 mod measure;
 #[path = "../../../kernels-gpu/tests/math/wide.rs"]
-mod wide;
+pub mod wide;

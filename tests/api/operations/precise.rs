@@ -32,20 +32,20 @@ const TWO_OVER_PI: [u64; 19] = [
     0x56033046fc7b6bab,
 ];
 
-fn of(x: f64) -> Wide {
+pub fn of(x: f64) -> Wide {
     Wide(x, 0.0)
 }
 
-fn unscaled(Scaled(Wide(high, low), exponent): Scaled) -> Wide {
+pub fn unscaled(Scaled(Wide(high, low), exponent): Scaled) -> Wide {
     Wide(scalbn(high, exponent), scalbn(low, exponent))
 }
 
-fn sqrt(x: Wide) -> Wide {
+pub fn sqrt(x: Wide) -> Wide {
     let root = of(x.0.sqrt());
     if x.0 == 0.0 { x } else { root + (x - root * root) / (root + root) }
 }
 
-fn exp(x: Wide) -> Scaled {
+pub fn exp(x: Wide) -> Scaled {
     let Scaled(power, exponent) = wide::exp(x.0);
     Scaled(power * Wide(1.0, x.1), exponent)
 }

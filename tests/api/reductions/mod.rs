@@ -1,4 +1,13 @@
 //! Reductions and row programs.
 
+mod accuracy;
+mod edges;
+mod faults;
+mod fusion;
+mod in_place;
 mod order;
+mod reference;
+mod refusals;
+pub mod samples;
 mod shapes;
+mod table;

@@ -1,0 +1,49 @@
+//! How many kernels a reduction takes.
+
+use stridewise::{Axes, DType, Device, Expr, Result, Tensor, eval_all};
+
+use crate::driver::{Driver, FIRST};
+use crate::support::Outcome;
+
+fn launches<const N: usize>(driver: &Driver, exprs: [Expr<'_>; N]) -> Result<usize> {
+    driver.calls(&[]);
+    eval_all(exprs)?;
+    Ok(driver.calls(&["cuLaunchKernel"]).len())
+}
+
+#[test]
+fn a_row_program_is_one_launch() -> Outcome {
+    let (driver, device) = (Driver::take(), Device::cuda(FIRST)?);
+    for dtype in DType::ALL.iter().copied().filter(|dtype| dtype.is_float()) {
+        for rows in [1, 64, 1024] {
+            let zeros = |shape: &[usize]| Tensor::zeros(shape, dtype, &device);
+            let (x, weight, bias) = (zeros(&[rows, 4096])?, zeros(&[4096])?, zeros(&[4096])?);
+            let centred = &x - x.min(Axes::keep(1));
+            for (name, expr) in [
+                ("softmax", x.softmax(1)),
+                ("log_softmax", x.log_softmax(1)),
+                ("layer_norm", x.layer_norm(1, &weight, &bias, 1e-5)),
+                ("rms_norm", x.rms_norm(1, &weight, 1e-5)),
+                ("a user's", &centred / (&centred * &weight).sum(Axes::keep(1))),
+            ] {
+                assert_eq!(launches(&driver, [expr])?, 1, "{name} of {rows} rows of {dtype}");
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_mean_and_a_variance_share_their_launches() -> Outcome {
+    let (driver, device) = (Driver::take(), Device::cuda(FIRST)?);
+    // Chunks take a second launch, to merge them.
+    for (shape, axis, count) in [([256, 4096], 1, 1), ([2, 1 << 20], 1, 2), ([2048, 512], 0, 2)] {
+        let x = Tensor::zeros(shape, DType::F32, &device)?;
+        assert_eq!(
+            launches(&driver, [x.mean(axis), x.var(axis)])?,
+            count,
+            "{shape:?} on axis {axis}"
+        );
+    }
+    Ok(())
+}
