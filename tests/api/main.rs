@@ -21,4 +21,5 @@ mod program_slots;
 mod reductions;
 mod special;
 mod tensors;
+mod verifying;
 mod views;

@@ -9,6 +9,7 @@ mod programs;
 #[expect(unused_macros)]
 #[path = "../api/support.rs"]
 mod support;
+mod verifying;
 
 use std::ptr::null_mut;
 
