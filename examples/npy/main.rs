@@ -1,14 +1,16 @@
-//! Runs operations and fills on `.npy` files.
+//! Runs operations, reductions and fills on `.npy` files.
 //!
 //! ```sh
 //! cargo run --example npy -- fill gaussian --shape 3,4 --seed 7 -o x.npy
 //! cargo run --example npy -- apply pow x.npy -2 -o y.npy
+//! cargo run --example npy -- reduce mean y.npy --axes -1 -o z.npy
 //! ```
 
 mod apply;
 mod fill;
 mod number;
 mod take;
+mod reduce;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +23,7 @@ use stridewise::{DType, Op};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Runs operations and fills on .npy files.
+/// Runs operations, reductions and fills on .npy files.
 #[derive(Parser)]
 #[command(name = "npy")]
 struct Cli {
@@ -36,6 +38,8 @@ struct Cli {
 enum Command {
     /// Runs an operation on files and numbers
     Apply(apply::Apply),
+    /// Reduces or normalises a file over some of its axes
+    Reduce(reduce::Reduce),
     /// Makes a new array
     Fill(fill::Request),
     /// Takes slices of a file at the indices in another
@@ -81,6 +85,7 @@ fn run(arguments: impl Iterator<Item = OsString>) -> Result {
     };
     match cli.command {
         Command::Apply(apply) => apply.run(&cli.device.parse()?),
+        Command::Reduce(reduce) => reduce.run(&cli.device.parse()?),
         Command::Fill(request) => request.run(&cli.device.parse()?),
         Command::Take(take) => take.run(&cli.device.parse()?),
         Command::List => list(),

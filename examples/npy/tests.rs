@@ -21,9 +21,13 @@ impl Folder {
         }))
     }
 
-    fn output<T: Element>(&self, line: &str) -> Result<Vec<T>> {
+    fn tensor(&self, line: &str) -> Result<Tensor> {
         self.run(&format!("{line} -o out.npy --device cpu"))?;
-        Ok(npy::load(self.0.path().join("out.npy"), &Device::cpu())?.to_vec()?)
+        Ok(npy::load(self.0.path().join("out.npy"), &Device::cpu())?)
+    }
+
+    fn output<T: Element>(&self, line: &str) -> Result<Vec<T>> {
+        Ok(self.tensor(line)?.to_vec()?)
     }
 }
 
@@ -74,6 +78,43 @@ fn every_operation_is_reached_by_name() -> Result {
 }
 
 #[test]
+fn reductions_drop_their_axes_and_take_all_by_default() -> Result {
+    let folder = Folder::new()?;
+    for (axes, shape, sums) in [
+        ("", &[][..], &[15.0][..]),
+        (" --axes 0", &[3], &[3.0, 5.0, 7.0]),
+        (" --axes -1", &[2], &[3.0, 12.0]),
+        (" --axes -1,0", &[], &[15.0]),
+        (" --axes=", &[2, 3], &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0]),
+    ] {
+        let result = folder.tensor(&format!("reduce sum matrix.npy{axes}"))?;
+        assert_eq!((result.shape(), &result.to_vec::<f32>()?[..]), (shape, sums), "{axes}");
+    }
+    assert_eq!(folder.output::<i64>("reduce sum pair.npy")?, [30]);
+    Ok(())
+}
+
+#[test]
+fn reductions_are_the_librarys() -> Result {
+    let folder = Folder::new()?;
+    let x = folder.tensor("apply abs matrix.npy")?;
+    macro_rules! named {
+        ($($name:ident($($argument:expr),*))*) => { [$((stringify!($name), x.$name(1 $(, $argument)*))),*] };
+    }
+    let contents = |x: Tensor| -> Result<_> {
+        Ok((x.dtype(), x.shape().to_vec(), x.cast(DType::F64).eval()?.to_vec::<f64>()?))
+    };
+    for (name, expected) in named!(
+        sum() prod() mean() var() std() min() max() argmin() argmax() any() all() count_nonzero()
+        logsumexp() norm() softmax() log_softmax() layer_norm(1, 0, 1e-5) rms_norm(1, 1e-5)
+    ) {
+        let found = folder.tensor(&format!("reduce {name} matrix.npy --axes 1"))?;
+        assert_eq!(contents(found)?, contents(expected.eval()?)?, "{name}");
+    }
+    Ok(())
+}
+
+#[test]
 fn fills_are_the_librarys() -> Result {
     let folder = Folder::new()?;
     let key = |seed| Generator::new(seed).next_key();
@@ -112,6 +153,11 @@ fn mistakes_are_one_line_and_write_nothing() -> Result {
         ("apply abs missing.npy", "missing.npy"),
         ("apply cast pair.npy", "--dtype"),
         ("apply abs pair.npy --device tpu", "tpu"),
+        ("reduce median pair.npy", "logsumexp"),
+        ("reduce sum missing.npy", "missing.npy"),
+        ("reduce sum matrix.npy --axes -3", "no axis -3"),
+        ("reduce softmax matrix.npy --axes 1,-1", "twice"),
+        ("reduce sum matrix.npy --axes last", "--axes"),
         ("fill uniform", "--shape"),
         ("fill noise --shape 2", "uniform_int"),
         ("fill range --shape 2 --dtype float", "f32"),
