@@ -9,8 +9,8 @@
 mod apply;
 mod fill;
 mod number;
-mod take;
 mod reduce;
+mod take;
 #[cfg(test)]
 mod tests;
 

@@ -40,6 +40,8 @@ pub(crate) struct Node {
     pub frame: Option<Arc<Frame>>,
     /// The most times that the frame changes on a path down from here.
     pub level: u32,
+    /// The most folds on a path down from here.
+    pub rounds: u32,
 }
 
 /// What a fold runs over. Folds with equal frames can share a pass.
@@ -145,6 +147,8 @@ impl Node {
         let depth = args.iter().map(|arg| arg.depth.saturating_add(1)).max().unwrap_or(0);
         let is_open = args.iter().any(|arg| arg.is_open);
         let level = args.iter().map(|arg| arg.level).max().unwrap_or(0);
+        let rounds = args.iter().map(|arg| arg.rounds).max().unwrap_or(0)
+            + u32::from(matches!(term, Term::Fold(..)));
         let frames = args.iter().filter_map(|arg| Some((arg.frame.as_ref()?, arg.level)));
         let largest =
             frames.max_by_key(|(frame, level)| (frame.sizes.iter().product::<usize>(), *level));
@@ -153,6 +157,7 @@ impl Node {
             is_open,
             frame,
             level,
+            rounds,
             term,
             args,
             dtype,
@@ -162,6 +167,13 @@ impl Node {
             device,
             depth,
         }
+    }
+
+    /// Values are stored from one era for the next. Each pass of a long chain of folds would
+    /// otherwise compute all of it again.
+    pub fn era(&self) -> u32 {
+        const ROUNDS: u32 = 16;
+        self.rounds / ROUNDS
     }
 
     /// The arguments whose values it needs.

@@ -108,13 +108,16 @@ impl<'a> Expr<'a> {
         epsilon: f64,
     ) -> Self {
         let axes = Axes::keep(axes);
-        self.in_working_type(|x| (&x - x.mean(axes.clone())).rms_norm(axes, weight, epsilon) + bias)
+        self.in_working_type(|x| {
+            let centred = &x - x.mean_for("layer_norm", axes.clone());
+            centred.rms_norm(axes, weight, epsilon) + bias
+        })
     }
 
     /// `x / sqrt(mean(x * x) + epsilon) * weight`, rounded once to the dtype of `x`.
     pub fn rms_norm(&self, axes: impl Into<Axes>, weight: impl Into<Self>, epsilon: f64) -> Self {
         self.in_working_type(|x| {
-            &x * (x.square().mean(Axes::keep(axes)) + epsilon).rsqrt() * weight
+            &x * (x.square().mean_for("rms_norm", Axes::keep(axes)) + epsilon).rsqrt() * weight
         })
     }
 
@@ -124,6 +127,11 @@ impl<'a> Expr<'a> {
         let task = Task::CrossEntropy(ignored);
         Request::new("cross_entropy", task, Over::Axes((-1).into()))
             .of([self.clone(), labels.into()])
+    }
+
+    /// A mean whose errors name `call`.
+    fn mean_for(&self, call: &'static str, axes: Axes) -> Self {
+        Request::new(call, Task::Mean, Over::Axes(axes)).of([self.clone()])
     }
 
     fn in_working_type(&self, formula: impl FnOnce(Self) -> Self) -> Self {

@@ -80,7 +80,7 @@ pub(super) enum Origin<'a> {
     },
     /// A tensor that a gather reads along this axis.
     Table(&'a Region, usize),
-    /// A fold that an earlier job computes.
+    /// A value that an earlier job computes.
     Earlier(&'a Node),
 }
 
@@ -144,10 +144,16 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// The map under which the node's arguments are lowered. None for a fold of other rows.
-    fn map_below(&mut self, node: &Node, map: usize) -> Option<usize> {
+    /// The map under which the node's arguments are lowered. None if an earlier job computes it.
+    fn map_below(&mut self, root: &Node, node: &Node, map: usize) -> Option<usize> {
         let targets = || self.maps[map].targets(&node.shape);
+        let is_distant = node.rounds > 0 && node.era() < root.era();
         let below = match node.term {
+            Term::Operation { .. } | Term::Function(_) | Term::Fold(..)
+                if is_distant && !node.is_unrounded =>
+            {
+                return None;
+            }
             Term::Relabel | Term::Built(_) => AxisMap::onto(&node.args[0].shape, targets()),
             Term::Fold(..)
                 if node.frame.as_deref() == Some(&self.frame)
@@ -167,7 +173,7 @@ impl<'a> Lowering<'a> {
         let mut path = SmallVec::<[(&Node, usize); 16]>::new();
         path.extend(self.lowered(root, root_map).is_none().then_some((root, root_map)));
         while let Some(&(node, map)) = path.last() {
-            let below = self.map_below(node, map);
+            let below = self.map_below(root, node, map);
             let waiting = below.and_then(|below| {
                 let args = node.operands().iter().filter(|arg| self.lowered(arg, below).is_none());
                 Some((&**args.rev().max_by_key(|arg| arg.depth)?, below))

@@ -60,6 +60,11 @@ impl Wanted<'_> {
         self.node.frame.as_deref().filter(|frame| AxisMap::of_output(self.shape, frame).is_some())
     }
 
+    /// Orders values so that each comes after those that it needs.
+    fn lateness(&self) -> impl Ord + use<> {
+        (self.node.era(), self.node.level, self.frame().is_some(), self.node.depth)
+    }
+
     fn map_in(&self, frame: &Frame) -> Option<AxisMap> {
         let is_welcome = match self.frame() {
             Some(own) => own == frame,
@@ -78,14 +83,13 @@ impl<'a> Plan<'a> {
         let mut plan =
             Self { bindings, drafts: SmallVec::new(), temporaries: 0, put_off: Vec::new() };
         let mut read_later = Memo::default();
-        while let Some(leader) =
-            wanted.iter().max_by_key(|one| (one.node.level, one.frame().is_some(), one.node.depth))
-        {
+        while let Some(leader) = wanted.iter().max_by_key(|one| one.lateness()) {
+            let era = leader.node.era();
             let frame =
                 leader.frame().cloned().unwrap_or_else(|| Frame::new(leader.shape, |_| false));
             let (mut lowering, mut outputs) = (Lowering::new(bindings, frame), SmallVec::new());
             for one in std::mem::take(&mut wanted) {
-                match one.map_in(&lowering.frame) {
+                match one.map_in(&lowering.frame).filter(|_| one.node.era() == era) {
                     Some(map) => {
                         outputs.push((one, lowering.output(call, one.node, map, one.dtype)?))
                     }

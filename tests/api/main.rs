@@ -11,9 +11,9 @@ mod files;
 mod fills;
 #[cfg(feature = "cuda")]
 mod foreign;
+mod gathers;
 mod host_memory;
 mod joins;
-mod gathers;
 mod layouts;
 mod ndarray_views;
 mod operations;

@@ -13,6 +13,7 @@ on_every_device!(
     sum_to_undoes_a_broadcast,
     more_steps_or_tensors_than_a_kernel_takes_are_reduced,
     a_long_chain_of_reductions_needs_little_stack,
+    long_iterations_have_the_bits_of_their_steps,
 );
 
 fn a_row_has_the_same_bits_in_any_batch(device: &Device) -> Outcome {
@@ -135,4 +136,24 @@ fn a_long_chain_of_reductions_needs_little_stack(device: &Device) -> Outcome {
         assert_eq!(results.into_iter().collect::<Result<Vec<_>>>()?, [[2000, 4000], [3998, 4000]]);
         Ok(())
     })
+}
+
+/// Each link carries the whole tensor. Were all earlier ones computed again in each pass, this would
+/// take many minutes.
+fn long_iterations_have_the_bits_of_their_steps(device: &Device) -> Outcome {
+    fn link(x: Expr<'_>, axis: usize) -> Expr<'_> {
+        &x / x.sum(Axes::keep(axis)) * 2 + (&x * 0.125).square()
+    }
+    let links = if *device == Device::cpu() { 3000 } else { 70 };
+    for (axes, dtype) in [(1, DType::F16), (2, DType::F32)] {
+        let mut x = (noise([5, 3], 2, device)?.abs() + 1).cast(dtype).eval()?;
+        let mut stepped = x.try_clone()?;
+        for round in 0..links {
+            stepped.update(|x| link(x, round % axes))?;
+        }
+        x.update(|x| (0..links).fold(x, |x, round| link(x, round % axes)))?;
+        assert!(x.isfinite().all(..).eval()?.item::<bool>()?);
+        assert_same_bits(&x, &stepped, &format!("{axes} axes"))?;
+    }
+    Ok(())
 }
