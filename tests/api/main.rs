@@ -12,6 +12,7 @@ mod fills;
 #[cfg(feature = "cuda")]
 mod foreign;
 mod gathers;
+mod gradients;
 mod host_memory;
 mod joins;
 mod layouts;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use stridewise_kernels::dtype::DType;
+use stridewise_kernels::registry::Row;
 
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
@@ -21,7 +22,7 @@ impl<'a> Expr<'a> {
     ///
     /// Those are tensors or views that it reads, slots, or steps of it. Each gradient is an ordinary
     /// expression with the shape and dtype of what it is taken by. Evaluated together, the value and
-    /// its gradients share their steps.
+    /// its gradients share their steps. docs/gradients.md has the conventions at kinks.
     ///
     /// ```
     /// # use stridewise::{Tensor, eval_all};
@@ -107,18 +108,26 @@ fn is_same(a: &Node, b: &Node) -> bool {
     }
 }
 
-/// Whether one node is a tensor without gaps, and the other a view that starts in it.
-fn is_within(view: &Node, whole: &Node) -> bool {
+/// Whether both are memory, and the first or the lowest element of `view` is one of `whole`'s.
+fn starts_in(view: &Node, whole: &Node) -> bool {
     let (Term::Memory { region: view, .. }, Term::Memory { region: whole, .. }) =
         (&view.term, &whole.term)
     else {
         return false;
     };
-    let extent = whole.extent();
-    extent.end - extent.start == whole.bytes() as u64
-        && extent.contains(&view.address())
-        && view.device == whole.device
-        && view.bytes() > 0
+    if view.device != whole.device || view.bytes() == 0 || whole.bytes() == 0 {
+        return false;
+    }
+    let (size, layout) = (whole.dtype.size() as u64, &whole.layout);
+    let steps = layout.strides.iter().map(|stride| stride.unsigned_abs() as u64 * size);
+    let mut axes = Vec::from_iter(steps.zip(&layout.shape).filter(|&(step, _)| step > 0));
+    axes.sort_unstable();
+    let advance =
+        |rest: u64, &(step, &len): &(u64, &usize)| rest - step * (rest / step).min(len as u64 - 1);
+    [view.address(), view.extent().start]
+        .into_iter()
+        .filter_map(|address| address.checked_sub(whole.extent().start))
+        .any(|offset| axes.iter().rev().fold(offset, advance) < size)
 }
 
 /// Refuses what would make a gradient silently zero or partial.
@@ -130,7 +139,7 @@ fn check(place: usize, variable: &Node, by: &[&Arc<Node>], order: &[&Arc<Node>])
         "gradients: operand {place} is {dtype}, and only floats have one"
     );
     let is_other_view = |node: &&&Arc<Node>| {
-        (is_within(node, variable) || is_within(variable, node))
+        (starts_in(node, variable) || starts_in(variable, node))
             && !by.iter().any(|asked| is_same(asked, node))
     };
     if let Some(other) = order.iter().find(is_other_view) {
@@ -164,8 +173,8 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
     let mut affected = FxHashSet::default();
     for node in &order {
         let is_reached = sources(node).iter().any(|arg| affected.contains(&Arc::as_ptr(arg)));
-        if is_reached && node.dtype.is_float() || by.iter().any(|variable| is_same(node, variable))
-        {
+        let is_variable = by.iter().any(|variable| is_same(node, variable));
+        if is_variable || is_reached && (node.dtype.is_float() || holds_bits(node, &affected)) {
             affected.insert(Arc::as_ptr(node));
         }
     }
@@ -195,6 +204,16 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
     Ok(totals.into_iter().zip(by).map(finish).collect())
 }
 
+/// Whether an integer is made from the bits of an affected float. Unlike its rounded value, those
+/// can give the float back, so a gradient of zero would be wrong.
+fn holds_bits(node: &Node, affected: &FxHashSet<*const Node>) -> bool {
+    let is_bits = |arg: &Arc<Node>| {
+        affected.contains(&Arc::as_ptr(arg))
+            && (arg.dtype.is_integer() || matches!(node.term, Term::Function(_)))
+    };
+    node.dtype.is_integer() && sources(node).iter().any(is_bits)
+}
+
 fn plus<'a>(earlier: Option<Expr<'a>>, share: Expr<'a>) -> Expr<'a> {
     earlier.map_or_else(|| share.clone(), |earlier| earlier + &share)
 }
@@ -202,18 +221,22 @@ fn plus<'a>(earlier: Option<Expr<'a>>, share: Expr<'a>) -> Expr<'a> {
 /// What `node` passes of its own gradient `flow` to its argument at `place`, in the node's shape or
 /// the argument's. None stands for zero.
 fn by_argument<'a>(node: &Arc<Node>, place: usize, flow: &Expr<'a>) -> Option<Expr<'a>> {
+    let arg = &sources(node)[place];
     match &node.term {
+        _ if arg.dtype.is_integer() => {
+            Some(Expr::failed(error!(Argument, "gradients: there is none through bitcast")))
+        }
         Term::Cast | Term::Broadcast => Some(flow.clone()),
+        Term::Relabel => Some(flow.relabelled(arg.shape.clone())),
         &Term::Operation { operation, function, .. } => {
             operations::by_operand(node, operation, function, place, flow)
         }
+        Term::Function(function) => Some(operations::by_argument(node, function, place, flow)),
         Term::Built(request) | Term::Pending(request) => {
             reductions::by_operand(request, sources(node), place, flow)
         }
-        _ => Some(Expr::failed(error!(
-            Argument,
-            "gradients: the derivatives of zeta by x and of igamma have none of their own"
-        ))),
+        Term::Fold(..) | Term::Gather { .. } => unreachable!("their request has the rule"),
+        _ => unreachable!("a leaf has no arguments"),
     }
 }
 
@@ -226,4 +249,14 @@ fn times<'a>(flow: &Expr<'a>, slope: impl Into<Expr<'a>>) -> Expr<'a> {
 /// `x / y`, but 0 where `x` is 0.
 fn ratio<'a>(x: &Expr<'a>, y: impl Into<Expr<'a>>) -> Expr<'a> {
     x.select(x / y, 0)
+}
+
+/// Whether a `select` has the form that [`times`] and [`ratio`] give. It then equals its product
+/// wherever that is a number, and must have the product's derivative even at 0.
+fn is_guarded_product(select: &Node) -> bool {
+    let [condition, product, fallback] = &select.args[..] else { return false };
+    matches!(fallback.term, Term::Scalar(Scalar { word: 0, .. }))
+        && matches!(product.term, Term::Operation { operation, .. }
+            if matches!(operation.row, Row::Multiply | Row::Divide))
+        && Arc::ptr_eq(condition, &product.args[0])
 }

@@ -1,6 +1,6 @@
 //! The gradient rule of each operation. The conventions at kinks are in docs/gradients.md.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, LOG10_E};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E};
 use std::sync::Arc;
 
 use stridewise_kernels::dtype::{DType, facts};
@@ -8,9 +8,13 @@ use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::registry::{Operation, Row};
 use stridewise_kernels::special::derivatives::{GAMMA_DENSITY, IGAMMA_BY_A, ZETA_BY_X};
 
-use super::{ratio, times};
-use crate::expr::Expr;
+use super::{is_guarded_product, ratio, times};
+use crate::base::error::error;
 use crate::expr::node::{Node, Term};
+use crate::expr::{Expr, ops};
+
+/// The standard normal density at 0.
+const NORMAL_PEAK: f64 = FRAC_2_SQRT_PI * FRAC_1_SQRT_2 / 2.0;
 
 /// One step, in the type that it works in.
 struct Step<'a> {
@@ -42,17 +46,61 @@ pub(super) fn by_operand<'a>(
     };
     let step = Step { args, result, dtype: node.dtype };
     let condition = || Expr::of(&node.args[0]);
+    let (x, y) = (&step.args[0], step.second());
+    let (own, other) = if place == 0 { (x, y) } else { (y, x) };
     use Row::*;
+    // An operand that is not chosen gets 0 by selection, since `flow` may be infinite.
     Some(match (operation.row, place) {
         (Add | Positive, _) | (Subtract | Remainder | Fmod | Nextafter, 0) | (Fma, 2) => {
             flow.clone()
         }
         (Subtract | Negative, _) => -flow,
+        (Select, 1) if is_guarded_product(node) => {
+            condition().logical_or((flow * y).equal(0)).select(flow, 0)
+        }
         (Select, 1) => condition().select(flow, 0),
         (Select, 2) => condition().select(0, flow),
-        (Divide, 0) => ratio(flow, &step.args[1]),
+        (Relu, _) => x.less_equal(0).select(0, flow),
+        (Abs, _) => x.select(times(flow, x.sign()), 0),
+        (Hypot, _) => x.logical_or(y).select(times(flow, &step.polar().0[place]), 0),
+        (Maximum, _) => own.less(other).select(0, own.equal(other).select(flow * 0.5, flow)),
+        (Minimum, _) => own.greater(other).select(0, own.equal(other).select(flow * 0.5, flow)),
+        (Clip, _) => {
+            let (is_raised, is_lowered) = (x.less(y), x.maximum(y).greater(&step.args[2]));
+            let is_chosen = [!(&is_raised | &is_lowered), is_raised & !&is_lowered, is_lowered];
+            is_chosen[place].select(flow, 0)
+        }
+        (Divide, 0) => ratio(flow, y),
+        (Log, _) => ratio(flow, positive(x)),
+        (Log1p, _) => ratio(flow, x + 1),
         (row, _) => times(flow, step.slope(row, place)?),
     })
+}
+
+/// The same for a function outside the table.
+pub(super) fn by_argument<'a>(
+    node: &Arc<Node>,
+    function: &'static Function,
+    place: usize,
+    flow: &Expr<'a>,
+) -> Expr<'a> {
+    let is = |known: &'static ForFloats| std::ptr::eq(known.function(node.dtype), function);
+    if is(&GAMMA_DENSITY) {
+        let [a, x] = [0, 1].map(|place| Expr::of(&node.args[place]));
+        let of_logarithm = if place == 0 { x.log() - a.digamma() } else { ratio(&(a - 1), x) - 1 };
+        return times(flow, times(&Expr::of(node), of_logarithm));
+    }
+    let name = match () {
+        _ if is(&ZETA_BY_X) => "the derivative of zeta by x",
+        _ if is(&IGAMMA_BY_A) => "the derivative of igamma by a",
+        _ => function.name,
+    };
+    Expr::failed(error!(Argument, "gradients: there is none through {name}"))
+}
+
+/// Turns -0 into the side of zero that is in the domain.
+fn positive<'a>(x: &Expr<'a>) -> Expr<'a> {
+    x + 0
 }
 
 /// A row's own function, with its result left in the `working` type. For a half type that is the
@@ -68,6 +116,53 @@ fn unrounded<'a>(
 }
 
 impl<'a> Step<'a> {
+    /// The second operand, if there are several.
+    fn second(&self) -> &Expr<'a> {
+        &self.args[1.min(self.args.len() - 1)]
+    }
+
+    fn is_half(&self) -> bool {
+        facts(self.dtype).working != self.dtype
+    }
+
+    fn special(&self, derivative: &'static ForFloats) -> Expr<'a> {
+        Expr::function(derivative.function(facts(self.dtype).working), self.args.clone())
+    }
+
+    /// `value`, mended for the relative error that a rounded argument gave it. An error that is not
+    /// small comes from an infinity, and a half type needs no mending.
+    fn mended(&self, value: Expr<'a>, error: Expr<'a>) -> Expr<'a> {
+        if self.is_half() { value } else { value * (error.abs().less(0.01).select(error, 0) + 1) }
+    }
+
+    /// The unit vector along both operands, their length times a scale, and that scale. It keeps the
+    /// length a normal number.
+    fn polar(&self) -> ([Expr<'a>; 2], Expr<'a>, Expr<'a>) {
+        let longer = self.args[0].abs().maximum(self.args[1].abs());
+        let scale = longer.greater(1e30).select(0.5, longer.less(1e-30).select(2f64.powi(64), 1));
+        let sides = [0, 1].map(|place| {
+            let side = &self.args[place];
+            longer.isinf().select(side.sign() * side.isinf(), side * &scale)
+        });
+        let length = sides[0].hypot(&sides[1]);
+        (sides.map(|side| ratio(&side, &length)), longer.isinf().select(longer, length), scale)
+    }
+
+    /// The normal distribution function at `x`, from the result of `gelu`. `x` is clipped to 40.
+    fn normal_distribution(&self, x: &Expr<'a>) -> Expr<'a> {
+        let quotient = self.result.clip(-40, 40) / x;
+        match self.is_half() {
+            true => x.abs().less(0.0625).select(x.fma(NORMAL_PEAK, 0.5), quotient),
+            false => x.less(-1).select(quotient, (x * FRAC_1_SQRT_2).erf().fma(0.5, 0.5)),
+        }
+    }
+
+    /// The slope of `x * sigmoid(z)`, given that of `z`. The limit is for an infinite result.
+    fn gated(&self, z: &Expr<'a>, z_slope: impl Into<Expr<'a>>) -> Expr<'a> {
+        let rest = self.quick(Row::Sigmoid, [-z]) * z_slope;
+        self.result.minimum(1000).fma(rest, self.quick(Row::Sigmoid, [z.clone()]))
+    }
+
     /// Another operation, no more accurate than the step's dtype needs.
     fn quick<const N: usize>(&self, row: Row, args: [Expr<'a>; N]) -> Expr<'a> {
         unrounded(row.operation(), row.function(self.dtype), args, facts(self.dtype).working)
@@ -75,7 +170,7 @@ impl<'a> Step<'a> {
 
     /// `exp(-scale * x^2)` for a power of two `scale`. It keeps what rounding the square loses.
     fn bell(&self, x: &Expr<'a>, scale: f64) -> Expr<'a> {
-        if facts(self.dtype).working != self.dtype {
+        if self.is_half() {
             return self.quick(Row::Exp, [x.square() * -scale]);
         }
         let x = x.clip(-64, 64);
@@ -83,19 +178,16 @@ impl<'a> Step<'a> {
         (&square * -scale).exp() * x.fma(&x, -square).fma(-scale, 1)
     }
 
-    fn special(&self, derivative: &'static ForFloats) -> Expr<'a> {
-        Expr::function(derivative.function(facts(self.dtype).working), self.args.clone())
-    }
-
     /// The derivative by the operand at `place`. None stands for zero.
     fn slope(&self, row: Row, place: usize) -> Option<Expr<'a>> {
         use Row::*;
-        let (x, y, r) = (&self.args[0], &self.args[1.min(self.args.len() - 1)], &self.result);
+        let (x, y, r) = (&self.args[0], self.second(), &self.result);
         let (own, other) = if place == 0 { (x, y) } else { (y, x) };
-        // Adding 0 turns -0 into the side of zero that is in the domain.
-        let positive = |x: &Expr<'a>| x + 0;
         Some(match (row, place) {
-            (Add | Subtract | Negative | Positive, _) => unreachable!("these pass the gradient on"),
+            (Add | Subtract | Negative | Positive | Log | Log1p, _)
+            | (Relu | Abs | Hypot | Maximum | Minimum | Clip, _) => {
+                unreachable!("`by_operand` has these")
+            }
             (FloorDivide | Trunc | Floor | Ceil | Round | Sign | Select | Nextafter, _)
             | (Copysign, 1) => return None,
             (Signbit | IsNan | IsInf | IsFinite | IsClose, _)
@@ -109,32 +201,45 @@ impl<'a> Step<'a> {
             (Divide, _) => -(r / y),
             (Remainder, _) => -x.floor_divide(y),
             (Fmod, _) => x.abs().floor_divide(y.abs()).copysign(-(x * y)),
-            (Abs, _) => x.sign(),
             (Square, _) => x * 2,
             (Reciprocal, _) => -r.square(),
             (Sqrt, _) => 0.5 / positive(r),
-            (Rsqrt, _) => -0.5 * (r / x),
+            (Rsqrt, _) => r * -0.5 / x,
             (Copysign, _) => y.signbit().select(-x.sign(), x.sign()),
-            (Maximum | Minimum, _) => {
-                let loses = if row == Maximum { own.less(other) } else { own.greater(other) };
-                own.equal(other).select(0.5, (!loses).cast(facts(self.dtype).working))
+            (Pow, 0) => {
+                let lowered = y - 1;
+                let error = (y - (&lowered + 1)) * x.log();
+                times(y, self.mended(self.quick(Pow, [x.clone(), lowered]), error))
             }
-            (Clip, _) => {
-                let (is_raised, is_lowered) = (x.less(y), x.maximum(y).greater(&self.args[2]));
-                [!(&is_raised | &is_lowered), is_raised & !&is_lowered, is_lowered][place].clone()
-            }
-            (Pow, 0) => times(y, self.quick(Pow, [x.clone(), y - 1])),
             (Pow, _) => {
                 (x.equal(0) & y.greater_equal(0)).select(0, times(r, self.quick(Log, [x.clone()])))
             }
             (Exp, _) => r.clone(),
             (Expm1, _) => self.quick(Exp, [x.clone()]),
-            (Log, _) => positive(x).reciprocal(),
-            (Log1p, _) => (x + 1).reciprocal(),
+            (Exp2, _) => r * LN_2,
             (Log2, _) => LOG2_E / positive(x),
             (Log10, _) => LOG10_E / positive(x),
-            (Tanh, _) => x.cosh().reciprocal().square(),
+            (Tanh, _) => {
+                // Unlike `abs`, this has no kink for further derivatives to find.
+                let smaller = self.quick(Sigmoid, [x.less(0).select(x, -x) * 2]);
+                smaller.fma(-&smaller, &smaller) * 4
+            }
             (Sigmoid, _) => r * self.quick(Sigmoid, [-x]),
+            (Softplus, _) => self.quick(Sigmoid, [x.clone()]),
+            (Silu, _) => self.gated(x, 1),
+            (GeluTanh, _) => {
+                let (linear, cubic) = (4.0 * NORMAL_PEAK, 4.0 * NORMAL_PEAK * 0.044715);
+                // Past this the slope is that of `relu`.
+                let end = if self.dtype == DType::F64 { 25 } else { 12 };
+                let x = x.clip(-end, end);
+                let square = x.square();
+                self.gated(&(x * square.fma(cubic, linear)), square.fma(3.0 * cubic, linear))
+            }
+            (Gelu, _) => {
+                let x = x.clip(-40, 40);
+                self.bell(&x, 0.5).fma(&x * NORMAL_PEAK, self.normal_distribution(&x))
+            }
+            (Erfinv, _) => (self.bell(&x.erfinv(), 1.0) * FRAC_2_SQRT_PI).reciprocal(),
             (Erf, _) => self.bell(x, 1.0) * FRAC_2_SQRT_PI,
             (Erfc, _) => self.bell(x, 1.0) * -FRAC_2_SQRT_PI,
             (Sin, _) => self.quick(Cos, [x.clone()]),
@@ -144,8 +249,8 @@ impl<'a> Step<'a> {
             (Acos, _) => -x.fma(-x, 1).rsqrt(),
             (Atan, _) => x.hypot(1).reciprocal().square(),
             (Atan2, _) => {
-                let radius = x.hypot(y);
-                let slope = radius.isinf().select(0, ratio(&ratio(other, &radius), &radius));
+                let (direction, length, scale) = self.polar();
+                let slope = ratio(&direction[1 - place], length) * scale;
                 if place == 0 { slope } else { -slope }
             }
             (Sinh, _) => x.cosh(),
@@ -153,31 +258,26 @@ impl<'a> Step<'a> {
             (Asinh, _) => x.hypot(1).reciprocal(),
             (Acosh, _) => ((x - 1).sqrt() * (x + 1).sqrt()).reciprocal(),
             (Atanh, _) => x.fma(-x, 1).reciprocal(),
-            (Hypot, _) => {
-                let radius = r.isinf().select(x.isinf().cast(self.dtype).hypot(y.isinf()), r);
-                r.equal(0).select(0, r.isinf().select(own.sign() * own.isinf(), own) / radius)
+            (Logaddexp, _) => {
+                let gap = (own.isinf() & own.equal(other)).select(0, own - other);
+                let (share, taken) = (self.quick(Sigmoid, [gap.clone()]), own - &gap);
+                let lost = (own - (gap + &taken)) + (taken - other);
+                self.mended(share.clone(), lost * (1 - share))
             }
-            (Logaddexp, _) => (own.isinf() & own.equal(other)).select(0, own - other).sigmoid(),
             (Xlogy, 0) => self.quick(Log, [y.clone()]),
-            (Xlogy, _) => x.equal(0).select(0, x / positive(y)),
+            (Xlogy, _) => ratio(x, positive(y)),
             (Xlog1py, 0) => self.quick(Log1p, [y.clone()]),
             (Xlog1py, _) => ratio(x, y + 1),
             (Zeta, 0) => self.special(&ZETA_BY_X),
-            (Zeta, _) => -x * (x + 1).zeta(y),
+            (Zeta, _) => {
+                let raised = x + 1;
+                let error = (&raised - 1 - x) * y.log();
+                -times(&self.mended(raised.zeta(y), error), x)
+            }
             (Igamma, _) => self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][place]),
             (Igammac, _) => -self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][place]),
-            (Lgamma, _) => x.digamma(),
-            (Digamma, _) => Expr::from(2).zeta(x),
-            (Exp2, _) => r * std::f64::consts::LN_2,
-            (Erfinv, _) => r.square().exp() / FRAC_2_SQRT_PI,
-            (Relu, _) => x.greater(0),
-            (Softplus, _) => self.quick(Sigmoid, [x.clone()]),
-            (Silu, _) => x.sigmoid() * (times(&(-x).sigmoid(), x) + 1),
-            (Gelu, _) => {
-                x.abs().less(1e-20).select(0.5, r / x)
-                    + x * self.bell(x, 0.5) * 0.398_942_280_401_432_7
-            }
-            (GeluTanh, _) => todo!(),
+            (Lgamma, _) => self.quick(Digamma, [x.clone()]),
+            (Digamma, _) => ops::zeta(2, x),
         })
     }
 }

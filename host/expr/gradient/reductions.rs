@@ -48,11 +48,11 @@ pub(super) fn by_operand<'a>(
         (Task::Var, _) => times(&spread(flow), deviation() * 2),
         (Task::Std, _) => {
             let std = of_rows(Task::Std, &x);
-            times(&spread(flow), std.select(deviation() / &std, 0))
+            std.select(times(&spread(flow), deviation() / &std), 0)
         }
         (Task::Norm, _) => {
             let norm = of_rows(Task::Norm, &x);
-            times(&spread(flow), norm.select(&x / &norm, 0))
+            norm.select(times(&spread(flow), &x / &norm), 0)
         }
         (Task::Prod, _) => {
             // Dividing the product by an element would give NaN at a zero.

@@ -14,7 +14,7 @@ pub mod precise;
 mod promotion;
 mod same_bits;
 mod scalars;
-mod signature;
+pub mod signature;
 mod spelling;
 pub mod value;
 

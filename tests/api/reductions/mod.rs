@@ -10,4 +10,4 @@ mod reference;
 mod refusals;
 pub mod samples;
 mod shapes;
-mod table;
+pub mod table;
