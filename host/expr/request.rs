@@ -194,7 +194,7 @@ impl Task {
 
 impl Expr<'_> {
     /// The same values under `shape`, which must differ only by axes of size 1.
-    pub(super) fn relabelled(&self, shape: Shape) -> Self {
+    pub(crate) fn relabelled(&self, shape: Shape) -> Self {
         self.reshaped(Term::Relabel, shape)
     }
 

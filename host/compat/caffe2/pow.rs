@@ -1,5 +1,7 @@
 //! Caffe2's `Pow`, and its legacy rule of broadcasting.
 
+use stridewise_kernels::dtype::facts;
+
 use crate::base::error::{Result, ensure, error};
 use crate::expr::{Expr, ops};
 use crate::tensor::view::{View, ViewMut};
@@ -104,6 +106,65 @@ impl Pow {
         ensure!(!self.broadcast, Argument, "Pow: with broadcast on, C may be A but not B");
         self.check_same_shape(a.shape()?, b.shape())?;
         b.update(|b| ops::pow(a, b))
+    }
+
+    /// `PowGradient`'s dA, where `incoming` is the gradient by C.
+    pub fn gradient_by_a<'a>(
+        &self,
+        a: impl Into<Expr<'a>>,
+        b: Option<View<'a>>,
+        incoming: impl Into<Expr<'a>>,
+    ) -> Expr<'a> {
+        // A step of its own keeps A apart from a B in the same memory.
+        let a = ops::positive(a);
+        let [gradient] = self.expr(&a, b).gradients_from(incoming, [a]);
+        gradient
+    }
+
+    /// `PowGradient`'s dB, summed into B's shape. Evaluated with dA or C, it shares their steps.
+    pub fn gradient_by_b<'a>(
+        &self,
+        a: impl Into<Expr<'a>>,
+        b: View<'a>,
+        incoming: impl Into<Expr<'a>>,
+    ) -> Expr<'a> {
+        let (a, shape) = (a.into(), b.shape().into());
+        let laid = a.shape().and_then(|shape| self.exponent_for(shape, Some(b)));
+        let exponent = laid.map_or_else(Expr::failed, ops::positive);
+        let [gradient] = a.pow(&exponent).gradients_from(incoming, [exponent]);
+        gradient.relabelled(shape)
+    }
+
+    /// `PowGradient`'s dA from C alone, after [`apply_over_a`](Self::apply_over_a) with no B.
+    ///
+    /// An even exponent is refused, since C has lost A's sign. So is one within 1e-12 of 0.
+    pub fn gradient_from_c<'a>(
+        &self,
+        c: impl Into<Expr<'a>>,
+        incoming: impl Into<Expr<'a>>,
+    ) -> Expr<'a> {
+        let c = c.into();
+        let derive = || {
+            let (dtype, exponent) = (c.dtype()?, self.exponent.unwrap_or(0.0));
+            ensure!(dtype.is_float(), DType, "PowGradient: C is {dtype}, and only floats have one");
+            ensure!(
+                exponent.abs() > 1e-12,
+                Argument,
+                "PowGradient: without A it needs the argument exponent, over 1e-12 in magnitude"
+            );
+            ensure!(
+                exponent as f32 % 2.0 != 0.0,
+                Argument,
+                "PowGradient: with the even exponent {exponent}, C has lost A's sign; keep A"
+            );
+            // Only an odd exponent gives a negative C, and A's power in the slope is then even.
+            let magnitude = c.cast(facts(dtype).working).abs();
+            let slope = magnitude.pow((exponent - 1.0) / exponent) * exponent;
+            let factor = c.positive();
+            let [gradient] = (&factor * slope).gradients_from(incoming, [factor]);
+            Ok(gradient)
+        };
+        derive().unwrap_or_else(Expr::failed)
     }
 
     /// The exponent, laid out so that NumPy's rule stretches it over `shape`.
