@@ -28,13 +28,13 @@ pub struct Apply {
     dtype: Option<DType>,
 }
 
-enum Operand {
+pub enum Operand {
     Number(Number),
     Array(Tensor),
 }
 
 impl Operand {
-    fn load(argument: &Path, device: &Device) -> Result<Self> {
+    pub fn load(argument: &Path, device: &Device) -> Result<Self> {
         Ok(match argument.to_str().map(str::parse) {
             Some(Ok(number)) => Self::Number(number),
             _ => Self::Array(npy::load(argument, device)?),
@@ -48,7 +48,7 @@ impl Operand {
         }
     }
 
-    fn expr(&self) -> Expr<'_> {
+    pub fn expr(&self) -> Expr<'_> {
         match self {
             Self::Number(number) => with_element!(*number, value => value.into()),
             Self::Array(tensor) => tensor.into(),

@@ -8,6 +8,7 @@
 
 mod apply;
 mod fill;
+mod grad;
 mod number;
 mod reduce;
 mod take;
@@ -44,6 +45,8 @@ enum Command {
     Fill(fill::Request),
     /// Takes slices of a file at the indices in another
     Take(take::Take),
+    /// Derives the sum of an operation's result by one operand
+    Grad(grad::Grad),
     /// Lists the operations, each with its number of operands
     List,
 }
@@ -88,6 +91,7 @@ fn run(arguments: impl Iterator<Item = OsString>) -> Result {
         Command::Reduce(reduce) => reduce.run(&cli.device.parse()?),
         Command::Fill(request) => request.run(&cli.device.parse()?),
         Command::Take(take) => take.run(&cli.device.parse()?),
+        Command::Grad(grad) => grad.run(&cli.device.parse()?),
         Command::List => list(),
     }
 }

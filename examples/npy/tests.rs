@@ -115,6 +115,18 @@ fn reductions_are_the_librarys() -> Result {
 }
 
 #[test]
+fn gradients_have_their_operands_shape() -> Result {
+    let folder = Folder::new()?;
+    folder.run("fill range --shape 3 --dtype f64 --start 1 -o row.npy")?;
+    let by_base = folder.output::<f32>("grad pow matrix.npy 2 --of 0")?;
+    assert_eq!(by_base, [0.0, 2.0, 4.0, 6.0, 8.0, 10.0]);
+    assert_eq!(folder.output::<f64>("grad multiply matrix.npy row.npy --of 1")?, [3.0, 5.0, 7.0]);
+    assert_eq!(folder.output::<f64>("grad multiply row.npy row.npy --of 1")?, [1.0, 2.0, 3.0]);
+    assert_eq!(folder.output::<f64>("grad multiply -2 row.npy --of 1")?, [-2.0; 3]);
+    Ok(())
+}
+
+#[test]
 fn fills_are_the_librarys() -> Result {
     let folder = Folder::new()?;
     let key = |seed| Generator::new(seed).next_key();
@@ -158,6 +170,12 @@ fn mistakes_are_one_line_and_write_nothing() -> Result {
         ("reduce sum matrix.npy --axes -3", "no axis -3"),
         ("reduce softmax matrix.npy --axes 1,-1", "twice"),
         ("reduce sum matrix.npy --axes last", "--axes"),
+        ("grad exp matrix.npy", "--of"),
+        ("grad exp matrix.npy --of 1", "counted from 0"),
+        ("grad pow matrix.npy 2 --of 1", "is a number"),
+        ("grad exp pair.npy --of 0", "pair.npy is i32"),
+        ("grad less matrix.npy 2 --of 0", "bool"),
+        ("grad pow matrix.npy --of 0", "2 operands"),
         ("fill uniform", "--shape"),
         ("fill noise --shape 2", "uniform_int"),
         ("fill range --shape 2 --dtype float", "f32"),
