@@ -15,6 +15,9 @@ struct Reductions;
 #[doc = include_str!("../docs/special-functions.md")]
 struct SpecialFunctions;
 
+#[doc = include_str!("../docs/gradients.md")]
+struct Gradients;
+
 #[doc = include_str!("../docs/fills.md")]
 struct Fills;
 
