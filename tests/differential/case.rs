@@ -55,6 +55,8 @@ pub enum Step {
     Gather(Gather, [usize; 2]),
     /// Of logits and labels, with the label to ignore.
     CrossEntropy([usize; 2], Option<i64>),
+    /// Of a node, from an incoming gradient, by a node that it reads.
+    Gradient([usize; 3]),
 }
 
 #[derive(Clone, Debug)]
@@ -120,11 +122,16 @@ impl Step {
         matches!(self, Self::Reduce(..) | Self::SumTo(_) | Self::CrossEntropy(..))
     }
 
+    pub fn derives(&self) -> bool {
+        matches!(self, Self::Gradient(_))
+    }
+
     pub fn operands_mut(&mut self) -> Vec<&mut usize> {
         match self {
             Self::Input(_) | Self::Old(_) | Self::Fill(_) => Vec::new(),
             Self::Cast(node) | Self::Choose(node, _) | Self::SumTo(node) => vec![node],
             Self::Gather(_, nodes) | Self::CrossEntropy(nodes, _) => nodes.iter_mut().collect(),
+            Self::Gradient(nodes) => nodes.iter_mut().collect(),
             Self::Apply(_, operands) | Self::Reduce(_, _, operands) => {
                 Vec::from_iter(operands.iter_mut().filter_map(|operand| match operand {
                     Operand::Node(node) => Some(node),
@@ -169,11 +176,28 @@ impl Node {
             Step::CrossEntropy([x, labels], ignored) => {
                 node(x).cross_entropy(node(labels), ignored)
             }
+            Step::Gradient([of, incoming, by]) => {
+                let [gradient] = node(of).gradients_from(node(incoming), [node(by)]);
+                gradient
+            }
             Step::Choose(condition, [x, y]) => {
                 ops::select(node(condition), scalar(x), scalar(y)).cast(self.dtype)
             }
         }
     }
+}
+
+/// The last of `nodes` as one expression, over the tensor that `memory` gives for each node that
+/// reads one.
+pub fn whole<'a>(nodes: &[Node], memory: impl Fn(usize) -> Expr<'a>) -> Expr<'a> {
+    let mut built: Vec<Expr<'a>> = Vec::new();
+    for (number, node) in nodes.iter().enumerate() {
+        built.push(match node.step {
+            Step::Input(_) | Step::Old(_) => memory(number),
+            _ => node.expr(|operand| built[operand].clone(), Scalar::expr),
+        });
+    }
+    built.pop().unwrap()
 }
 
 impl Case {
@@ -227,6 +251,9 @@ impl fmt::Display for Case {
                 }
                 Step::CrossEntropy([x, labels], ignored) => {
                     format!("cross_entropy(n{x}, n{labels}, {ignored:?})")
+                }
+                Step::Gradient([of, incoming, by]) => {
+                    format!("gradient of n{of} from n{incoming} by n{by}")
                 }
                 Step::Choose(condition, [x, y]) => {
                     format!("cast(select(n{condition}, {x:?}, {y:?}))")

@@ -80,9 +80,10 @@ fn difference(
     while let Some(node) = needed.pop_last() {
         let source = broadcast_places(steps[node].shape(), shape)[element];
         write!(text, " n{node}={}", show(values(&steps[node])?[source])).unwrap();
-        // No single element stands behind a reduction's, and a gather's lies elsewhere.
+        // No single element stands behind a reduction's or a gradient's, and a gather's lies elsewhere.
         let step = &case.nodes[node].step;
-        let is_element_wise = !step.reduces() && !matches!(step, Step::Gather(..));
+        let is_element_wise =
+            !step.reduces() && !matches!(step, Step::Gather(..) | Step::Gradient(_));
         needed.extend(step.operands().into_iter().filter(|_| is_element_wise));
     }
     Ok(Some(text))

@@ -5,7 +5,7 @@ mod indexing;
 use fastrand::Rng;
 use stridewise::{DType, Device, Fill, Generator, Op, Tensor};
 
-use crate::case::{Buffer, Call, Case, Node, Operand, Output, Over, Scalar, Step};
+use crate::case::{Buffer, Call, Case, Node, Operand, Output, Over, Scalar, Step, whole};
 use crate::data::Data;
 use crate::operations::allowance::{Allowance, allowance};
 use crate::operations::inputs::{edges, random};
@@ -31,21 +31,27 @@ struct Drawer {
     mixing: f32,
     scrambling: f32,
     cheapness: f32,
+    /// Whether its last step is a gradient.
+    derives: bool,
     nodes: Vec<Node>,
 }
 
 pub fn case(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
     let reduces = rng.u8(..3) == 0;
-    // No output may turn out to need the reductions.
-    let is_as_meant = |case: &Case| case.nodes.iter().any(|node| node.step.reduces()) == reduces;
-    std::iter::repeat_with(|| draw(rng.fork(), reduces)).find(is_as_meant).unwrap()
+    let derives = rng.u8(..6) == 0;
+    // No output may turn out to need the reductions, or the gradient.
+    let is_as_meant = |case: &Case| {
+        let has = |is: fn(&Step) -> bool| case.nodes.iter().any(|node| is(&node.step));
+        (has(Step::reduces), has(Step::derives)) == (reduces, derives)
+    };
+    std::iter::repeat_with(|| draw(rng.fork(), reduces, derives)).find(is_as_meant).unwrap()
 }
 
-fn draw(mut rng: Rng, reduces: bool) -> Case {
+fn draw(mut rng: Rng, reduces: bool, derives: bool) -> Case {
     use Call::*;
     let call = rng.choice([Eval, Eval, EvalOn, Assign, Assign, Update, Update, Program, Program]);
-    let floats_only = rng.u8(..5) < if reduces { 3 } else { 1 };
+    let floats_only = derives || rng.u8(..5) < if reduces { 3 } else { 1 };
     let dtypes = Vec::from_iter(DType::ALL.iter().filter(|dtype| dtype.is_float() || !floats_only));
     let usual_dtype = *rng.choice(dtypes).unwrap();
     let (shape, usual_axes) = match reduces.then(|| rows::draw(&mut rng)) {
@@ -63,6 +69,7 @@ fn draw(mut rng: Rng, reduces: bool) -> Case {
             true => 0.25,
             false => rng.choice([0.1, 0.5, 0.9]).unwrap(),
         },
+        derives,
         nodes: Vec::new(),
         rng,
     }
@@ -117,7 +124,9 @@ impl Drawer {
         let reduces = self.usual_axes.is_some();
         let count = match call {
             Call::EvalOn | Call::Assign => 1,
-            _ if self.chance(0.12) => self.rng.usize(2..=if reduces { 3 } else { 8 }),
+            _ if !self.derives && self.chance(0.12) => {
+                self.rng.usize(2..=if reduces { 3 } else { 8 })
+            }
             _ => 1 + usize::from(self.chance(0.4)),
         };
         let shape = self.shape.clone();
@@ -139,12 +148,17 @@ impl Drawer {
             self.input(shape.clone())
         };
         let steps = match self.chance(0.04) {
+            // A gradient adds several steps for each.
+            _ if self.derives => self.rng.usize(..3),
             true => self.rng.usize(8..if reduces { 12 } else { 30 }),
             false => self.rng.usize(1..if reduces { 5 } else { 7 }),
         };
         let end = (first + 1 + steps + count).max(self.nodes.len() + usize::from(reduces));
         while self.nodes.len() < end {
             self.try_step();
+        }
+        if self.derives {
+            self.try_gradient();
         }
 
         let mut outputs: Vec<Output> = Vec::new();
@@ -339,6 +353,23 @@ impl Drawer {
         };
         if made.is_none() {
             self.nodes.truncate(before);
+        }
+    }
+
+    /// Derives the last step by memory that it reads, unless the library refuses to.
+    fn try_gradient(&mut self) {
+        let (of, by) = (self.nodes.len() - 1, self.any_node());
+        let Node { step: Step::Input(_) | Step::Old(_), dtype, shape } = self.nodes[by].clone()
+        else {
+            return;
+        };
+        let incoming = if self.chance(0.2) { of } else { self.input(self.nodes[of].shape.clone()) };
+        self.push(Node { step: Step::Gradient([of, incoming, by]), dtype, shape });
+        let zeros = |node: &Node| Tensor::zeros([], node.dtype, &Device::cpu()).unwrap();
+        let memory = Vec::from_iter(self.nodes.iter().map(zeros));
+        let stand_in = |n: usize| memory[n].broadcast_to(&self.nodes[n].shape).unwrap().into();
+        if whole(&self.nodes, stand_in).dtype().is_err() {
+            self.nodes.truncate(of + 1);
         }
     }
 

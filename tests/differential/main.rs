@@ -1,5 +1,5 @@
 //! Fused calls on a device give the bits of their steps, run one by one on the CPU. A reduction
-//! is one step.
+//! is one step, and so is a gradient, which is derived again over dense tensors.
 //!
 //! `random_cases` draws a case from each seed, and `chains` sweeps short chains of operations in
 //! numbered kernels. A failure is shrunk, and printed with the way to replay it.

@@ -2,7 +2,7 @@
 
 use stridewise::{DType, Device, Expr, Result, Tensor};
 
-use crate::case::{Buffer, Case, Node, Output, Scalar, Step};
+use crate::case::{Buffer, Case, Node, Output, Scalar, Step, whole};
 use crate::gathers::Array;
 use crate::operations::value::{Value, tensor, values};
 use crate::placement::broadcast_places;
@@ -20,6 +20,8 @@ pub fn steps(case: &Case) -> Result<Vec<Tensor>> {
             Step::Fill(_) | Step::Cast(_) | Step::Apply(..) | Step::Choose(..) => node
                 .expr(|operand| broadcast(&done[operand], shape), Scalar::expr)
                 .eval_on(&Device::cpu())?,
+            Step::Gradient(_) => whole(&case.nodes[..=done.len()], |number| (&done[number]).into())
+                .eval_row_major()?,
             &Step::Gather(how, [table, indices]) => {
                 let [table, indices] = [table, indices].map(|operand| Array::of(&done[operand]));
                 how.expected(&table?, &indices?).on(&Device::cpu())?
