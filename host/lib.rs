@@ -40,6 +40,7 @@ pub use stridewise_kernels::dtype::DType;
 
 pub use crate::base::element::Element;
 pub use crate::base::error::{Error, ErrorKind, Result};
+pub use crate::base::fp8::{f8e4m3, f8e5m2};
 pub use crate::base::layout::{INFER, MAX_RANK};
 pub use crate::device::Device;
 pub use crate::device::event::Event;

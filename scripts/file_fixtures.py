@@ -62,12 +62,14 @@ def write_npy() -> None:
 def write_safetensors() -> None:
     tensors = {name: sample(dtype) for name, dtype in DTYPES.items()} | {
         "bf16": sample(ml_dtypes.bfloat16),
+        "f8e4m3": sample(ml_dtypes.float8_e4m3fn),
+        "f8e5m2": sample(ml_dtypes.float8_e5m2),
         "scalar": np.array(2.5),
         "empty": np.zeros((0, 3), np.float32),
         "loose_bools": np.array([0, 1, 2, 255], np.uint8).view(np.bool_),
     }
     save_file(tensors, FOLDER / "all.safetensors", {"format": "pt"})
-    mixed = {"f32": sample(np.float32), "quantised": sample(ml_dtypes.float8_e4m3fn)}
+    mixed = {"f32": sample(np.float32), "quantised": sample(ml_dtypes.float8_e8m0fnu)}
     save_file(mixed, FOLDER / "float8.safetensors")
 
 

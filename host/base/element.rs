@@ -6,6 +6,8 @@ use half::{bf16, f16};
 use stridewise_kernels::cast::cast;
 use stridewise_kernels::dtype::DType;
 
+use super::fp8::{f8e4m3, f8e5m2};
+
 mod sealed {
     pub trait Sealed {}
 }
@@ -35,6 +37,7 @@ macro_rules! with_element {
     ([$dtype:expr, $type:ident => $body:expr]
         $($(#[$doc:meta])* $variant:ident $rust:ident $facts:tt)*) => {{
         use half::{bf16, f16};
+        use $crate::base::fp8::{f8e4m3, f8e5m2};
         match $dtype {
             $(stridewise_kernels::dtype::DType::$variant => { type $type = $rust; $body })*
             _ => unreachable!("the table has every dtype"),

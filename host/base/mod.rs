@@ -2,6 +2,7 @@
 
 pub(crate) mod element;
 pub(crate) mod error;
+pub(crate) mod fp8;
 pub(crate) mod layout;
 pub(crate) mod memo;
 pub(crate) mod memory;

@@ -167,7 +167,7 @@ impl<'a> Expr<'a> {
     }
 
     /// Converts to `dtype`, rounding once. Floats saturate into integers, NaN giving 0; integers
-    /// wrap; anything but zero is `true`.
+    /// wrap; anything but zero is `true`. The 8-bit floats saturate, and only e5m2 keeps an infinity.
     pub fn cast(&self, dtype: DType) -> Self {
         Self::over([self.clone()], |args| Node::branch("cast", Term::Cast, dtype, args))
     }
@@ -206,6 +206,13 @@ impl fmt::Debug for Expr<'_> {
 impl<T: Element> From<T> for Expr<'_> {
     fn from(value: T) -> Self {
         Self::weak(Scalar::new(value))
+    }
+}
+
+/// So that a size can be an operand.
+impl From<usize> for Expr<'_> {
+    fn from(value: usize) -> Self {
+        (value as u64).into()
     }
 }
 

@@ -5,10 +5,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use stridewise_kernels::bitcast::{from_bits, to_bits};
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::registry::{OPERATIONS, Operation};
 
-use crate::base::error::{Error, Result, error};
+use crate::base::error::{Error, Result, ensure, error};
 use crate::expr::Expr;
 use crate::tensor::Tensor;
 use crate::tensor::view::TensorView;
@@ -56,8 +57,32 @@ macro_rules! public_forms {
 stridewise_kernels::for_each_operation!(public_forms);
 
 /// Converts to `dtype`. See [`Expr::cast`].
+#[doc(alias = "astype")]
 pub fn cast<'a>(x: impl Into<Expr<'a>>, dtype: DType) -> Expr<'a> {
     x.into().cast(dtype)
+}
+
+/// The same bits as another dtype of the same size, which must not be bool.
+///
+/// The sign and payload of a NaN that an operation made differ between devices, and this shows them.
+#[doc(alias = "reinterpret", alias = "to_bits", alias = "from_bits")]
+pub fn bitcast<'a>(x: impl Into<Expr<'a>>, dtype: DType) -> Expr<'a> {
+    let x = x.into();
+    let reinterpret = |from: DType| {
+        ensure!(from.size() == dtype.size(), DType, "bitcast: {from} and {dtype} differ in size");
+        ensure!(dtype != DType::Bool, DType, "bitcast: not every byte is a bool; use cast");
+        // The first cast rounds a Rust scalar to the dtype that it stands for.
+        let steps = to_bits(from).into_iter().chain(from_bits(dtype));
+        Ok(steps.fold(x.cast(from), |x, step| Expr::function(step, [x])).cast(dtype))
+    };
+    x.dtype().and_then(reinterpret).unwrap_or_else(Expr::failed)
+}
+
+impl Expr<'_> {
+    /// See [`ops::bitcast`](bitcast).
+    pub fn bitcast(&self, dtype: DType) -> Self {
+        bitcast(self, dtype)
+    }
 }
 
 impl Tensor {
@@ -65,12 +90,22 @@ impl Tensor {
     pub fn cast(&self, dtype: DType) -> Expr<'_> {
         cast(self, dtype)
     }
+
+    /// See [`ops::bitcast`](bitcast).
+    pub fn bitcast(&self, dtype: DType) -> Expr<'_> {
+        bitcast(self, dtype)
+    }
 }
 
 impl<Borrow> TensorView<Borrow> {
     /// See [`Expr::cast`].
     pub fn cast(&self, dtype: DType) -> Expr<'_> {
         cast(self, dtype)
+    }
+
+    /// See [`ops::bitcast`](bitcast).
+    pub fn bitcast(&self, dtype: DType) -> Expr<'_> {
+        bitcast(self, dtype)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use stridewise_kernels::dtype::{DType, facts, kind_of};
+use stridewise_kernels::dtype::{DType, facts, is_storage_only, kind_of};
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 
 use super::Expr;
 use super::node::{Args, Node, Slot, Term};
 use crate::base::error::{Result, error};
+use crate::base::fp8::ensure_computable;
 
 /// PyTorch's rule for two tensors. None for u64 with a signed integer.
 pub(crate) fn promote(a: DType, b: DType) -> Option<DType> {
@@ -61,8 +62,22 @@ pub(super) fn across_signs<'a>(operation: &'static Operation, args: &Args) -> Op
     Some(Expr::operation(operation, [unsigned(a), unsigned(b)]))
 }
 
+/// An 8-bit float never promotes. It may only be moved, among tensors of its own dtype.
+fn ensure_only_moved(operation: &Operation, args: &Args) -> Result<()> {
+    let places = args.iter().zip(operation.promoted);
+    for (arg, &is_promoted) in places.filter(|(arg, _)| is_storage_only(arg.dtype)) {
+        let is_alike = |other: &Node| other.is_weak || other.dtype == arg.dtype;
+        let is_taken = is_promoted && operation.function(arg.dtype).is_some();
+        if !is_taken || !promoted(operation, args).all(is_alike) {
+            ensure_computable(operation.name, arg.dtype)?;
+        }
+    }
+    Ok(())
+}
+
 /// The dtype `T` in which `operation` takes `args`, and its function for that dtype.
 pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'static Function)> {
+    ensure_only_moved(operation, args)?;
     let name = operation.name;
     let promoted = || promoted(operation, args);
     let join = |a: DType, b: DType| {

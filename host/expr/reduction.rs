@@ -3,6 +3,7 @@
 use super::request::{Over, Request, Task};
 use super::statistics::{real, working};
 use super::{Axes, Expr};
+use crate::base::fp8::ensure_computable;
 use crate::base::layout::Shape;
 use crate::tensor::Tensor;
 use crate::tensor::view::TensorView;
@@ -108,7 +109,7 @@ impl<'a> Expr<'a> {
         epsilon: f64,
     ) -> Self {
         let axes = Axes::keep(axes);
-        self.in_working_type(|x| {
+        self.in_working_type("layer_norm", |x| {
             let centred = &x - x.mean_for("layer_norm", axes.clone());
             centred.rms_norm(axes, weight, epsilon) + bias
         })
@@ -116,7 +117,7 @@ impl<'a> Expr<'a> {
 
     /// `x / sqrt(mean(x * x) + epsilon) * weight`, rounded once to the dtype of `x`.
     pub fn rms_norm(&self, axes: impl Into<Axes>, weight: impl Into<Self>, epsilon: f64) -> Self {
-        self.in_working_type(|x| {
+        self.in_working_type("rms_norm", |x| {
             &x * (x.square().mean_for("rms_norm", Axes::keep(axes)) + epsilon).rsqrt() * weight
         })
     }
@@ -134,8 +135,8 @@ impl<'a> Expr<'a> {
         Request::new(call, Task::Mean, Over::Axes(axes)).of([self.clone()])
     }
 
-    fn in_working_type(&self, formula: impl FnOnce(Self) -> Self) -> Self {
-        self.dtype()
-            .map_or_else(Self::failed, |dtype| formula(self.cast(working(dtype))).cast(real(dtype)))
+    fn in_working_type(&self, call: &str, formula: impl FnOnce(Self) -> Self) -> Self {
+        let dtype = self.dtype().and_then(|dtype| ensure_computable(call, dtype).map(|()| dtype));
+        dtype.map_or_else(Self::failed, |dtype| formula(self.cast(working(dtype))).cast(real(dtype)))
     }
 }

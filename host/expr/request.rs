@@ -9,6 +9,7 @@ use super::node::{Args, Frame, Node, Term, same_device};
 use super::{Axes, Expr};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
+use crate::base::fp8::ensure_computable;
 use crate::base::layout::{Layout, Shape, broadcasts_to};
 use crate::job::fold::{Fold, Rule, State};
 
@@ -100,6 +101,9 @@ impl Request {
             devices.try_for_each(|other| {
                 same_device(self.name, device.as_ref().unwrap_or(other), other)
             })?;
+            if !self.task.is_gather() {
+                ensure_computable(self.name, args[0].dtype)?;
+            }
             if args.iter().any(|arg| arg.is_open) {
                 let dtype = self.dtype(&args)?;
                 return Ok(Node::over(Term::Pending(self), dtype, Shape::new(), device, args));
@@ -121,7 +125,7 @@ impl Request {
 
     /// The result's dtype, which does not depend on shapes.
     fn dtype(&self, args: &Args) -> Result<DType> {
-        if matches!(self.task, Task::Take | Task::TakeAlongAxis) {
+        if self.task.is_gather() {
             return Ok(args[0].dtype);
         }
         let stand_in = |arg: &Arc<Node>| Expr::constant(Scalar { dtype: arg.dtype, word: 0 }).node;
@@ -177,6 +181,10 @@ impl Request {
 }
 
 impl Task {
+    fn is_gather(self) -> bool {
+        matches!(self, Self::Take | Self::TakeAlongAxis)
+    }
+
     /// Whether the result has one value for each row.
     fn is_per_row(self) -> bool {
         !matches!(

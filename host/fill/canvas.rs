@@ -6,6 +6,7 @@ use stridewise_kernels::dtype::{DType, facts, kind_of};
 
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
+use crate::base::fp8::ensure_computable;
 use crate::base::layout::{Layout, Shape, Strides};
 
 #[derive(Clone, Debug)]
@@ -68,6 +69,7 @@ impl<'a> Canvas<'a> {
     pub fn float_type(&self) -> Result<DType> {
         let Self { name, dtype, .. } = *self;
         ensure!(dtype.is_float(), DType, "{name} needs a float dtype, not {dtype}");
+        ensure_computable(name, dtype)?;
         Ok(facts(dtype).working)
     }
 

@@ -6,6 +6,7 @@ use stridewise_kernels::fill::range::{NEAREST, ODD};
 use super::canvas::Canvas;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
+use crate::base::fp8::ensure_computable;
 use crate::expr::Expr;
 use crate::expr::ops::select;
 
@@ -47,6 +48,7 @@ pub(super) fn diagonal(canvas: &Canvas<'_>, value: Scalar, wraps: bool) -> Resul
 pub(super) fn range(canvas: &Canvas<'_>, start: Scalar, step: Scalar) -> Result<Expr<'static>> {
     let dtype = canvas.dtype;
     ensure!(dtype != DType::Bool, DType, "range has no meaning for bool");
+    ensure_computable(canvas.name, dtype)?;
     canvas.ensure_kind(start)?;
     canvas.ensure_kind(step)?;
     let (index, len) = (Expr::index(canvas.places()), canvas.whole.len());

@@ -41,7 +41,7 @@ const MAX_HEADER: u64 = 100_000_000;
 /// The header's key for text that is not a tensor.
 const METADATA_KEY: &str = "__metadata__";
 
-const DTYPES: [(DType, Dtype); 13] = [
+const DTYPES: [(DType, Dtype); 15] = [
     (DType::Bool, Dtype::BOOL),
     (DType::I8, Dtype::I8),
     (DType::I16, Dtype::I16),
@@ -55,6 +55,8 @@ const DTYPES: [(DType, Dtype); 13] = [
     (DType::BF16, Dtype::BF16),
     (DType::F32, Dtype::F32),
     (DType::F64, Dtype::F64),
+    (DType::F8E4M3, Dtype::F8_E4M3),
+    (DType::F8E5M2, Dtype::F8_E5M2),
 ];
 
 /// An open file or sharded model, from which tensors are read one at a time.

@@ -1,7 +1,8 @@
 //! Conversions between every pair of dtypes. Each rounds once; floats saturate into integers, with
-//! NaN giving 0; integers wrap.
+//! NaN giving 0; integers wrap; the 8-bit floats saturate.
 
-use crate::dtype::{DTYPE_COUNT, DType, facts, is_half};
+use crate::dtype::{DTYPE_COUNT, DType, facts};
+use crate::fp8::{E4m3, E5m2};
 use crate::function::{Function, function};
 use crate::half::{Bf16, F16};
 
@@ -58,7 +59,7 @@ macro_rules! impl_primitive_casts {
     )*};
 }
 
-macro_rules! impl_half_casts {
+macro_rules! impl_narrow_float_casts {
     ($($type:ty),*) => {$(
         impl_cast!($type: |own| from_f32(own.widen()), |x|
             Self::nearest(odd_from_f64(f64::from(x))),
@@ -75,7 +76,7 @@ impl_primitive_casts! {
     u8: from_i32, u16: from_i32, u32: from_i64, u64: from_u64,
     f32: from_f32, f64: from_f64
 }
-impl_half_casts!(F16, Bf16);
+impl_narrow_float_casts!(F16, Bf16, E4m3, E5m2);
 impl_cast!(bool: |own| from_i32(i32::from(own)), |x| x != 0, x != 0, x != 0, x != 0.0, x != 0.0);
 
 /// `x` rounded to odd: an inexact result has its last bit set. Rounding that again to a type at
@@ -117,7 +118,7 @@ macro_rules! casts {
 }
 
 static CASTS: [[Function; DTYPE_COUNT]; DTYPE_COUNT] =
-    casts!([bool, i8, i16, i32, i64, u8, u16, u32, u64, F16, Bf16, f32, f64]);
+    casts!([bool, i8, i16, i32, i64, u8, u16, u32, u64, F16, Bf16, f32, f64, E4m3, E5m2]);
 
 /// The conversion from one dtype to another. A chain through an exact wider type may be quicker:
 /// see [`shortcut`].
@@ -128,7 +129,7 @@ pub fn cast(from: DType, to: DType) -> &'static Function {
 /// A type that holds `from` exactly and through which the cast to `to` costs less.
 pub fn shortcut(from: DType, to: DType) -> Option<DType> {
     let working = facts(to).working;
-    (is_half(to) && facts(from).precision <= facts(working).precision && from != working)
+    (to != working && facts(from).precision <= facts(working).precision && from != working)
         .then_some(working)
 }
 

@@ -5,6 +5,7 @@ use core::fmt;
 /// Hands the table of dtypes to the macro `$callback`, after any other arguments in brackets.
 ///
 /// A row is `Variant rust_name (bytes, kind, is_signed, precision, working type)`: see [`Facts`].
+/// A new row goes last, since `DType as usize` is public.
 #[macro_export]
 macro_rules! for_each_dtype {
     ($callback:ident $(, $($argument:tt)*)?) => {
@@ -36,6 +37,12 @@ macro_rules! for_each_dtype {
             F32 f32 (4, Float, true, 24, F32)
             /// `f64`.
             F64 f64 (8, Float, true, 53, F64)
+            /// An 8-bit float, e4m3fn, with 4 bits of precision and no infinity. It is only for
+            /// storage: cast it to compute.
+            F8E4M3 f8e4m3 (1, Float, true, 4, F32)
+            /// An 8-bit float, e5m2, with 3 bits of precision. It is only for storage: cast it to
+            /// compute.
+            F8E5M2 f8e5m2 (1, Float, true, 3, F32)
         }
     };
 }
@@ -70,10 +77,8 @@ macro_rules! declare {
             $($(#[$doc])* $variant,)*
         }
 
-        impl DType {
-            /// Every dtype.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-        }
+        /// [`DType::ALL`], and then those that are only for storage.
+        pub const EVERY_DTYPE: &[DType] = &[$(DType::$variant),*];
 
         const FACTS: &[Facts] = &[$(Facts {
             name: stringify!($name),
@@ -96,14 +101,23 @@ pub const fn kind_of(dtype: DType) -> Kind {
     facts(dtype).kind
 }
 
-/// Whether this is a float that is computed in a wider one.
+/// Whether this is f16 or bf16, which are computed in f32.
 pub const fn is_half(dtype: DType) -> bool {
-    facts(dtype).working as usize != dtype as usize
+    dtype.is_float() && dtype.size() == 2
 }
 
-pub const DTYPE_COUNT: usize = DType::ALL.len();
+/// Whether this is an 8-bit float, which arithmetic refuses.
+pub const fn is_storage_only(dtype: DType) -> bool {
+    dtype.is_float() && dtype.size() == 1
+}
+
+pub const DTYPE_COUNT: usize = EVERY_DTYPE.len();
 
 impl DType {
+    /// Every dtype that arithmetic takes, and so not [`F8E4M3`](Self::F8E4M3) or
+    /// [`F8E5M2`](Self::F8E5M2).
+    pub const ALL: &[Self] = EVERY_DTYPE.split_at(Self::F8E4M3 as usize).0;
+
     /// The Rust spelling, such as `"bf16"`.
     pub const fn name(self) -> &'static str {
         facts(self).name
@@ -111,7 +125,7 @@ impl DType {
 
     /// The dtype whose [`name`](Self::name) this is.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|dtype| dtype.name() == name)
+        EVERY_DTYPE.iter().copied().find(|dtype| dtype.name() == name)
     }
 
     /// Bytes in one element.
@@ -119,7 +133,7 @@ impl DType {
         facts(self).size
     }
 
-    /// Whether this is f16, bf16, f32 or f64.
+    /// Whether this is f16, bf16, f32, f64 or an 8-bit float.
     pub const fn is_float(self) -> bool {
         matches!(kind_of(self), Kind::Float)
     }

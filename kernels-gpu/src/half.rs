@@ -73,6 +73,6 @@ impl Bf16 {
 
 /// `bits >> places`, rounded to nearest with ties to even.
 #[inline(always)]
-fn shift_to_nearest(bits: u32, places: u32) -> u32 {
+pub(crate) fn shift_to_nearest(bits: u32, places: u32) -> u32 {
     bits.wrapping_add((1 << (places - 1)) - 1 + (bits >> places & 1)) >> places
 }

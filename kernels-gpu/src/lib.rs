@@ -14,6 +14,7 @@
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
 
+pub mod bitcast;
 #[cfg(not(target_arch = "nvptx64"))]
 mod block;
 pub mod cast;
@@ -21,6 +22,7 @@ pub mod dtype;
 pub mod exact;
 pub mod fill;
 pub mod fold;
+pub mod fp8;
 pub mod function;
 #[cfg(target_arch = "nvptx64")]
 mod gpu;

@@ -8,6 +8,7 @@
 /// - `types` is a Rust type, `int` (all eight integers), `half` (f16 and bf16) or `float` (f32, f64).
 /// - `half` has `T = f32` and is rounded afterwards. Without it, the f32 function serves.
 /// - `F16` and `Bf16`, which come as a pair, are for functions that take the 16 bits themselves.
+/// - `E4m3` and `E5m2` are only for a function that moves values without computing on them.
 /// - A row with float functions and no integer ones takes integers and bools as f32.
 /// - A new row goes last, since `Op as usize` is public.
 /// - `common | rare` names a function whose common path returns `(value, is_rare)`.
@@ -39,6 +40,7 @@ macro_rules! for_each_operation {
                 int: integer::fmod; float: division::fmod | division::fmod_rare;
             }
             /// `x * y + z`, rounded once.
+            #[doc(alias = "mul_add")]
             Fma fma(x: T, y: T, z: T) -> T {
                 int: integer::fma;
                 half: float::fma_half | float::fma_half_rare;
@@ -53,6 +55,7 @@ macro_rules! for_each_operation {
             /// `x * x`.
             Square square(x: T) -> T { int: integer::square; float: float::square; }
             /// `1 / x`, in floating point.
+            #[doc(alias = "recip")]
             Reciprocal reciprocal(x: T) -> T { float: float::reciprocal; }
             /// The square root.
             Sqrt sqrt(x: T) -> T { float: primitives::sqrt; }
@@ -65,6 +68,7 @@ macro_rules! for_each_operation {
             /// Rounds to the nearest whole number, ties to even.
             Round round(x: T) -> T { int: identity; float: primitives::round; }
             /// -1, 0 or 1 by the sign of `x`, and NaN for NaN.
+            #[doc(alias = "signum")]
             Sign sign(x: T) -> T { int: integer::sign; float: float::sign; }
             /// Whether `x` is negative or -0. NaN counts as positive.
             Signbit signbit(x: T) -> bool { float: float::signbit; }
@@ -83,26 +87,32 @@ macro_rules! for_each_operation {
             /// Whether `x` is neither an infinity nor NaN.
             IsFinite isfinite(x: T) -> bool { float: T::is_finite; }
             /// `x == y`.
+            #[doc(alias = "eq")]
             Equal equal(x: T, y: T) -> bool {
                 bool: compare::equal; int: compare::equal; float: compare::equal;
             }
             /// `x != y`.
+            #[doc(alias = "ne")]
             NotEqual not_equal(x: T, y: T) -> bool {
                 bool: compare::not_equal; int: compare::not_equal; float: compare::not_equal;
             }
             /// `x < y`.
+            #[doc(alias = "lt")]
             Less less(x: T, y: T) -> bool {
                 bool: compare::less; int: compare::less; float: compare::less;
             }
             /// `x <= y`.
+            #[doc(alias = "le")]
             LessEqual less_equal(x: T, y: T) -> bool {
                 bool: compare::less_equal; int: compare::less_equal; float: compare::less_equal;
             }
             /// `x > y`.
+            #[doc(alias = "gt")]
             Greater greater(x: T, y: T) -> bool {
                 bool: compare::greater; int: compare::greater; float: compare::greater;
             }
             /// `x >= y`.
+            #[doc(alias = "ge")]
             GreaterEqual greater_equal(x: T, y: T) -> bool {
                 bool: compare::greater_equal;
                 int: compare::greater_equal;
@@ -121,15 +131,19 @@ macro_rules! for_each_operation {
                 bool: bits::and; int: Ord::min; float: float::minimum;
             }
             /// `minimum(maximum(x, min), max)`.
+            #[doc(alias = "clamp")]
             Clip clip(x: T, min: T, max: T) -> T {
                 bool: compare::clip; int: compare::clip; float: float::clip;
             }
             /// `x` where `condition` is not zero, and `y` elsewhere. This is NumPy's `where`.
+            #[doc(alias = "where")]
             Select select(condition: bool, x: T, y: T) -> T {
                 bool: compare::select;
                 int: compare::select;
                 F16: compare::select;
                 Bf16: compare::select;
+                E4m3: compare::select;
+                E5m2: compare::select;
                 float: compare::select;
             }
             /// Whether neither operand is zero.
@@ -158,6 +172,7 @@ macro_rules! for_each_operation {
             RotateRight rotate_right(x: T, count: T) -> T { int: bits::rotate_right; }
             /// `x` to the power `y`, with C's special cases. A negative power of an integer is 0,
             /// unless the base is 1 or -1.
+            #[doc(alias = "powf", alias = "powi", alias = "power")]
             Pow pow(x: T, y: T) -> T {
                 int: integer::pow;
                 half: math::pow_half | math::pow_half_rare;
@@ -169,14 +184,17 @@ macro_rules! for_each_operation {
                 half: math::exp_half; f32: math::exp_f32; f64: math::exp_f64;
             }
             /// `exp(x) - 1`, accurate near 0.
+            #[doc(alias = "exp_m1")]
             Expm1 expm1(x: T) -> T {
                 half: math::expm1_half; f32: math::expm1_f32; f64: math::expm1_f64;
             }
             /// The natural logarithm.
+            #[doc(alias = "ln")]
             Log log(x: T) -> T {
                 half: math::log_half; f32: math::log_f32; f64: math::log_f64;
             }
             /// `log(1 + x)`, accurate near 0.
+            #[doc(alias = "ln_1p")]
             Log1p log1p(x: T) -> T {
                 half: math::log1p_half; f32: math::log1p_f32; f64: math::log1p_f64;
             }
@@ -193,6 +211,7 @@ macro_rules! for_each_operation {
                 half: math::tanh_half; f32: math::tanh_f32; f64: math::tanh_f64;
             }
             /// `1 / (1 + exp(-x))`.
+            #[doc(alias = "expit")]
             Sigmoid sigmoid(x: T) -> T {
                 half: math::sigmoid_half; f32: math::sigmoid_f32; f64: math::sigmoid_f64;
             }
@@ -266,6 +285,7 @@ macro_rules! for_each_operation {
                 f32: $crate::special::igammac_f32; f64: $crate::special::igammac_f64;
             }
             /// The logarithm of the gamma function's magnitude.
+            #[doc(alias = "gammaln")]
             Lgamma lgamma(x: T) -> T {
                 f32: $crate::special::lgamma_f32 | $crate::special::lgamma_f32_rare;
                 f64: $crate::special::lgamma_f64 | $crate::special::lgamma_f64_rare;
@@ -273,6 +293,7 @@ macro_rules! for_each_operation {
             /// `maximum(x, 0)`.
             Relu relu(x: T) -> T { int: compare::relu; float: compare::relu; }
             /// `x * sigmoid(x)`.
+            #[doc(alias = "swish")]
             Silu silu(x: T) -> T { half: math::silu_half; float: math::silu; }
             /// `log(1 + exp(x))`, without overflow or underflow on the way.
             Softplus softplus(x: T) -> T { half: math::softplus_half; float: math::softplus; }
@@ -287,6 +308,7 @@ macro_rules! for_each_operation {
                 half: math::erfinv_half; f32: math::erfinv_f32; f64: math::erfinv_f64;
             }
             /// The derivative of `lgamma`. It is `-1 / x` at either zero, and NaN at negative integers.
+            #[doc(alias = "psi")]
             Digamma digamma(x: T) -> T {
                 half: math::digamma_half | math::digamma_f32_rare;
                 f32: math::digamma | math::digamma_f32_rare;

@@ -4,6 +4,7 @@ use core::convert::identity;
 
 use crate::dtype::{DTYPE_COUNT, DType, facts, is_half};
 use crate::exact::{bits, compare, division, float, integer};
+use crate::fp8::{E4m3, E5m2};
 use crate::function::{Function, function};
 use crate::half::{Bf16, F16};
 use crate::{long_tail, math, primitives};

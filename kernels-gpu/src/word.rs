@@ -1,6 +1,7 @@
 //! Elements as raw bits, the form in which they pass between parts.
 
 use crate::dtype::DType;
+use crate::fp8::{E4m3, E5m2, Fp8};
 use crate::half::{Bf16, F16};
 
 /// An element type. Its bits fill the low end of a `u64`; the bits above them mean nothing.
@@ -43,6 +44,8 @@ impl_word! {
     Bf16, BF16: Bf16, |half: Bf16| half.0;
     f32, F32: f32::from_bits, f32::to_bits;
     f64, F64: f64::from_bits, f64::to_bits;
+    E4m3, F8E4M3: Fp8, |float: E4m3| float.0;
+    E5m2, F8E5M2: Fp8, |float: E5m2| float.0;
 }
 
 /// The low and the high half of a 64-bit word.

@@ -4,6 +4,7 @@ mod indexing;
 
 use fastrand::Rng;
 use stridewise::{DType, Device, Fill, Generator, Op, Tensor};
+use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use crate::case::{Buffer, Call, Case, Node, Operand, Output, Over, Scalar, Step, whole};
 use crate::data::Data;
@@ -169,7 +170,9 @@ impl Drawer {
             if call == Call::Eval && !self.reads_memory(node) {
                 let input = self.input(self.nodes[node].shape.clone());
                 let cast = self.cast(node, self.nodes[input].dtype);
-                node = self.apply(Op::Maximum, [cast, input].map(Operand::Node).into()).unwrap();
+                let maximum = self.apply(Op::Maximum, [cast, input].map(Operand::Node).into());
+                // An 8-bit float has no maximum.
+                node = maximum.unwrap_or(input);
             }
             let Node { dtype: own_dtype, shape: own_shape, .. } = self.nodes[node].clone();
             let is_stretched = broadcasts(&own_shape, &shape) && (!reduces || self.chance(0.2));
@@ -211,7 +214,7 @@ impl Drawer {
 
     fn dtype(&mut self) -> DType {
         if self.chance(self.mixing) {
-            *self.rng.choice(DType::ALL).unwrap()
+            *self.rng.choice(EVERY_DTYPE).unwrap()
         } else {
             self.usual_dtype
         }
@@ -338,7 +341,7 @@ impl Drawer {
             self.gather_at(from)
         } else if self.chance(if is_bool { 0.4 } else { 0.12 }) {
             let dtype =
-                if self.rng.bool() { self.dtype() } else { *self.rng.choice(DType::ALL).unwrap() };
+                if self.rng.bool() { self.dtype() } else { *self.rng.choice(EVERY_DTYPE).unwrap() };
             Some(self.cast(from, dtype))
         } else if self.chance(if is_bool { 0.15 } else { 0.01 }) {
             self.choose(from)

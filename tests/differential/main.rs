@@ -33,6 +33,7 @@ mod sweep;
 #[path = "../api/operations"]
 mod operations {
     pub mod allowance;
+    pub mod fp8_reference;
     pub mod inputs;
     pub mod signature;
     pub mod value;

@@ -7,9 +7,10 @@ use stridewise_kernels::dtype::DType;
 
 use super::Form;
 use super::form::cut;
-use super::operands::{Operands, Parameters};
+use super::operands::{Operands, Parameters, dtype};
 use super::table::{Row, TABLE};
 use crate::base::error::{Error, Result, ensure, error};
+use crate::base::fp8::ensure_computable;
 use crate::expr::Expr;
 use crate::expr::node::same_device;
 use crate::tensor::view::{View, ViewMut};
@@ -79,6 +80,10 @@ impl BroadcastOp {
     pub fn expr<'a>(self, x: impl Into<Expr<'a>>, y: impl Into<Expr<'a>>, z: DType) -> Expr<'a> {
         let (name, parameters) = (self.name(), self.parameters);
         let operands = Operands { name, x: x.into(), y: y.into(), z, parameters };
+        let dtypes = [dtype(&operands.x), dtype(&operands.y), z];
+        if let Err(error) = dtypes.into_iter().try_for_each(|own| ensure_computable(name, own)) {
+            return Expr::failed(error);
+        }
         // Some operations read only one operand, but the other still shapes the result.
         (self.row.formula)(&operands).cast(z).spanning(name, [operands.x, operands.y])
     }

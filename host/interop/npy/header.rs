@@ -27,7 +27,7 @@ pub(super) struct Header {
 /// NumPy's type string for `dtype`, without the byte order.
 fn code(dtype: DType) -> Option<String> {
     let kind = match dtype {
-        DType::BF16 => return None,
+        DType::BF16 | DType::F8E4M3 | DType::F8E5M2 => return None,
         DType::Bool => 'b',
         _ if dtype.is_float() => 'f',
         _ if dtype.is_signed() => 'i',

@@ -22,7 +22,7 @@ use crate::tensor::view::View;
 
 /// Reads the array in a `.npy` file onto `device`.
 ///
-/// It takes header versions 1 to 3, both byte orders, and every dtype but bf16, which NumPy lacks.
+/// It takes header versions 1 to 3, both byte orders, and every dtype that NumPy has too.
 /// An array in Fortran order keeps that order in memory. A bool is true if its byte is not 0.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Tensor> {
     let path = path.as_ref();
@@ -35,7 +35,7 @@ pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Tensor> {
 
 /// Writes a tensor or view, from any device, as a little-endian, row-major `.npy` file.
 ///
-/// If this fails, a file that was at `path` is left as it was. bf16 is refused.
+/// If this fails, a file that was at `path` is left as it was. bf16 and fp8 are refused.
 pub fn save<'a>(path: impl AsRef<Path>, tensor: impl Into<View<'a>>) -> Result<()> {
     let (path, view) = (path.as_ref(), tensor.into());
     file::naming("write", path, || {

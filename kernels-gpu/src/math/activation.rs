@@ -3,6 +3,8 @@
 //! Each fades like an exponential for negative `x`. There the power of two is applied last, so that
 //! a subnormal result is rounded only once.
 
+use core::hint::select_unpredictable;
+
 use super::constants::{GELU_HALF, SOFTPLUS_HALF};
 use super::exp::{Exponential, exp2_root_half, saturation};
 use super::real::{Constants, Real, at_least, at_most, inverse, lit, polynomial};
@@ -21,9 +23,10 @@ fn positive_part<F: Real>(x: F) -> F {
 #[inline(always)]
 fn gated<F: Real>(x: F, a: F, power: Exponential<F>) -> F {
     let (significand, is_negative) = (power.significand(), x < lit(0.0));
-    let numerator = if is_negative { significand } else { lit(1.0) };
+    // With `if`, LLVM joins the two choices into a branch.
+    let numerator = select_unpredictable(is_negative, significand, lit(1.0));
     let gate = over_one_plus(numerator, power.scale(significand));
-    if is_negative { power.scale(-a * gate) } else { x * gate }
+    select_unpredictable(is_negative, power.scale(-a * gate), x * gate)
 }
 
 #[inline(always)]

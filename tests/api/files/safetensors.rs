@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use stridewise::safetensors::{self, Reader};
 use stridewise::{DType, Device, ErrorKind, Tensor};
+use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::{Scratch, assert_same, assert_survives_damage, fixture, sample};
 use crate::support::{Outcome, assert_refused};
@@ -17,7 +18,7 @@ fn the_python_packages_file_opens_and_is_saved_again(device: &Device) -> Outcome
         let tensors = safetensors::load(&file, device)?;
         assert_eq!(Reader::open(&file)?.metadata(), &metadata);
         assert!(tensors.values().all(|tensor| tensor.device() == device));
-        for &dtype in DType::ALL {
+        for &dtype in EVERY_DTYPE {
             assert_same(&tensors[dtype.name()], &sample(dtype)?)?;
         }
         assert_same(&tensors["scalar"], &Tensor::from_vec(vec![2.5f64], [])?)?;
@@ -67,7 +68,7 @@ fn equal_inputs_give_equal_files_even_without_tensors() -> Outcome {
 #[test]
 fn a_reader_reaches_the_tensors_beside_an_unsupported_one() -> Outcome {
     let (file, cpu) = (Scratch::holding(fixture!("float8.safetensors"))?, Device::cpu());
-    let words = [Scratch::NAME, "quantised", "F8_E4M3"];
+    let words = [Scratch::NAME, "quantised", "F8_E8M0"];
     assert_refused(safetensors::load(&file, &cpu), ErrorKind::File, &words);
     let mut reader = Reader::open(&file)?;
     assert_eq!(reader.names(), ["f32", "quantised"]);

@@ -25,7 +25,7 @@ fn check(op: Op, dtype: DType, scalars: &[f64]) -> Result<f64> {
     // An integer that is taken as f32 adds only a cast to what the f32 run shows.
     let table =
         Table::new(dtype, op.arity() - scalars.len(), if taken == dtype { samples() } else { 0 });
-    let table = if op.arity() == 1 { table.with_every_half(dtype) } else { table };
+    let table = if op.arity() == 1 { table.with_every_narrow_float(dtype) } else { table };
     let columns = table.0.iter().map(|column| tensor(column, dtype, &Device::cpu()));
     let columns = columns.collect::<Result<Vec<Tensor>>>()?;
     let operands = columns.iter().map(Expr::from).chain(scalars.iter().map(|&x| x.into()));

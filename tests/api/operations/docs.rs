@@ -6,8 +6,8 @@ use super::allowance::{Allowance, allowance};
 use super::signature::{Takes, gives_bool, takes};
 
 macro_rules! descriptions {
-    ($($(#[doc = $doc:literal])* $variant:ident $name:ident($($arg:ident: $type:ident),*)
-        -> $out:ident $body:tt)*) => {
+    ($($(#[doc = $doc:literal])* $(#[doc($($aliases:tt)*)])? $variant:ident
+        $name:ident($($arg:ident: $type:ident),*) -> $out:ident $body:tt)*) => {
         /// Each operation with its arguments' names and its doc comment.
         const DESCRIPTIONS: &[(Op, &[&str], &str)] =
             &[$((Op::$variant, &[$(stringify!($arg)),*], concat!($($doc),*))),*];

@@ -5,7 +5,9 @@ use std::f64::consts::{FRAC_PI_2, LN_2};
 use fastrand::Rng;
 use libm::scalbn;
 use stridewise::DType;
+use stridewise_kernels::dtype::{is_half, is_storage_only};
 
+use super::fp8_reference::{decode, magnitudes};
 use super::value::{Value, format, range, width};
 
 /// The first this many edges are enough for every triple.
@@ -36,14 +38,30 @@ impl Table {
         table
     }
 
-    /// Adds each value of a 16-bit float to the first column, beside random ones.
-    pub fn with_every_half(mut self, dtype: DType) -> Self {
-        if matches!(dtype, DType::F16 | DType::BF16) {
-            let rng = &mut Rng::with_seed(2);
-            for x in format(dtype).every_value() {
-                self.0[0].push(Value::Float(x));
-                self.0[1..].iter_mut().for_each(|column| column.push(random(rng, dtype)));
-            }
+    /// Adds each value of a float of 8 or 16 bits.
+    pub fn with_every_narrow_float(self, dtype: DType) -> Self {
+        match dtype {
+            _ if is_half(dtype) => self.with(format(dtype).every_value(), dtype),
+            _ if is_storage_only(dtype) => self.with((0..=255).map(|x| decode(x, dtype)), dtype),
+            _ => self,
+        }
+    }
+
+    /// Adds each tie between two 8-bit floats, and values just to either side.
+    pub fn with_fp8_ties(self, dtype: DType) -> Self {
+        let pairs = [DType::F8E4M3, DType::F8E5M2].map(magnitudes).map(|list| list.windows(2));
+        let ties = pairs.into_iter().flatten().map(|pair| pair[0].midpoint(pair[1]));
+        let nudges = [0.0, f32::EPSILON.into(), f64::EPSILON];
+        let around = |x: f64| nudges.map(|by| [x * (1.0 + by), x * (1.0 - by)]);
+        self.with(ties.flat_map(|x| [x, -x]).flat_map(around).flatten(), dtype)
+    }
+
+    /// Adds `values` to the first column, beside random ones.
+    fn with(mut self, values: impl Iterator<Item = f64>, dtype: DType) -> Self {
+        let rng = &mut Rng::with_seed(2);
+        for x in values {
+            self.0[0].push(Value::Float(x).cast(dtype));
+            self.0[1..].iter_mut().for_each(|column| column.push(random(rng, dtype)));
         }
         self
     }
@@ -100,8 +118,8 @@ pub fn edges(dtype: DType) -> Vec<Value> {
     ]);
     edges.extend([1.5, 2.0, 2.5, 10.0, FRAC_PI_2, whole - 0.5, whole + 1.0, 2.0 * whole, 1e10]);
     edges.extend([largest.sqrt(), largest.ln(), largest.ln() + LN_2, least.sqrt(), -f64::NAN]);
-    let signed = edges.into_iter().flat_map(|x| [x, -x]).map(|x| format.round(x));
-    [f64::NAN].into_iter().chain(signed).map(Value::Float).collect()
+    let signed = edges.into_iter().flat_map(|x| [x, -x]);
+    [f64::NAN].into_iter().chain(signed).map(|x| Value::Float(x).cast(dtype)).collect()
 }
 
 pub fn random(rng: &mut Rng, dtype: DType) -> Value {

@@ -8,6 +8,8 @@ mod compiler_faults;
 mod docs;
 mod faults;
 mod float_reference;
+mod fp8;
+mod fp8_reference;
 pub mod inputs;
 mod integer_reference;
 pub mod precise;

@@ -2,6 +2,7 @@
 
 use stridewise::DType::{self, *};
 use stridewise::{Device, ErrorKind, Expr, Op, Tensor, bf16, f16, ops};
+use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::inputs::Table;
 use super::signature::taken_as;
@@ -90,6 +91,15 @@ fn a_scalar_is_held_in_the_compute_type() -> Outcome {
 }
 
 #[test]
+fn a_size_is_a_scalar_like_any_integer() -> Outcome {
+    let x = Tensor::from_vec(vec![3u8, 4], [2])?;
+    assert_eq!((&x * x.len()).eval()?.to_vec::<u8>()?, [6, 8]);
+    assert_eq!((&x / x.len()).eval()?.to_vec::<f32>()?, [1.5, 2.0]);
+    assert_refused((&x + usize::MAX).eval(), ErrorKind::Argument, &["add", "does not fit"]);
+    Ok(())
+}
+
+#[test]
 fn each_step_rounds_to_its_own_type() -> Outcome {
     let x = Tensor::from_vec(vec![bf16::from_f32(256.0)], [1])?;
     assert_eq!((&x + 1 - &x).eval()?.to_vec::<bf16>()?, [bf16::ZERO]);
@@ -146,7 +156,7 @@ fn writing_to_a_lower_kind_needs_a_cast() -> Outcome {
 #[test]
 fn a_dtype_without_meaning_is_refused_by_name() {
     for (&op, &dtype) in
-        Op::ALL.iter().flat_map(|op| DType::ALL.iter().map(move |dtype| (op, dtype)))
+        Op::ALL.iter().flat_map(|op| EVERY_DTYPE.iter().map(move |dtype| (op, dtype)))
     {
         let result = op.apply(vec![zeros(dtype); op.arity()]).eval();
         match taken_as(op, dtype) {

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use stridewise::{DType, Device, Expr, Op, Result, Tensor, eval_all};
+use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::inputs::Table;
 use super::signature::taken_as;
@@ -15,6 +16,7 @@ const OUTPUTS: usize = 8;
 enum Step {
     Apply(Op),
     Cast(DType),
+    Bitcast(DType),
 }
 
 impl Step {
@@ -23,6 +25,7 @@ impl Step {
             Self::Apply(Op::IsClose) => columns[0].isclose(&columns[1], 1e-3, 1e-8),
             Self::Apply(op) => op.apply(&columns[..op.arity()]),
             Self::Cast(dtype) => columns[0].cast(dtype),
+            Self::Bitcast(dtype) => columns[0].bitcast(dtype),
         }
     }
 }
@@ -35,7 +38,11 @@ fn differences(dtype: DType, table: &Table, device: &Device) -> Result<Vec<Strin
     let cpu = Device::cpu();
     let (ours, theirs) = (columns(&cpu)?, columns(device)?);
     let operations = Op::ALL.iter().filter(|&&op| taken_as(op, dtype) == Some(dtype));
-    let casts = DType::ALL.iter().map(|&to| Step::Cast(to));
+    let casts = EVERY_DTYPE.iter().map(|&to| Step::Cast(to));
+    // Between integers, a bitcast is a cast.
+    let bitcasts = EVERY_DTYPE.iter().filter(|to| to.size() == dtype.size() && **to != DType::Bool);
+    let bitcasts = bitcasts.filter(|to| to.is_float() != dtype.is_float());
+    let casts = casts.chain(bitcasts.map(|&to| Step::Bitcast(to)));
     let steps = Vec::from_iter(operations.map(|&op| Step::Apply(op)).chain(casts));
     let compare = |steps: &[Step]| {
         let results =
@@ -59,7 +66,7 @@ fn differences(dtype: DType, table: &Table, device: &Device) -> Result<Vec<Strin
 }
 
 fn assert_same_as_cpu(device: &Device, table: fn(DType) -> Table) -> Outcome {
-    let by_dtype = DType::ALL.par_iter().map(|&dtype| differences(dtype, &table(dtype), device));
+    let by_dtype = EVERY_DTYPE.par_iter().map(|&dtype| differences(dtype, &table(dtype), device));
     let differences = by_dtype.collect::<Result<Vec<_>>>()?.concat();
     assert!(differences.is_empty(), "{differences:#?}");
     Ok(())
@@ -74,6 +81,6 @@ fn simulator() -> Outcome {
 #[ignore = "needs a GPU"]
 fn cuda() -> Outcome {
     assert_same_as_cpu(&Device::cuda(0)?, |dtype| {
-        Table::new(dtype, 3, 50_000).with_every_half(dtype)
+        Table::new(dtype, 3, 50_000).with_every_narrow_float(dtype).with_fp8_ties(dtype)
     })
 }

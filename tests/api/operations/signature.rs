@@ -1,6 +1,7 @@
 //! Which dtypes each operation takes, written down apart from the library's table.
 
 use stridewise::{DType, Op};
+use stridewise_kernels::dtype::is_storage_only;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Takes {
@@ -29,6 +30,8 @@ pub fn takes(op: Op) -> Takes {
 /// The dtype in which `op` takes operands of `dtype`, unless it refuses them.
 pub fn taken_as(op: Op, dtype: DType) -> Option<DType> {
     match takes(op) {
+        // `select` takes them too, but not as its condition.
+        _ if is_storage_only(dtype) => None,
         Takes::Floats if !dtype.is_float() => Some(DType::F32),
         Takes::Numbers | Takes::Integers if dtype == DType::Bool => None,
         Takes::Integers | Takes::Bits if dtype.is_float() => None,

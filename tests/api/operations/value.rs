@@ -1,7 +1,9 @@
 //! Elements of any dtype, moved in and out of tensors without the library's own casts.
 
-use stridewise::{DType, Device, Element, Result, Tensor, bf16, f16};
+use stridewise::{DType, Device, Element, Result, Tensor, bf16, f8e4m3, f8e5m2, f16};
+use stridewise_kernels::dtype::is_storage_only;
 
+use super::fp8_reference::{decode, encode};
 use super::measure::{self, Format};
 
 /// A bool is the integer 0 or 1.
@@ -49,6 +51,7 @@ impl Value {
     pub fn cast(self, dtype: DType) -> Self {
         match self {
             _ if dtype == DType::Bool => (self.float() != 0.0).into(),
+            _ if is_storage_only(dtype) => Self::Float(decode(encode(self.float(), dtype), dtype)),
             Self::Float(x) if dtype.is_float() => Self::Float(format(dtype).round(x)),
             Self::Int(x) if dtype.is_float() => Self::Float(round_integer(x, 0, format(dtype))),
             Self::Float(_) => Self::Int(self.int().clamp(range(dtype).0, range(dtype).1)),
@@ -66,6 +69,9 @@ pub fn format(dtype: DType) -> Format {
         DType::BF16 => measure::BF16,
         DType::F32 => measure::F32,
         DType::F64 => measure::F64,
+        // Near enough to draw values by. `Value::cast` does not round by these.
+        DType::F8E4M3 => Format { name: "f8e4m3", precision: 4, max_exponent: 8 },
+        DType::F8E5M2 => Format { name: "f8e5m2", precision: 3, max_exponent: 15 },
         _ => panic!("{dtype} is not a float"),
     }
 }
@@ -108,6 +114,8 @@ pub fn tensor(values: &[Value], dtype: DType, device: &Device) -> Result<Tensor>
         DType::F16 => of!(|x| f16::from_f64(x.float())),
         DType::BF16 => of!(|x| bf16::from_f64(x.float())),
         DType::F32 => of!(|x| x.float() as f32),
+        DType::F8E4M3 => of!(|x| f8e4m3::from_bits(encode(x.float(), dtype))),
+        DType::F8E5M2 => of!(|x| f8e5m2::from_bits(encode(x.float(), dtype))),
         _ => of!(|x| x.float()),
     }
 }
@@ -116,6 +124,7 @@ pub fn values(tensor: &Tensor) -> Result<Vec<Value>> {
     fn read<T: Element + Into<W>, W>(tensor: &Tensor, wrap: fn(W) -> Value) -> Result<Vec<Value>> {
         Ok(tensor.to_vec::<T>()?.into_iter().map(|x| wrap(x.into())).collect())
     }
+    let decoded = |bits| Value::Float(decode(bits, tensor.dtype()));
     match tensor.dtype() {
         DType::Bool => read::<bool, _>(tensor, Value::Int),
         DType::I8 => read::<i8, _>(tensor, Value::Int),
@@ -129,6 +138,12 @@ pub fn values(tensor: &Tensor) -> Result<Vec<Value>> {
         DType::F16 => read::<f16, _>(tensor, Value::Float),
         DType::BF16 => read::<bf16, _>(tensor, Value::Float),
         DType::F32 => read::<f32, _>(tensor, Value::Float),
+        DType::F8E4M3 => {
+            Ok(tensor.to_vec()?.into_iter().map(f8e4m3::to_bits).map(decoded).collect())
+        }
+        DType::F8E5M2 => {
+            Ok(tensor.to_vec()?.into_iter().map(f8e5m2::to_bits).map(decoded).collect())
+        }
         _ => read::<f64, _>(tensor, Value::Float),
     }
 }
