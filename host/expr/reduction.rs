@@ -137,6 +137,7 @@ impl<'a> Expr<'a> {
 
     fn in_working_type(&self, call: &str, formula: impl FnOnce(Self) -> Self) -> Self {
         let dtype = self.dtype().and_then(|dtype| ensure_computable(call, dtype).map(|()| dtype));
-        dtype.map_or_else(Self::failed, |dtype| formula(self.cast(working(dtype))).cast(real(dtype)))
+        dtype
+            .map_or_else(Self::failed, |dtype| formula(self.cast(working(dtype))).cast(real(dtype)))
     }
 }

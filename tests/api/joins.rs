@@ -4,6 +4,7 @@ use ndarray::{ArrayD, Axis};
 use stridewise::ErrorKind::{Argument, Limit, Shape};
 use stridewise::ndarray::to_array;
 use stridewise::{DType, Device, ErrorKind, Expr, Tensor, View, concat, stack};
+use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use crate::support::{Outcome, assert_refused};
 use crate::tensors::counting;
@@ -122,7 +123,7 @@ fn floats_keep_their_bits(device: &Device) -> Outcome {
 #[test]
 fn every_dtype_is_moved() -> Outcome {
     for device in [Device::cpu(), Device::simulator()] {
-        for &dtype in DType::ALL {
+        for &dtype in EVERY_DTYPE {
             let x = Tensor::from_slice(&[1, 0, 0], [3], &device)?.cast(dtype).eval()?;
             let parts = [x.roll(0, 1)?, Tensor::zeros_like(&x)?, x.pad([(1, 0)], true)?];
             let joined = concat(0, &parts)?.pad_wrap([(1, 2)])?.pad_edge([(0, 1)])?;

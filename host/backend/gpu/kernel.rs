@@ -17,6 +17,7 @@ pub(crate) struct Kernel {
     /// In a block.
     pub threads: usize,
     /// The blocks that a multiprocessor must have registers for, or else the compiler's choice.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub resident_blocks: Option<usize>,
 }
 

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use stridewise::{DType, Device, Result, Tensor, View};
+use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::reference::{Array, Gather, index_dtypes};
 use super::{assert_gives, random_array, random_indices};
@@ -33,7 +34,7 @@ fn is_skipped(device: &Device, number: usize, share: usize) -> bool {
 
 fn every_dtype_and_index_dtype(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(1);
-    let pairs = DType::ALL.iter().flat_map(|&a| index_dtypes().into_iter().map(move |b| (a, b)));
+    let pairs = EVERY_DTYPE.iter().flat_map(|&a| index_dtypes().into_iter().map(move |b| (a, b)));
     for (number, (dtype, index_dtype)) in pairs.enumerate() {
         if is_skipped(device, number, 7) {
             continue;

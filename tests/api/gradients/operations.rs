@@ -103,7 +103,7 @@ fn narrow_types_agree_with_f64_on_edge_and_random_values() -> Outcome {
     let mut faults = Vec::new();
     for (op, dtype) in derivable().flat_map(|op| FLOATS[..3].iter().map(move |&to| (op, to))) {
         let table = Table::new(dtype, op.arity(), 3_000);
-        let table = if op.arity() == 1 { table.with_every_half(dtype) } else { table };
+        let table = if op.arity() == 1 { table.with_every_narrow_float(dtype) } else { table };
         let row = |i| Vec::from_iter(table.row(i).into_iter().map(Value::float));
         let mut rows = Vec::from_iter((0..table.rows()).map(row));
         // Past this, `y - 1` rounds to a number of the same parity.

@@ -81,3 +81,15 @@ fn each_view_is_a_variable_of_its_own() -> Outcome {
     assert_eq!(numbers(gradient(&left * x.index(1, 0)?, &left))?, [2.0, 6.0]);
     Ok(())
 }
+
+#[test]
+fn there_is_none_through_bitcast() -> Outcome {
+    let x = vector(&[1.0, -2.0]);
+    let bits = x.bitcast(DType::I64);
+    for through in [(&bits & i64::MAX).bitcast(DType::F64), bits.cast(DType::F64)] {
+        assert_refused(gradient(through + &x, &x).eval(), Argument, &["bitcast"]);
+    }
+    // A test of the bits is a step, like any comparison.
+    assert_eq!(numbers(gradient(bits.less(0).select(-&x, &x), &x))?, [1.0, -1.0]);
+    Ok(())
+}
