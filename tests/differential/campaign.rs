@@ -45,13 +45,17 @@ impl Campaign {
         Ok(Self { test, numbers, stride, seconds })
     }
 
+    pub fn numbers(&self) -> impl Iterator<Item = u64> + Send + use<> {
+        self.numbers.clone().step_by(self.stride)
+    }
+
     pub fn below(mut self, end: u64) -> Self {
         self.numbers.end = self.numbers.end.min(end);
         self
     }
 
     pub fn run(&self, device: &Device, case: impl Fn(u64) -> Case + Sync) -> Outcome {
-        let numbers = self.numbers.clone().step_by(self.stride);
+        let numbers = self.numbers();
         let (planned, numbers) = (numbers.size_hint().0, Mutex::new(numbers));
         let (start, passed, failed) = (Instant::now(), AtomicUsize::new(0), AtomicUsize::new(0));
         let next = || {

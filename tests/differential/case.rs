@@ -44,6 +44,8 @@ pub enum Step {
     Old(usize),
     Fill(Fill),
     Cast(usize),
+    /// Of an input or of integers, since a computed NaN's payload may differ between devices.
+    Bitcast(usize),
     Apply(Op, Vec<Operand>),
     /// A `select` between Rust scalars, and a cast. It has no dtype of its own before the cast.
     Choose(usize, [Scalar; 2]),
@@ -129,7 +131,9 @@ impl Step {
     pub fn operands_mut(&mut self) -> Vec<&mut usize> {
         match self {
             Self::Input(_) | Self::Old(_) | Self::Fill(_) => Vec::new(),
-            Self::Cast(node) | Self::Choose(node, _) | Self::SumTo(node) => vec![node],
+            Self::Cast(node) | Self::Bitcast(node) | Self::Choose(node, _) | Self::SumTo(node) => {
+                vec![node]
+            }
             Self::Gather(_, nodes) | Self::CrossEntropy(nodes, _) => nodes.iter_mut().collect(),
             Self::Gradient(nodes) => nodes.iter_mut().collect(),
             Self::Apply(_, operands) | Self::Reduce(_, _, operands) => {
@@ -161,6 +165,7 @@ impl Node {
             Step::Input(_) | Step::Old(_) => unreachable!("the caller supplies memory"),
             Step::Fill(ref fill) => fill.expr(&self.shape, self.dtype),
             Step::Cast(from) => node(from).cast(self.dtype),
+            Step::Bitcast(from) => node(from).bitcast(self.dtype),
             Step::Apply(op, ref operands) => op.apply(operands.iter().map(operand)),
             Step::Reduce(reduction, Over { ref axes, are_kept }, ref operands) => {
                 let axes = if are_kept { Axes::keep(&axes[..]) } else { axes[..].into() };
@@ -241,6 +246,7 @@ impl fmt::Display for Case {
                 Step::Old(output) => format!("the old out{output}"),
                 Step::Fill(fill) => format!("{fill:?}"),
                 Step::Cast(from) => format!("cast(n{from})"),
+                Step::Bitcast(from) => format!("bitcast(n{from})"),
                 Step::Apply(op, operands) => format!("{op}({})", list(operands)),
                 Step::Reduce(reduction, over, operands) => {
                     format!("{reduction:?}({}) {over:?}", list(operands))

@@ -96,7 +96,7 @@ fn update<'a>(
 }
 
 fn program(case: &Case, inputs: &[View<'_>], targets: &mut [ViewMut<'_>]) -> Result<()> {
-    let mut floats = Vec::new();
+    let (mut floats, mut integers) = (Vec::new(), Vec::new());
     let program = Program::new(|slots| {
         let inputs = Vec::from_iter(inputs.iter().map(|input| slots.input(input.dtype())));
         let old = case.outputs.iter().map(|output| slots.output(output.dtype)).collect();
@@ -105,8 +105,12 @@ fn program(case: &Case, inputs: &[View<'_>], targets: &mut [ViewMut<'_>]) -> Res
                 floats.push(float);
                 slots.scalar()
             }
+            Scalar::I64(integer) if integer % 3 != 0 => {
+                integers.push(integer);
+                slots.integer()
+            }
             _ => scalar.expr(),
         })
     })?;
-    program.run(inputs, &floats, targets)
+    program.run_with(inputs, &floats, &integers, &[], targets)
 }

@@ -343,6 +343,8 @@ impl Drawer {
             let dtype =
                 if self.rng.bool() { self.dtype() } else { *self.rng.choice(EVERY_DTYPE).unwrap() };
             Some(self.cast(from, dtype))
+        } else if self.chance(0.04) {
+            self.bitcast(from)
         } else if self.chance(if is_bool { 0.15 } else { 0.01 }) {
             self.choose(from)
         } else {
@@ -357,6 +359,14 @@ impl Drawer {
         if made.is_none() {
             self.nodes.truncate(before);
         }
+    }
+
+    fn bitcast(&mut self, from: usize) -> Option<usize> {
+        let Node { step, dtype, shape } = self.nodes[from].clone();
+        let are_bits_known = !dtype.is_float() || matches!(step, Step::Input(_));
+        let fitting = EVERY_DTYPE.iter().filter(|to| are_bits_known && to.size() == dtype.size());
+        let dtype = *self.rng.choice(Vec::from_iter(fitting))?;
+        self.push_if_taken(Node { step: Step::Bitcast(from), dtype, shape })
     }
 
     /// Derives the last step by memory that it reads, unless the library refuses to.

@@ -17,7 +17,11 @@ pub fn steps(case: &Case) -> Result<Vec<Tensor>> {
         let result = match step {
             Step::Input(buffer) => read(buffer)?,
             Step::Old(output) => read(&case.outputs[*output].buffer)?,
-            Step::Fill(_) | Step::Cast(_) | Step::Apply(..) | Step::Choose(..) => node
+            Step::Fill(_)
+            | Step::Cast(_)
+            | Step::Bitcast(_)
+            | Step::Apply(..)
+            | Step::Choose(..) => node
                 .expr(|operand| broadcast(&done[operand], shape), Scalar::expr)
                 .eval_on(&Device::cpu())?,
             Step::Gradient(_) => whole(&case.nodes[..=done.len()], |number| (&done[number]).into())
