@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E};
 use std::sync::Arc;
 
+use stridewise_kernels::bitcast::to_bits;
 use stridewise_kernels::dtype::{DType, facts};
 use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::registry::{Operation, Row};
@@ -93,6 +94,9 @@ pub(super) fn by_argument<'a>(
     let name = match () {
         _ if is(&ZETA_BY_X) => "the derivative of zeta by x",
         _ if is(&IGAMMA_BY_A) => "the derivative of igamma by a",
+        _ if to_bits(node.args[0].dtype).is_some_and(|bits| std::ptr::eq(bits, function)) => {
+            "bitcast"
+        }
         _ => function.name,
     };
     Expr::failed(error!(Argument, "gradients: there is none through {name}"))
