@@ -38,7 +38,9 @@ pub fn fma(x: f32, y: f32, z: f32) -> f32 {
     x.mul_add(y, z)
 }
 
-#[inline(never)]
+/// `inline` shows each caller that this cannot change the flag. Else no loop would be vectorised.
+#[cold]
+#[inline]
 fn software_fma(x: f32, y: f32, z: f32) -> f32 {
     crate::primitives::fma_to_odd(x, y, z) as f32
 }
