@@ -330,6 +330,11 @@ def short_polynomials() -> str:
             fit(F32, 10, 0, 14, lambda a: mp.log(mp.ncdf(-a), 2), lambda _: mp.ln2),
         ),
         (
+            "`phi(a) / Phi(-a)` for `a` up to 14, where `phi` is the normal density.",
+            "HAZARD_HALF",
+            relative_fit(8, 0, 14, lambda a: mp.npdf(a) / mp.ncdf(-a)),
+        ),
+        (
             "`erfinv(x) / x` in `-ln(1 - x^2)`, which is under 7 for a half below 1.",
             "ERFINV_HALF",
             relative_fit(7, 0, 7, erfinv_ratio),

@@ -7,7 +7,9 @@ use stridewise_kernels::bitcast::to_bits;
 use stridewise_kernels::dtype::{DType, facts};
 use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::registry::{Operation, Row};
-use stridewise_kernels::special::derivatives::{GAMMA_DENSITY, IGAMMA_BY_A, ZETA_BY_X};
+use stridewise_kernels::special::derivatives::{
+    GAMMA_DENSITY, GELU_SLOPE_HALF, IGAMMA_BY_A, ZETA_BY_X,
+};
 
 use super::{is_guarded_product, ratio, times};
 use crate::base::error::error;
@@ -91,6 +93,10 @@ pub(super) fn by_argument<'a>(
         let of_logarithm = if place == 0 { x.log() - a.digamma() } else { ratio(&(a - 1), x) - 1 };
         return times(flow, times(&Expr::of(node), of_logarithm));
     }
+    if std::ptr::eq(function, &GELU_SLOPE_HALF) {
+        let square = Expr::of(&node.args[0]).clip(-40, 40).square();
+        return times(flow, (&square * -0.5).exp() * (2 - square) * NORMAL_PEAK);
+    }
     let name = match () {
         _ if is(&ZETA_BY_X) => "the derivative of zeta by x",
         _ if is(&IGAMMA_BY_A) => "the derivative of igamma by a",
@@ -150,15 +156,6 @@ impl<'a> Step<'a> {
         });
         let length = sides[0].hypot(&sides[1]);
         (sides.map(|side| ratio(&side, &length)), longer.isinf().select(longer, length), scale)
-    }
-
-    /// The normal distribution function at `x`, from the result of `gelu`. `x` is clipped to 40.
-    fn normal_distribution(&self, x: &Expr<'a>) -> Expr<'a> {
-        let quotient = self.result.clip(-40, 40) / x;
-        match self.is_half() {
-            true => x.abs().less(0.0625).select(x.fma(NORMAL_PEAK, 0.5), quotient),
-            false => x.less(-1).select(quotient, (x * FRAC_1_SQRT_2).erf().fma(0.5, 0.5)),
-        }
     }
 
     /// The slope of `x * sigmoid(z)`, given that of `z`. The limit is for an infinite result.
@@ -239,9 +236,12 @@ impl<'a> Step<'a> {
                 let square = x.square();
                 self.gated(&(x * square.fma(cubic, linear)), square.fma(3.0 * cubic, linear))
             }
+            (Gelu, _) if self.is_half() => Expr::function(&GELU_SLOPE_HALF, [x.clone()]),
             (Gelu, _) => {
                 let x = x.clip(-40, 40);
-                self.bell(&x, 0.5).fma(&x * NORMAL_PEAK, self.normal_distribution(&x))
+                let by_erf = (&x * FRAC_1_SQRT_2).erf().fma(0.5, 0.5);
+                let distribution = x.less(-1).select(r.clip(-40, 40) / &x, by_erf);
+                self.bell(&x, 0.5).fma(&x * NORMAL_PEAK, distribution)
             }
             (Erfinv, _) => (self.bell(&x.erfinv(), 1.0) * FRAC_2_SQRT_PI).reciprocal(),
             (Erf, _) => self.bell(x, 1.0) * FRAC_2_SQRT_PI,

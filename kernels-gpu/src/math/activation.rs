@@ -5,7 +5,7 @@
 
 use core::hint::select_unpredictable;
 
-use super::constants::{GELU_HALF, SOFTPLUS_HALF};
+use super::constants::{GELU_HALF, HAZARD_HALF, SOFTPLUS_HALF};
 use super::exp::{Exponential, exp2_root_half, saturation};
 use super::real::{Constants, Real, at_least, at_most, inverse, lit, polynomial};
 use super::sigmoid::{decay_half, over_one_plus, sigmoid_half};
@@ -66,11 +66,25 @@ pub fn gelu<F: Real>(x: F) -> F {
     positive_part(x) - power.scale(fma(s.hi, significand, s.lo * significand))
 }
 
+/// `|x|`, limited, and the root of the normal distribution's tail beyond it.
+#[inline(always)]
+fn normal_tail_half(x: f32) -> (f32, f32) {
+    let a = at_most(abs(x), 14.0);
+    (a, exp2_root_half(polynomial(a, GELU_HALF), 1.0))
+}
+
 #[inline(always)]
 pub fn gelu_half(x: f32) -> f32 {
-    let a = at_most(abs(x), 14.0);
-    let root = exp2_root_half(polynomial(a, GELU_HALF), 1.0);
+    let (a, root) = normal_tail_half(x);
     fma(-a * root, root, positive_part(x))
+}
+
+/// Beside `gelu_half` in one kernel it costs little, since they share the tail.
+#[inline(always)]
+pub fn gelu_slope_half(x: f32) -> f32 {
+    let (a, root) = normal_tail_half(x);
+    let at_negative = fma(-a, polynomial(a, HAZARD_HALF), 1.0) * root * root;
+    select_unpredictable(x > 0.0, 1.0 - at_negative, at_negative)
 }
 
 /// `(1 + tanh(u)) / 2` is `sigmoid(2 u)`, which does not cancel. Its argument is a pair, since the

@@ -66,6 +66,18 @@ pub const GELU_HALF: &[f32] = &[
     -1.5973737e-09,
 ]; // error 2^-14.8
 
+/// `phi(a) / Phi(-a)` for `a` up to 14, where `phi` is the normal density.
+pub const HAZARD_HALF: &[f32] = &[
+    0.7978106,
+    0.63712424,
+    0.10956612,
+    -0.02202078,
+    0.002840481,
+    -0.00022215245,
+    9.496154e-06,
+    -1.69245e-07,
+]; // error 2^-13.4
+
 /// `erfinv(x) / x` in `-ln(1 - x^2)`, which is under 7 for a half below 1.
 pub const ERFINV_HALF: &[f32] = &[
     0.8862428,

@@ -20,7 +20,7 @@ pub(crate) mod real;
 mod sigmoid;
 mod trig;
 
-pub use activation::{gelu, gelu_half, gelu_tanh, gelu_tanh_half};
+pub use activation::{gelu, gelu_half, gelu_slope_half, gelu_tanh, gelu_tanh_half};
 pub use activation::{silu, silu_half, softplus, softplus_half};
 pub use composite::{atanh_f32, atanh_f64, hypot, logaddexp_f32, logaddexp_f64, rsqrt};
 pub use composite::{tan_f32, tan_f32_rare, tan_half, xlog1py_f32, xlog1py_f64};

@@ -1,10 +1,11 @@
-//! The derivatives of special functions that no composition of operations gives accurately.
-//! Gradient rules call them; they are not operations themselves.
+//! The derivatives of special functions that no composition of operations gives accurately, or
+//! cheaply. Gradient rules call them; they are not operations themselves.
 
 use super::gamma_density::gamma_density;
 use super::igamma_by_a::igamma_by_a;
 use super::zeta_by_x::{zeta_by_x, zeta_by_x_edge};
-use crate::function::{ForFloats, function};
+use crate::function::{ForFloats, Function, function};
+use crate::math::gelu_slope_half;
 
 /// The derivative of `zeta(x, q)` by `x`.
 pub static ZETA_BY_X: ForFloats = ForFloats::new([
@@ -23,3 +24,7 @@ pub static GAMMA_DENSITY: ForFloats = ForFloats::new([
     function!("gamma_density_f32", (a: f32, x: f32) -> f32, gamma_density),
     function!("gamma_density_f64", (a: f64, x: f64) -> f64, gamma_density),
 ]);
+
+/// The derivative of `gelu`, as accurate as the half types need.
+pub static GELU_SLOPE_HALF: Function =
+    function!("gelu_slope_half", (x: f32) -> f32, gelu_slope_half);

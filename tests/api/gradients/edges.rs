@@ -126,6 +126,16 @@ fn second_derivatives_hold_where_the_first_is_zero() -> Outcome {
 }
 
 #[test]
+fn gelu_has_a_second_derivative_in_the_half_types() -> Outcome {
+    for dtype in [DType::F16, DType::BF16] {
+        let x = shaped(&[-2.0, 0.0, 0.5, INF], &[4], dtype, &Device::cpu())?;
+        let second = gradient(gradient(x.gelu(), &x), &x);
+        assert_near(&numbers(second)?, &[-0.107_982, 0.797_885, 0.616_114, 0.0], 0.004, dtype);
+    }
+    Ok(())
+}
+
+#[test]
 fn ties_in_a_row_share_evenly() -> Outcome {
     let x = vector(&[3.0, -1.0, 3.0, -1.0, 3.0, 3.0]);
     assert_eq!(numbers(gradient(x.max(0), &x))?, [0.25, 0.0, 0.25, 0.0, 0.25, 0.25]);
