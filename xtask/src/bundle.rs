@@ -7,7 +7,10 @@ use xshell::{Shell, cmd};
 
 use crate::tools;
 
-const MAX_BYTES: u64 = 50 << 20;
+/// Each program holds the library, at about 4 MiB, and the folder must stay easy to upload.
+const MAX_BYTES: u64 = 60 << 20;
+/// Examples that need files, and which no stage runs.
+const LEFT_OUT: [&str; 2] = ["npy", "quantise"];
 
 pub fn bundle(shell: &Shell, folder: &Path) -> Result<()> {
     tools::use_cuda(shell)?;
@@ -24,6 +27,7 @@ pub fn bundle(shell: &Shell, folder: &Path) -> Result<()> {
         let message: serde_json::Value = serde_json::from_str(line)?;
         if let (Some(built), Some(name)) =
             (message["executable"].as_str(), message["target"]["name"].as_str())
+            && !LEFT_OUT.contains(&name)
         {
             let stripped = folder.join(name);
             cmd!(shell, "strip -o {stripped} {built}").quiet().run()?;
