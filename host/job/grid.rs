@@ -17,6 +17,7 @@ pub(crate) struct Grid {
     pub walk: Walk,
     along_rank: usize,
     /// The operand whose memory is walked in order.
+    #[cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
     pub leader: usize,
     /// Whether the leader's neighbours in memory are in one row.
     pub is_along: bool,
