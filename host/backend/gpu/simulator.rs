@@ -70,10 +70,12 @@ impl Launcher for Simulator {
     }
 }
 
+/// Packed, since every thread keeps four for each call.
 #[derive(Clone, Copy, Default)]
+#[repr(C, packed)]
 struct Register {
     word: u64,
-    bytes: usize,
+    bytes: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -112,8 +114,8 @@ struct Machine<'a> {
 }
 
 /// One-byte values travel in 32-bit registers.
-fn register_bytes(bytes: usize) -> usize {
-    if bytes == 1 { 4 } else { bytes }
+fn register_bytes(bytes: usize) -> u8 {
+    if bytes == 1 { 4 } else { bytes as u8 }
 }
 
 fn check(ranges: &[Range<u64>], address: u64, bytes: usize) {
