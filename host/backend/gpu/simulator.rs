@@ -49,7 +49,7 @@ impl Launcher for Simulator {
             params: kernel.params.iter().map(|&param| launch.argument(param)).collect(),
             readable: inputs.map(extent).collect(),
             writable: (0..outputs).map(extent).collect(),
-            shared: Vec::new(),
+            shared: vec![None; kernel.shared_bytes],
             results: vec![
                 Default::default();
                 kernel.threads * kernel.holes.iter().map(Vec::len).max().unwrap_or(0)
@@ -81,8 +81,8 @@ struct Register {
 #[derive(Clone, Copy)]
 struct SharedByte {
     value: u8,
-    writer: usize,
-    epoch: usize,
+    writer: u16,
+    epoch: u16,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,7 +102,7 @@ struct Machine<'a> {
     block: u32,
     thread: usize,
     /// The number of barriers that the block has passed.
-    epoch: usize,
+    epoch: u16,
     /// While a thread runs the loop itself: what it meets, to be run later for all threads at once.
     route: Option<Vec<Stop>>,
     hole_arguments: Vec<u32>,
@@ -127,7 +127,8 @@ fn check(ranges: &[Range<u64>], address: u64, bytes: usize) {
 
 impl<'a> Machine<'a> {
     fn run_block(&mut self, block: u32) {
-        (self.block, self.shared) = (block, vec![None; self.kernel.shared_bytes]);
+        (self.block, self.epoch) = (block, 0);
+        self.shared.fill(None);
         let threads = 0..self.kernel.threads;
         let route_of = |thread| {
             (self.thread, self.route) = (thread, Some(Vec::new()));
@@ -146,7 +147,7 @@ impl<'a> Machine<'a> {
             let waiting =
                 routes.iter().filter(|route| route.get(turn) == Some(&Stop::Barrier)).count();
             assert!([0, routes.len()].contains(&waiting), "some threads miss a barrier");
-            self.epoch += usize::from(waiting > 0);
+            self.epoch += u16::from(waiting > 0);
             for (hole, threads) in visitors.iter().enumerate().filter(|hole| !hole.1.is_empty()) {
                 self.run_hole(hole, threads);
             }
@@ -157,7 +158,7 @@ impl<'a> Machine<'a> {
         for (number, call) in self.kernel.holes[hole].iter().enumerate() {
             let is_shared = matches!(call.callee, Callee::Part(Part::Barrier | Part::Shuffle));
             assert!(!is_shared || threads.len() == self.kernel.threads, "some threads miss a call");
-            self.epoch += usize::from(call.callee == Callee::Part(Part::Barrier));
+            self.epoch += u16::from(call.callee == Callee::Part(Part::Barrier));
             self.call = Some((number, call));
             for &thread in threads {
                 self.thread = thread;
@@ -266,7 +267,8 @@ impl Thread for Machine<'_> {
         let bytes = self.shared[offset as usize..][..bytes].iter().rev();
         bytes.fold(0, |word, byte| {
             let byte = byte.expect("shared memory was not written");
-            assert!(byte.epoch < self.epoch || byte.writer == self.thread, "a shared load races");
+            let is_own = usize::from(byte.writer) == self.thread;
+            assert!(byte.epoch < self.epoch || is_own, "a shared load races");
             word << 8 | u32::from(byte.value)
         })
     }
@@ -276,7 +278,7 @@ impl Thread for Machine<'_> {
         for (slot, byte) in
             self.shared[offset as usize..][..bytes].iter_mut().zip(word.to_le_bytes())
         {
-            let byte = SharedByte { value: byte, writer: self.thread, epoch: self.epoch };
+            let byte = SharedByte { value: byte, writer: self.thread as u16, epoch: self.epoch };
             assert!(slot.replace(byte).is_none(), "shared memory was written twice");
         }
     }
