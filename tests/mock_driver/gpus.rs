@@ -47,7 +47,7 @@ fn a_refused_compilation_keeps_its_code_and_names_the_driver() -> Outcome {
         assert_refused(Tensor::zeros([4], DType::U8, &device), ErrorKind::Driver, &words);
     }
     Tensor::zeros([4], DType::U8, &device)?;
-    assert_eq!(driver.calls(&["cuLinkDestroy"]).len(), 3);
+    assert_eq!(driver.calls(&["cuLinkDestroy"]).len(), 2, "one for each linker that was made");
     Ok(())
 }
 

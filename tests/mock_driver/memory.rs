@@ -35,7 +35,9 @@ fn every_call_that_lacks_memory_is_repeated_after_a_trim() -> Outcome {
     ] {
         let device = fresh_device(&driver, FIRST)?;
         driver.calls(&[]);
-        driver.fail(name, OUT_OF_MEMORY);
+        // One attempt at a module loads its PTX, and failing that the linker's output.
+        let calls_in_an_attempt = if name == "cuModuleLoadDataEx" { 2 } else { 1 };
+        (0..calls_in_an_attempt).for_each(|_| driver.fail(name, OUT_OF_MEMORY));
         device.record()?;
         let x = Tensor::zeros([4], DType::U8, &device.new_stream()?)?;
         PinnedBuffer::<u8>::new(4, &device)?.copy_from(&x)?;
