@@ -22,5 +22,6 @@ mod program_slots;
 mod reductions;
 mod special;
 mod tensors;
+mod uncached;
 mod verifying;
 mod views;

@@ -1,20 +1,26 @@
 //! The values of one block of elements, and the steps that make them.
 
-use std::mem::MaybeUninit;
+use smallvec::SmallVec;
+use stridewise_kernels::function::Columns;
 
-use stridewise_kernels::function::Function;
-
-use super::copy::{Stretch, fill, gather};
-use super::schedule::Schedule;
-use super::streaming;
+use super::copy::{Stretch, gather};
+use super::schedule::{Chain, Home, Schedule};
+use super::streaming::{self, Outflow};
+use super::vectors::fill;
 use crate::base::error::Result;
 use crate::base::memo::Memo;
-use crate::base::memory::{pointer_to, reserve};
+use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::graph::{Graph, Input, Step, Value, Work};
-use crate::job::walk::Operand;
+use crate::job::walk::{Operand, Walk};
 
-/// Bytes of output from which the caches would not keep it anyway.
-const STREAMING_BYTES: usize = 16 << 20;
+/// The most elements that one call of a chain takes.
+pub(super) const STRIP: usize = 1024;
+/// The most of an uncached operand that should be read or written between two calls.
+const BURST_BYTES: usize = 1024;
+/// The bytes of an operand from which the caches would not keep it anyway.
+const UNCACHED_BYTES: usize = 16 << 20;
+/// Keeps the buffers from competing for the same sets of the cache.
+const STAGGER: usize = 2112;
 
 /// What all the blocks of a job share.
 pub(super) struct Routine<'a> {
@@ -23,19 +29,44 @@ pub(super) struct Routine<'a> {
     pub schedule: Schedule,
     /// Whether an output is also read, so that nothing may be written before all is computed.
     pub is_in_place: bool,
-    /// Whether the outputs are written past the caches.
-    is_streaming: bool,
+    /// For each operand, whether it is too large for the caches.
+    is_uncached: SmallVec<[bool; 8]>,
 }
 
 impl<'a> Routine<'a> {
-    /// `written` is the most elements that an output has.
-    pub fn new(graph: &'a Graph, scalars: &'a [u64], operands: &[Operand], written: usize) -> Self {
-        let (outputs, inputs) = operands.split_at(graph.outputs.len());
+    pub fn new(graph: &'a Graph, scalars: &'a [u64], walk: &Walk, schedule: Schedule) -> Self {
+        let (outputs, inputs) = walk.operands.split_at(graph.outputs.len());
         let mut addresses = Memo::default();
         outputs.iter().for_each(|output| addresses.get_or_insert_with(output.address, |_| ()));
         let is_in_place = inputs.iter().any(|input| addresses.get(&input.address).is_some());
-        let is_streaming = !is_in_place && written * outputs[0].width >= STREAMING_BYTES;
-        Self { graph, scalars, schedule: Schedule::new(graph), is_in_place, is_streaming }
+        let is_uncached = |operand: &Operand| {
+            let moving = walk.sizes.iter().zip(&operand.strides).filter(|axis| *axis.1 != 0);
+            moving.map(|axis| axis.0).product::<usize>() * operand.width >= UNCACHED_BYTES
+        };
+        let is_uncached = walk.operands.iter().map(is_uncached).collect();
+        Self { graph, scalars, schedule, is_in_place, is_uncached }
+    }
+
+    fn home(&self, value: Value) -> Home {
+        self.schedule.homes[self.graph.number(value)]
+    }
+
+    fn is_streamed(&self, output: usize) -> bool {
+        !self.is_in_place && self.is_uncached[output]
+    }
+}
+
+/// Where a value's elements are.
+#[derive(Clone, Copy)]
+pub(super) struct Lane {
+    pub start: *const u8,
+    /// The bytes of an element, or 0 if every strip is at the start.
+    pub pace: usize,
+}
+
+impl Lane {
+    fn at(self, point: usize) -> *const u8 {
+        self.start.wrapping_add(point * self.pace)
     }
 }
 
@@ -44,100 +75,149 @@ impl<'a> Routine<'a> {
 /// and to be no other thread's. The values that it reads must have been made for that stretch.
 pub(super) struct Block<'a> {
     routine: &'a Routine<'a>,
-    len: usize,
-    scratch: *mut u64,
-    _memory: Vec<MaybeUninit<u64>>,
-    /// Where each value is: in its buffer, or in a tensor that holds it in one run.
-    places: Vec<*const u8>,
+    scratch: HostBuffer,
+    /// The bytes from one buffer to the next.
+    pitch: usize,
+    /// By value number: its buffer, or a tensor that holds it in one run.
+    lanes: Vec<Lane>,
+    /// The memory that the next block is likely to read, as far as it has not been asked for.
+    ahead: SmallVec<[Lane; 4]>,
+    /// The outputs that a chain has written.
+    is_stored: SmallVec<[bool; 8]>,
 }
 
 impl<'a> Block<'a> {
     /// Room for `len` elements of every value.
     pub fn new(routine: &'a Routine<'a>, len: usize) -> Result<Self> {
         let Routine { graph, scalars, schedule, .. } = routine;
-        let mut memory = reserve::<MaybeUninit<u64>>(schedule.buffer_count * len)?;
-        let places = vec![std::ptr::null(); graph.value_count()];
-        let mut block =
-            Self { routine, len, scratch: memory.as_mut_ptr().cast(), _memory: memory, places };
-        for (scalar, (&word, dtype)) in scalars.iter().zip(&graph.scalars).enumerate() {
-            let place = block.claim(Value::Scalar(scalar));
-            // SAFETY: a buffer has room for a block of any type.
-            unsafe { fill(place, dtype.size(), word, len) };
+        let pitch = (8 * len).next_multiple_of(64) + if len > STRIP { STAGGER } else { 0 };
+        let mut block = Self {
+            routine,
+            scratch: HostBuffer::new(schedule.buffer_count * pitch)?,
+            pitch,
+            lanes: Vec::with_capacity(graph.value_count()),
+            ahead: SmallVec::new(),
+            is_stored: smallvec::smallvec![false; graph.outputs.len()],
+        };
+        let values = (0..graph.inputs.len()).map(Value::Input);
+        let values = values.chain((0..graph.scalars.len()).map(Value::Scalar));
+        for value in values.chain((0..graph.steps.len()).map(Value::Step)) {
+            let (start, width) = (block.buffer(value), graph.dtype(value).size());
+            let (pace, len) =
+                if routine.home(value).is_strip { (0, len.min(STRIP)) } else { (width, len) };
+            block.lanes.push(Lane { start, pace });
+            if let Value::Scalar(scalar) = value {
+                // SAFETY: a buffer has room for a block of any type.
+                unsafe { fill(start, width, scalars[scalar], len) };
+            }
         }
         Ok(block)
     }
 
     pub fn buffer(&self, value: Value) -> *mut u8 {
-        let Routine { graph, schedule, .. } = self.routine;
-        self.scratch.wrapping_add(schedule.buffers[graph.number(value)] * self.len).cast()
-    }
-
-    /// The value's buffer, which the caller will fill.
-    pub fn claim(&mut self, value: Value) -> *mut u8 {
-        self.settle(value, self.buffer(value))
-    }
-
-    fn settle(&mut self, value: Value, place: *mut u8) -> *mut u8 {
-        self.places[self.routine.graph.number(value)] = place;
-        place
+        let buffer = self.routine.home(value).buffer.unwrap_or(0);
+        pointer_to(self.scratch.address()).wrapping_add(buffer * self.pitch)
     }
 
     pub fn place(&self, value: Value) -> *const u8 {
-        self.places[self.routine.graph.number(value)]
+        self.lanes[self.routine.graph.number(value)].start
     }
 
-    fn output_of(&self, value: Value) -> Option<usize> {
-        self.routine.schedule.outputs[self.routine.graph.number(value)]
+    pub fn lane(&mut self, value: Value) -> &mut Lane {
+        &mut self.lanes[self.routine.graph.number(value)]
+    }
+
+    /// Comes before each block's instructions.
+    pub fn begin(&mut self) {
+        self.ahead.clear();
     }
 
     pub unsafe fn load(&mut self, input: usize, stretch: Stretch<'_>) {
-        let (graph, value) = (self.routine.graph, Value::Input(input));
-        let operand = &stretch.walk.operands[graph.outputs.len() + input];
+        let (routine, value) = (self.routine, Value::Input(input));
+        let (kind, outputs) = (routine.graph.inputs[input], routine.graph.outputs.len());
+        let operand = &stretch.walk.operands[outputs + input];
         // An input that is stored unchanged may be overwritten by another output first.
-        let may_borrow = matches!(graph.inputs[input], Input::Memory(_))
-            && !(self.routine.is_in_place && self.output_of(value).is_some());
+        let may_borrow = matches!(kind, Input::Memory(_))
+            && !(routine.is_in_place && routine.home(value).output.is_some());
         let place = stretch.one_run(operand).filter(|_| may_borrow).map(pointer_to);
         // SAFETY: the operand is live, and the buffer is this value's alone.
-        let collect =
-            || unsafe { stretch.collect(graph.inputs[input], operand, self.buffer(value)) };
-        self.settle(value, place.unwrap_or_else(collect));
+        let collect = || unsafe { stretch.collect(kind, operand, self.buffer(value)) };
+        self.lane(value).start = place.unwrap_or_else(collect);
+        if place.is_some() && routine.is_uncached[outputs + input] {
+            let lane = *self.lane(value);
+            self.ahead.push(Lane { start: lane.at(stretch.len), ..lane });
+        }
     }
 
-    /// Runs a step other than a fold on the arguments at `columns`. With `may_write_output`, every output that
-    /// takes it has an element for each of the stretch's.
-    pub unsafe fn call(
-        &mut self,
-        step: usize,
-        columns: &[*const u8],
-        stretch: Stretch<'_>,
-        may_write_output: bool,
-    ) {
-        let Routine { graph, is_in_place, is_streaming, .. } = *self.routine;
-        let (value, Step { work, args }) = (Value::Step(step), &graph.steps[step]);
-        let output =
-            self.output_of(value).filter(|_| may_write_output && !is_in_place && !is_streaming);
-        let direct = output.and_then(|output| stretch.one_run(&stretch.walk.operands[output]));
-        let place = self.settle(value, direct.map_or_else(|| self.buffer(value), pointer_to));
+    /// Runs a step other than a fold, outside a chain, on the arguments at `columns`.
+    pub unsafe fn call(&mut self, step: usize, columns: Columns, stretch: Stretch<'_>) {
+        let (graph, place) = (self.routine.graph, self.buffer(Value::Step(step)));
+        let Step { work, args } = &graph.steps[step];
         // SAFETY: the arguments are ready, and the result's place is apart.
         unsafe {
             match work {
-                Work::Call(function) => run(function, columns, place, stretch.len),
+                Work::Call(function) => (function.run)(columns, place, stretch.len),
                 Work::Gather => {
-                    gather(columns, &stretch.walk.operands[graph.table(args)], place, stretch.len)
+                    gather(&columns, &stretch.walk.operands[graph.table(args)], place, stretch.len)
                 }
                 Work::Fold(..) => unreachable!("a fold needs more than a block"),
             }
         }
     }
 
-    pub unsafe fn store(&self, place: *const u8, operand: &Operand, stretch: Stretch<'_>) {
+    /// Memory is read and written a little at a time between the calls, to overlap with them.
+    pub unsafe fn run(&mut self, chain: &Chain, stretch: Stretch<'_>) {
+        let (routine, mut outflows) = (self.routine, SmallVec::<[_; 2]>::new());
+        for &(value, output) in &chain.outputs {
+            let (operand, mut place) = (&stretch.walk.operands[output], self.buffer(value));
+            if let Some(run) = stretch.one_run(operand).filter(|_| !routine.is_in_place) {
+                match routine.is_streamed(output) {
+                    true => outflows.push(Outflow::new(place, pointer_to(run), operand.width)),
+                    false => place = pointer_to(run),
+                }
+                self.is_stored[output] = true;
+            }
+            self.lane(value).start = place;
+        }
+        let (lanes, ahead) = (&self.lanes[..], &mut self.ahead[..]);
+        let calls = chain.calls.len() * routine.schedule.chain_count;
+        let widths =
+            ahead.iter().map(|lane| lane.pace).chain(outflows.iter().map(|flow| flow.width));
+        let strip = widths.max().map_or(STRIP, |width| (BURST_BYTES / width * calls).min(STRIP));
+        let [fetched, stored] = [calls, chain.calls.len()].map(|calls| strip.div_ceil(calls));
+        let mut written = 0;
+        // SAFETY: each call's arguments are ready, and its result's place is apart. The outputs are
+        // ours to write, and nothing reads them before the block is dropped.
+        unsafe {
+            for start in (0..stretch.len).step_by(strip) {
+                for call in &chain.calls {
+                    for lane in ahead.iter_mut() {
+                        let end = lane.at(fetched);
+                        streaming::prefetch(std::mem::replace(&mut lane.start, end)..end);
+                    }
+                    written = start.min(written + stored);
+                    outflows.iter_mut().for_each(|flow| flow.advance(written, false));
+                    let columns = call.args.map(|arg| lanes[arg].at(start));
+                    let result = lanes[call.result].at(start).cast_mut();
+                    (call.function.run)(columns, result, strip.min(stretch.len - start));
+                }
+            }
+            outflows.iter_mut().for_each(|flow| flow.advance(stretch.len, true));
+        }
+    }
+
+    /// Writes the values at `place` to an output, unless a chain has done so.
+    pub unsafe fn store(&mut self, place: *const u8, output: usize, stretch: Stretch<'_>) {
+        if std::mem::take(&mut self.is_stored[output]) {
+            return;
+        }
+        let operand = &stretch.walk.operands[output];
         // SAFETY: the output is ours to write. Without in-place work nothing reads it before the
         // block is dropped.
         unsafe {
             match stretch.one_run(operand).map(pointer_to) {
-                Some(run) if run.cast_const() == place => {}
-                Some(run) if self.routine.is_streaming => {
-                    streaming::copy(place, run, stretch.len * operand.width)
+                Some(run) if self.routine.is_streamed(output) => {
+                    Outflow::new(place, run, operand.width).advance(stretch.len, true)
                 }
                 _ => stretch.scatter(place, operand),
             }
@@ -151,10 +231,6 @@ impl Drop for Block<'_> {
     }
 }
 
-/// # Safety
-/// As for [`Function::run`], with a column for each argument.
-pub(super) unsafe fn run(function: &Function, columns: &[*const u8], out: *mut u8, len: usize) {
-    let columns = std::array::from_fn(|at| columns.get(at).copied().unwrap_or_default());
-    // SAFETY: passed on from the caller.
-    unsafe { (function.run)(columns, out, len) }
+pub(super) fn columns_of<V: Copy>(args: &[V], place: impl Fn(V) -> *const u8) -> Columns {
+    std::array::from_fn(|at| args.get(at).map_or(std::ptr::null(), |&arg| place(arg)))
 }

@@ -1,8 +1,8 @@
 //! Moving a block of elements between an operand and a scratch buffer.
 
-use smallvec::SmallVec;
 use stridewise_kernels::source::{BLOCK_BYTES, Block, Source};
 
+use super::vectors::with_width;
 use crate::base::memory::{address_of, pointer_to};
 use crate::job::graph::Input;
 use crate::job::walk::{Operand, Walk};
@@ -11,9 +11,15 @@ use crate::job::walk::{Operand, Walk};
 #[derive(Clone, Copy)]
 pub(super) struct Stretch<'a> {
     pub walk: &'a Walk,
-    pub start: usize,
+    start: usize,
     pub len: usize,
+    /// The first point's index on axis 0, and the number of its row along that axis.
+    place: usize,
+    row: usize,
 }
+
+/// Below this many elements, a run costs more to start than to copy.
+const LONG: usize = 16;
 
 /// Evenly spaced elements.
 #[derive(Clone, Copy)]
@@ -36,55 +42,72 @@ impl Run {
     }
 }
 
-impl Stretch<'_> {
+impl<'a> Stretch<'a> {
+    pub fn new(walk: &'a Walk, start: usize, len: usize) -> Self {
+        Self { walk, start, len, place: start % walk.sizes[0], row: start / walk.sizes[0] }
+    }
+
     /// The operand's address, if its elements here are consecutive in memory.
+    #[inline]
     pub fn one_run(self, operand: &Operand) -> Option<u64> {
-        let Self { walk, start, len } = self;
-        if walk.is_dense(operand, 0..walk.rank()) {
-            return Some(operand.address.wrapping_add((start * operand.width) as u64));
+        let Self { walk, start, len, place, row } = self;
+        if place + len <= walk.sizes[0] && operand.strides[0] == operand.width as i64 {
+            return Some(self.row_of(operand, row).at(place));
         }
-        let is_in_one_row = start % walk.sizes[0] + len <= walk.sizes[0];
-        (is_in_one_row && operand.strides[0] == operand.width as i64)
-            .then(|| self.locate(operand).0)
+        walk.is_dense(operand, 0..walk.rank())
+            .then(|| operand.address.wrapping_add((start * operand.width) as u64))
     }
 
-    /// The address and the coordinates of the first point.
-    fn locate(self, operand: &Operand) -> (u64, SmallVec<[usize; 8]>) {
-        let (mut address, mut rest) = (operand.address, self.start);
-        let coordinates = self.walk.sizes.iter().zip(&operand.strides).map(|(&size, &stride)| {
-            let coordinate = rest % size;
-            rest /= size;
-            address = Run { address, stride }.at(coordinate);
-            coordinate
-        });
-        let coordinates = coordinates.collect();
-        (address, coordinates)
+    #[inline]
+    fn row_of(self, operand: &Operand, mut row: usize) -> Run {
+        let (sizes, strides, mut address) =
+            (&self.walk.sizes[..], &operand.strides[..], operand.address);
+        for (&size, &stride) in sizes.iter().zip(strides).skip(1) {
+            let (index, rest) = if row < size { (row, 0) } else { (row % size, row / size) };
+            (address, row) = (Run { address, stride }.at(index), rest);
+        }
+        Run { address, stride: strides[0] }
     }
 
-    /// Calls `visit` with each run of the operand, its place in the block and its length.
+    /// Calls `visit` with each run of the operand, the run of the same points in `buffer`, and their
+    /// length. With `may_cross`, runs go across rows where that is the longer or the nearer way.
     #[inline(always)]
-    fn for_each_run(self, operand: &Operand, mut visit: impl FnMut(Run, usize, usize)) {
-        let (sizes, strides) = (&self.walk.sizes[..], &operand.strides[..]);
+    fn for_each_run(
+        self,
+        operand: &Operand,
+        buffer: Run,
+        may_cross: bool,
+        mut visit: impl FnMut(Run, Run, usize),
+    ) {
         if let Some(address) = self.one_run(operand) {
-            return visit(Run { address, stride: operand.width as i64 }, 0, self.len);
+            return visit(Run { address, stride: operand.width as i64 }, buffer, self.len);
         }
-        let (mut address, mut coordinates) = self.locate(operand);
-        let coordinates = &mut coordinates[..];
-        let mut done = 0;
+        let (row_len, plane_rows) = (self.walk.sizes[0], *self.walk.sizes.get(1).unwrap_or(&1));
+        let down = *operand.strides.get(1).unwrap_or(&0);
+        let is_nearer = down != 0 && down.abs() < operand.strides[0].abs();
+        let (mut done, mut place, mut row) = (0, self.place, self.row);
         while done < self.len {
-            let count = (sizes[0] - coordinates[0]).min(self.len - done);
-            visit(Run { address, stride: strides[0] }, done, count);
-            done += count;
-            let mut step = -strides[0] * std::mem::take(&mut coordinates[0]) as i64;
-            for axis in 1..sizes.len() {
-                if coordinates[axis] + 1 < sizes[axis] {
-                    coordinates[axis] += 1;
-                    step += strides[axis];
-                    break;
-                }
-                step -= strides[axis] * std::mem::take(&mut coordinates[axis]) as i64;
+            let (first, to) = (self.row_of(operand, row).after(place), buffer.after(done));
+            let count = (row_len - place).min(self.len - done);
+            let rows = match count == row_len {
+                true => ((self.len - done) / row_len).min(plane_rows - row % plane_rows),
+                false => 1,
+            };
+            let (from_rows, to_rows) =
+                (Run { stride: down, ..first }, Run { stride: to.stride * row_len as i64, ..to });
+            let is_across = may_cross && (count < LONG.min(rows) || is_nearer && rows >= LONG);
+            let ([from, starts], [to, to_starts], runs, len) = match is_across {
+                true => ([from_rows, first], [to_rows, to], count, rows),
+                false => ([first, from_rows], [to, to_rows], rows, count),
+            };
+            for run in 0..runs {
+                visit(
+                    Run { address: starts.at(run), ..from },
+                    Run { address: to_starts.at(run), ..to },
+                    len,
+                );
             }
-            address = address.wrapping_add_signed(step);
+            (done, place, row) = (done + rows * count, 0, row + rows);
         }
     }
 
@@ -94,25 +117,24 @@ impl Stretch<'_> {
     /// The operand must be live, and the buffer must have room for the block.
     pub unsafe fn collect(self, input: Input, operand: &Operand, buffer: *mut u8) -> *mut u8 {
         let width = input.dtype().size();
-        let at = |place| Run::packed(buffer, width).after(place);
+        let packed = Run::packed(buffer, width);
         // SAFETY: the caller vouches for the operand, and for room in the buffer.
         unsafe {
             match input {
-                Input::Memory(_) => {
-                    self.for_each_run(operand, |run, place, count| {
-                        copy(run, at(place), width, count)
-                    });
-                }
+                Input::Memory(_) => with_width!(width, T => {
+                    self.for_each_run(operand, packed, true, |run, to, len| copy::<T>(run, to, len))
+                }),
                 Input::Index | Input::Table(_) => {
-                    self.for_each_run(operand, |run, place, count| {
-                        (0..count).for_each(|index| {
-                            buffer.cast::<u64>().add(place + index).write(run.at(index))
-                        });
+                    self.for_each_run(operand, packed, true, |run, to, len| {
+                        (0..len)
+                            .for_each(|at| pointer_to(to.at(at)).cast::<u64>().write(run.at(at)))
                     })
                 }
-                Input::Source(source) => self.for_each_run(operand, |run, place, count| {
-                    generate(source, operand, run, at(place), count);
-                }),
+                Input::Source(source) => {
+                    self.for_each_run(operand, packed, false, |run, to, len| {
+                        generate(source, operand, run, to, len)
+                    })
+                }
             }
         }
         buffer
@@ -122,55 +144,29 @@ impl Stretch<'_> {
     /// The buffer must hold the block, and the operand must be the caller's to write.
     pub unsafe fn scatter(self, buffer: *const u8, operand: &Operand) {
         let packed = Run::packed(buffer, operand.width);
-        self.for_each_run(operand, |run, place, count| {
+        with_width!(operand.width, T => self.for_each_run(operand, packed, true, |run, from, len| {
             // SAFETY: the caller vouches for the operand and the buffer.
-            unsafe { copy(packed.after(place), run, operand.width, count) };
-        });
+            unsafe { copy::<T>(from, run, len) }
+        }));
     }
-}
-
-/// Writes `count` copies of the low `width` bytes of `word`.
-///
-/// # Safety
-/// The buffer must have room for them.
-pub(super) unsafe fn fill(buffer: *mut u8, width: usize, word: u64, count: usize) {
-    let from = Run { address: address_of(&word), stride: 0 };
-    // SAFETY: the caller vouches for room in the buffer.
-    unsafe { copy(from, Run::packed(buffer, width), width, count) }
 }
 
 /// # Safety
 /// Both runs must be live for `count` aligned elements, and must not overlap.
 #[inline(always)]
-unsafe fn copy(from: Run, to: Run, width: usize, count: usize) {
-    // SAFETY: the caller vouches for both runs, which do not overlap.
-    unsafe {
-        match width {
-            1 => copy_as::<u8>(from, to, count),
-            2 => copy_as::<u16>(from, to, count),
-            4 => copy_as::<u32>(from, to, count),
-            8 => copy_as::<u64>(from, to, count),
-            _ => unreachable!("no dtype has {width} bytes"),
-        }
-    }
-}
-
-/// # Safety
-/// As for [`copy`].
-#[inline(always)]
-unsafe fn copy_as<T: Copy>(from: Run, to: Run, count: usize) {
-    /// Below this a call to `memcpy` costs more than it saves.
-    const LONG: usize = 16;
+unsafe fn copy<T: Copy>(from: Run, to: Run, count: usize) {
     let (source, target) =
         (pointer_to(from.address).cast::<T>(), pointer_to(to.address).cast::<T>());
     let packed = size_of::<T>() as i64;
-    // SAFETY: as in `copy`.
+    // SAFETY: passed on from the caller.
     unsafe {
         if count >= LONG && to.stride == packed && from.stride == packed {
             std::ptr::copy_nonoverlapping(source, target, count);
         } else if count >= LONG && to.stride == packed && from.stride == 0 {
             let value = source.read();
             (0..count).for_each(|index| target.add(index).write(value));
+        } else if count >= LONG && to.stride == packed && from.stride == -packed {
+            (0..count).for_each(|index| target.add(index).write(source.sub(index).read()));
         } else {
             for index in 0..count {
                 pointer_to(to.at(index))
@@ -210,52 +206,6 @@ unsafe fn generate(source: &Source, operand: &Operand, from: Run, to: Run, count
     }
 }
 
-/// Copies each of `count` packed elements `times` times over.
-///
-/// # Safety
-/// `to` must have room for them, apart from `from`.
-pub(super) unsafe fn repeat_each(
-    from: *const u8,
-    to: *mut u8,
-    width: usize,
-    count: usize,
-    times: usize,
-) {
-    let (from, to) = (Run::packed(from, width), Run::packed(to, width));
-    for index in 0..count {
-        let (one, many) = (Run { address: from.at(index), stride: 0 }, to.after(index * times));
-        // SAFETY: the caller vouches for both.
-        unsafe { copy(one, many, width, times) };
-    }
-}
-
-/// Copies every other one of packed units of `bytes` bytes, `count` in all.
-///
-/// # Safety
-/// `to` must have room for them, apart from `from`.
-#[inline]
-pub(super) unsafe fn every_other(from: *const u8, to: *mut u8, bytes: usize, count: usize) {
-    /// # Safety
-    /// As for the enclosing function.
-    #[inline(always)]
-    unsafe fn of<const BYTES: usize>(from: *const u8, to: *mut u8, count: usize) {
-        let (from, to) = (from.cast::<[u8; BYTES]>(), to.cast::<[u8; BYTES]>());
-        // SAFETY: passed on from the caller.
-        (0..count).for_each(|at| unsafe { to.add(at).write(from.add(2 * at).read()) });
-    }
-    // SAFETY: passed on from the caller.
-    unsafe {
-        match bytes {
-            1 => of::<1>(from, to, count),
-            4 => of::<4>(from, to, count),
-            8 => of::<8>(from, to, count),
-            _ => (0..count).for_each(|at| {
-                from.add(2 * at * bytes).copy_to_nonoverlapping(to.add(at * bytes), bytes)
-            }),
-        }
-    }
-}
-
 /// Runs [`Work::Gather`](crate::job::graph::Work::Gather) on `len` elements of `table`.
 ///
 /// # Safety
@@ -269,7 +219,7 @@ pub(super) unsafe fn gather(columns: &[*const u8], table: &Operand, to: *mut u8,
                 [columns[0], columns[3]].map(|column| column.cast::<u64>().add(at).read());
             let element = Run { address, stride: table.extra.stride }.after(index as usize);
             let from = if columns[1].add(at).read() != 0 { element } else { fallbacks.after(at) };
-            copy(from, to.after(at), table.width, 1);
+            with_width!(table.width, T => copy::<T>(from, to.after(at), 1));
         }
     }
 }

@@ -8,10 +8,11 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use stridewise_kernels::function::MAX_ARITY;
 
-use super::block::{Block, Routine};
-use super::copy::{Stretch, fill, repeat_each};
-use super::schedule::Instruction;
+use super::block::{Block, Lane, Routine, STRIP};
+use super::copy::Stretch;
+use super::schedule::{Chain, Instruction, Schedule};
 use super::tree::{Column, Patch, Pool, Tenure, Tree};
+use super::vectors::{fill, repeat_each};
 use super::{PIECE_WORK, PIECES_PER_THREAD, threads};
 use crate::base::element::Scalar;
 use crate::base::error::Result;
@@ -23,9 +24,10 @@ use crate::job::walk::Walk;
 
 /// The most elements in a block that is gone over again. It must stay in the second-level cache.
 const MAX_REVISITED: usize = 1 << 15;
-/// Rows side by side that fill a cache line, that make a long run, and that a block can take.
+/// Rows side by side that fill a cache line, that are worth a block for each place along them, and
+/// that a block can take.
 const LINE_ROWS: usize = 16;
-const RUN_ROWS: usize = 1024;
+const RUN_ROWS: usize = 512;
 const MAX_ROWS: usize = 4096;
 
 /// Into how many pieces the job is worth cutting.
@@ -36,7 +38,7 @@ fn pieces(graph: &Graph, grid: &Grid) -> usize {
 
 /// Into how many pieces the rows can be cut without shortening the runs in memory.
 fn groups_of_rows(grid: &Grid) -> usize {
-    if grid.is_along { grid.rows() } else { grid.rows().div_ceil(RUN_ROWS) }
+    if grid.is_along { grid.rows() } else { grid.rows().div_ceil(MAX_ROWS) }
 }
 
 pub(super) fn takes_whole_rows(graph: &Graph, grid: &Grid) -> bool {
@@ -57,13 +59,13 @@ pub(super) fn chunk(graph: &Graph, grid: &Grid) -> usize {
 /// The grid must be that of a [sound](crate::job::Job) job. If that revisits its rows, `chunk`
 /// must cover them.
 pub(super) unsafe fn run(graph: &Graph, scalars: &[u64], grid: &Grid, chunk: usize) -> Result<()> {
-    let (outputs, inputs) = grid.walk.operands.split_at(graph.outputs.len());
-    let written =
-        if outputs.iter().all(|output| grid.is_per_row(output)) { 0 } else { grid.walk.len() };
+    let inputs = &grid.walk.operands[graph.outputs.len()..];
+    let is_per_row = graph.per_row(|input| grid.is_per_row(&inputs[input]));
+    let schedule = Schedule::new(graph, |value| is_per_row[graph.number(value)]);
     let folder = Folder {
-        routine: Routine::new(graph, scalars, &grid.walk.operands, written),
+        routine: Routine::new(graph, scalars, &grid.walk, schedule),
         stages: graph.stages().into_vec(),
-        is_per_row: graph.per_row(|input| grid.is_per_row(&inputs[input])),
+        is_per_row,
         is_revisited: grid.is_revisited(graph),
         chunk,
         piece_len: grid.walk.len().div_ceil(pieces(graph, grid)),
@@ -120,7 +122,11 @@ impl Folder<'_> {
         let (rows, row_len, is_along) = (grid.rows(), grid.row_len(), grid.is_along);
         let block_len = self.routine.schedule.block_len();
         let side_by_side = if is_along { 1 } else { rows };
-        let fitting = 1 << (block_len / side_by_side).max(1).ilog2();
+        let fitting = if side_by_side >= RUN_ROWS {
+            1
+        } else {
+            1 << (block_len / side_by_side).max(1).ilog2()
+        };
         let len = if self.is_revisited { row_len } else { self.chunk.min(fitting) }.min(row_len);
         let group = if !is_along {
             rows
@@ -159,8 +165,8 @@ impl Folder<'_> {
                     };
                     let start = if is_along { row * row_len + place } else { place * rows };
                     let stretches = [
-                        Stretch { walk: &of_points, start, len: patch.rows * patch.len },
-                        Stretch { walk: &of_rows, start: row, len: patch.rows },
+                        Stretch::new(&of_points, start, patch.rows * patch.len),
+                        Stretch::new(&of_rows, row, patch.rows),
                     ];
                     // SAFETY: both stretches lie within the grid, and fit the block.
                     unsafe { worker.run(patch, stretches, place + len >= chunk_end)? };
@@ -222,8 +228,13 @@ impl<'a> Worker<'a> {
         let stretch_of = |value| stretches[usize::from(is_per_row[graph.number(value)])];
         // SAFETY: passed on from the caller. The schedule makes each value in time.
         unsafe {
-            for &instruction in &schedule.instructions {
-                let step = match instruction {
+            self.block.begin();
+            for instruction in &schedule.instructions {
+                let step = match *instruction {
+                    Instruction::Chain(ref chain) => {
+                        self.chain(chain, patch, stretches[0])?;
+                        continue;
+                    }
                     Instruction::Load(input) => {
                         self.block.load(input, stretch_of(Value::Input(input)));
                         continue;
@@ -235,9 +246,8 @@ impl<'a> Worker<'a> {
                     Work::Call(_) | Work::Gather if is_due(value) => {
                         let is_per_row = is_per_row[graph.number(value)];
                         let columns = self.columns(args, patch, !is_per_row)?;
-                        let starts: SmallVec<[_; MAX_ARITY]> =
-                            columns.iter().map(|column| column.start).collect();
-                        self.block.call(step, &starts, stretch_of(value), !is_per_row);
+                        let starts = columns.map(|column| column.start);
+                        self.block.call(step, starts, stretch_of(value));
                         self.pool.release(&columns);
                     }
                     Work::Call(_) | Work::Gather => {}
@@ -247,7 +257,7 @@ impl<'a> Worker<'a> {
                         }
                         if is_last {
                             let bytes = patch.rows * fold.dtype_of(component).size();
-                            self.state[component].start.copy_to(self.block.claim(value), bytes);
+                            self.state[component].start.copy_to(self.block.buffer(value), bytes);
                         }
                     }
                 }
@@ -259,10 +269,36 @@ impl<'a> Worker<'a> {
                         self.columns(&[value], patch, !is_per_row)?,
                         stretches[usize::from(is_per_row)],
                     );
-                    self.block.store(columns[0].start, &stretch.walk.operands[output], stretch);
+                    self.block.store(columns[0].start, output, stretch);
                     self.pool.release(&columns);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The chain's arguments must have been made for the patch, whose points these are.
+    unsafe fn chain(&mut self, chain: &Chain, patch: Patch, points: Stretch<'_>) -> Result<()> {
+        // All the strips of one row have the same values of that row.
+        let is_one_row = patch.rows == 1;
+        let spread_over =
+            Patch { len: if is_one_row { patch.len.min(STRIP) } else { patch.len }, ..patch };
+        let mut replaced = SmallVec::<[_; 2]>::new();
+        // SAFETY: passed on from the caller.
+        unsafe {
+            for &value in &chain.per_row {
+                let ([spread, ..], lane) =
+                    (self.columns(&[value], spread_over, true)?, self.block.lane(value));
+                let pace = if is_one_row { 0 } else { lane.pace };
+                replaced
+                    .push((spread, std::mem::replace(lane, Lane { start: spread.start, pace })));
+            }
+            self.block.run(chain, points);
+        }
+        for (&value, (spread, lane)) in chain.per_row.iter().zip(replaced) {
+            *self.block.lane(value) = lane;
+            self.pool.release(&[spread]);
         }
         Ok(())
     }
@@ -272,14 +308,19 @@ impl<'a> Worker<'a> {
     unsafe fn fold(&mut self, step: usize, patch: Patch, is_last: bool) -> Result<()> {
         // SAFETY: passed on from the caller.
         unsafe {
-            let columns = self.columns(&self.folder.routine.graph.steps[step].args, patch, true)?;
+            let args = &self.folder.routine.graph.steps[step].args;
+            let columns = self.columns(args, patch, true)?;
             let lent = |&column: &Column| match column.tenure {
                 Tenure::Pooled => Column { tenure: Tenure::Block, ..column },
                 _ => column,
             };
             let place = self.trees.partition_point(|tree| tree.0 < step);
             let (_, tree, seeds) = &mut self.trees[place];
-            tree.push(columns.iter().chain(&*seeds).map(lent).collect(), patch, &mut self.pool)?;
+            tree.push(
+                columns[..args.len()].iter().chain(&*seeds).map(lent).collect(),
+                patch,
+                &mut self.pool,
+            )?;
             if is_last {
                 self.pool.release(&self.state);
                 self.state = tree.finish(patch.rows, &mut self.pool)?;
@@ -298,17 +339,17 @@ impl<'a> Worker<'a> {
         values: &[Value],
         patch: Patch,
         by_point: bool,
-    ) -> Result<SmallVec<[Column; MAX_ARITY]>> {
+    ) -> Result<[Column; MAX_ARITY]> {
         let Folder { routine: Routine { graph, is_in_place, .. }, is_per_row, .. } = self.folder;
-        let column = |&value: &Value| {
+        let mut columns = [Column { start: std::ptr::null(), tenure: Tenure::Block }; MAX_ARITY];
+        for (column, &value) in columns.iter_mut().zip(values) {
             let start = self.block.place(value);
             let is_whole = !is_per_row[graph.number(value)] || matches!(value, Value::Scalar(_));
             if is_whole || !by_point || patch.len == 1 {
                 let is_lasting = start != self.block.buffer(value) && !is_in_place;
-                return Ok(Column {
-                    start,
-                    tenure: if is_lasting { Tenure::Lasting } else { Tenure::Block },
-                });
+                let tenure = if is_lasting { Tenure::Lasting } else { Tenure::Block };
+                *column = Column { start, tenure };
+                continue;
             }
             let (spread, width) = (self.pool.lend()?, graph.dtype(value).size());
             let (to, bytes) = (spread.start.cast_mut(), patch.rows * width);
@@ -320,8 +361,8 @@ impl<'a> Worker<'a> {
                         .for_each(|at| start.copy_to_nonoverlapping(to.add(at * bytes), bytes)),
                 }
             }
-            Ok(spread)
-        };
-        values.iter().map(column).collect()
+            *column = spread;
+        }
+        Ok(columns)
     }
 }

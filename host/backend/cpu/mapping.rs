@@ -1,11 +1,8 @@
 //! Runs a job without folds.
 
-use smallvec::SmallVec;
-use stridewise_kernels::function::MAX_ARITY;
-
-use super::block::{Block, Routine};
+use super::block::{Block, Routine, columns_of};
 use super::copy::Stretch;
-use super::schedule::Instruction;
+use super::schedule::{Instruction, Schedule};
 use super::{PIECE_WORK, PIECES_PER_THREAD, threads};
 use crate::base::error::Result;
 use crate::job::Job;
@@ -15,14 +12,16 @@ use crate::job::walk::Walk;
 const TRANSPOSED_PIECE_LEN: usize = 1 << 15;
 /// A piece shorter than this is not halved, however many steps it takes.
 const MIN_PIECE_LEN: usize = 8192;
-/// Rows at least this long get blocks of their own, which are then one run in every operand.
+/// Rows at least this long get blocks of their own, which are then one run in every operand that
+/// is not transposed.
 const LONG_ROW: usize = 256;
 
 /// # Safety
 /// The job must be [sound](Job) for the CPU.
 pub(super) unsafe fn run(job: Job) -> Result<()> {
     let walk = Walk::new(&job.shape, job.operands);
-    let routine = Routine::new(&job.graph, &job.scalars, &walk.operands, walk.len());
+    let routine =
+        Routine::new(&job.graph, &job.scalars, &walk, Schedule::new(&job.graph, |_| false));
     // SAFETY: passed on from the caller.
     unsafe { Mapper { routine, len: walk.len() }.divide(&walk) }
 }
@@ -42,7 +41,9 @@ impl Mapper<'_> {
             let other = (1..=outermost).rfind(|&axis| axis != across);
             return other.or(Some(if walk.sizes[0] > walk.sizes[across] { 0 } else { across }));
         }
-        let work = walk.len().saturating_mul(self.routine.schedule.instructions.len() + 1);
+        let work = walk
+            .len()
+            .saturating_mul(self.routine.graph.inputs.len() + self.routine.graph.steps.len() + 1);
         let is_worth_it = work > PIECE_WORK && walk.len() > MIN_PIECE_LEN;
         (is_worth_it && walk.len() > self.len / (PIECES_PER_THREAD * threads::count()))
             .then_some(outermost)
@@ -66,27 +67,30 @@ impl Mapper<'_> {
     unsafe fn piece(&self, walk: &Walk) -> Result<()> {
         let Routine { graph, ref schedule, .. } = self.routine;
         let (len, row_len) = (walk.len(), walk.sizes[0]);
-        let block_len = schedule.block_len().min(len);
+        let is_by_row = row_len >= LONG_ROW
+            && walk.operands.iter().all(|operand| operand.transposed_axis().is_none());
+        let block_len = schedule.block_len().min(if is_by_row { row_len } else { len });
         let mut block = Block::new(&self.routine, block_len)?;
         let mut start = 0;
         while start < len {
-            let limit = if row_len >= LONG_ROW { row_len - start % row_len } else { len - start };
-            let stretch = Stretch { walk, start, len: block_len.min(limit) };
+            let limit = if is_by_row { row_len - start % row_len } else { len - start };
+            let stretch = Stretch::new(walk, start, block_len.min(limit));
             // SAFETY: the stretch lies within the walk, and the schedule makes each value in time.
             unsafe {
-                for &instruction in &schedule.instructions {
-                    match instruction {
+                block.begin();
+                for instruction in &schedule.instructions {
+                    match *instruction {
+                        Instruction::Chain(ref chain) => block.run(chain, stretch),
                         Instruction::Load(input) => block.load(input, stretch),
                         Instruction::Step(step) => {
-                            let args = &graph.steps[step].args;
-                            let columns: SmallVec<[_; MAX_ARITY]> =
-                                args.iter().map(|&arg| block.place(arg)).collect();
-                            block.call(step, &columns, stretch, true);
+                            let columns =
+                                columns_of(&graph.steps[step].args, |arg| block.place(arg));
+                            block.call(step, columns, stretch);
                         }
                     }
                 }
-                for (&value, operand) in graph.outputs.iter().zip(&walk.operands) {
-                    block.store(block.place(value), operand, stretch);
+                for (output, &value) in graph.outputs.iter().enumerate() {
+                    block.store(block.place(value), output, stretch);
                 }
             }
             start += stretch.len;

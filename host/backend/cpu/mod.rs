@@ -1,14 +1,16 @@
-//! The CPU back end. It runs each step over a block that stays in a core's own cache, and spreads
+//! The CPU back end. It runs each step over a block that stays in a core's own caches, and spreads
 //! pieces of the work over `rayon`'s threads.
 
 mod block;
 mod copy;
 mod folding;
+mod lookup;
 mod mapping;
 mod schedule;
 mod streaming;
 mod threads;
 mod tree;
+mod vectors;
 
 use crate::base::error::Result;
 use crate::base::memory::HostBuffer;
@@ -37,7 +39,7 @@ impl Backend for Cpu {
 
     unsafe fn map(&self, job: Job) -> Result<()> {
         // SAFETY: passed on from the caller.
-        unsafe { mapping::run(job) }
+        unsafe { if lookup::is_worthwhile(&job) { lookup::run(job) } else { mapping::run(job) } }
     }
 
     fn plan_rows(&self, graph: &Graph, grid: &Grid) -> Option<usize> {

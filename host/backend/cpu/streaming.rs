@@ -1,25 +1,71 @@
-//! Writing outputs that are too large for the caches. Only x86-64 does anything special.
+//! Reading and writing operands that are too large for the caches. Only x86-64 does anything special.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64 as arch;
+use std::ops::Range;
 
 const LINE_BYTES: usize = 64;
 
-/// Copies without first reading the target's cache lines, which saves that much memory traffic.
-///
+/// Asks for memory that will be read soon. Any address will do.
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(super) fn prefetch(range: Range<*const u8>) {
+    #[cfg(target_arch = "x86_64")]
+    for at in (0..range.end.addr() - range.start.addr()).step_by(LINE_BYTES) {
+        // SAFETY: every x86-64 processor has SSE.
+        unsafe { arch::_mm_prefetch::<{ arch::_MM_HINT_T0 }>(range.start.wrapping_add(at).cast()) };
+    }
+}
+
+/// A copy that does not first read the target's cache lines, which saves that much memory traffic.
+pub(super) struct Outflow {
+    from: *const u8,
+    to: *mut u8,
+    pub width: usize,
+    /// In bytes.
+    done: usize,
+}
+
+impl Outflow {
+    pub fn new(from: *const u8, to: *mut u8, width: usize) -> Self {
+        Self { from, to, width, done: 0 }
+    }
+
+    /// Copies what is left of the first `len` elements. A part of a line waits, unless it `is_last`.
+    ///
+    /// # Safety
+    /// As for `copy_nonoverlapping`. The thread must call [`finish`] before the target is used again.
+    pub unsafe fn advance(&mut self, len: usize, is_last: bool) {
+        let (from, to) = (self.from.wrapping_add(self.done), self.to.wrapping_add(self.done));
+        let bytes = len * self.width - self.done;
+        let head = to.align_offset(LINE_BYTES).min(bytes);
+        let end = bytes - (bytes - head) % LINE_BYTES;
+        // SAFETY: the three stretches lie in the caller's range, and the middle one is aligned.
+        unsafe {
+            if head > 0 {
+                from.copy_to_nonoverlapping(to, head);
+            }
+            for at in (head..end).step_by(LINE_BYTES) {
+                copy_line(from.add(at), to.add(at));
+            }
+            if is_last {
+                from.add(end).copy_to_nonoverlapping(to.add(end), bytes - end);
+            }
+        }
+        self.done += end;
+    }
+}
+
 /// # Safety
-/// As for `copy_nonoverlapping`. The thread must call [`finish`] before the target is used again.
-pub(super) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
-    let head = to.align_offset(LINE_BYTES).min(bytes);
-    let end = if cfg!(target_arch = "x86_64") { bytes - (bytes - head) % LINE_BYTES } else { head };
-    // SAFETY: the three stretches make up the caller's range, and the middle one is aligned.
+/// As for [`Outflow::advance`], and `to` must start a line.
+unsafe fn copy_line(from: *const u8, to: *mut u8) {
+    // SAFETY: passed on from the caller.
     unsafe {
-        std::ptr::copy_nonoverlapping(from, to, head);
         #[cfg(target_arch = "x86_64")]
-        for at in (head..end).step_by(size_of::<arch::__m128i>()) {
+        for at in (0..LINE_BYTES).step_by(size_of::<arch::__m128i>()) {
             arch::_mm_stream_si128(to.add(at).cast(), arch::_mm_loadu_si128(from.add(at).cast()));
         }
-        std::ptr::copy_nonoverlapping(from.add(end), to.add(end), bytes - end);
+        #[cfg(not(target_arch = "x86_64"))]
+        from.copy_to_nonoverlapping(to, LINE_BYTES);
     }
 }
 

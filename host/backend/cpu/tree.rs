@@ -1,21 +1,17 @@
 //! A fold's tree over blocks, which arrive in the order of the row.
 
-use std::ops::Add;
-
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::function::MAX_ARITY;
 
-use super::block::run;
-use super::copy::{every_other, fill};
+use super::block::columns_of;
+use super::vectors::{GROUP, deal, fill, sum_groups};
+use crate::base::element::Scalar;
 use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::fold::{Fold, Rule, State};
 
 /// Rows side by side from which each place along them is worth a call of its own.
 const WIDE: usize = 256;
-/// Elements whose sum is formed in registers.
-const GROUP: usize = 32;
 
 /// How a block's elements lie: `rows` rows with `len` places each.
 #[derive(Clone, Copy)]
@@ -83,13 +79,14 @@ impl Pool {
 /// buffers.
 pub(super) struct Tree {
     fold: Fold,
+    identity: State<Scalar>,
     /// The states of whole subtrees, each with its height. They get lower towards the end.
     stack: Vec<(u32, State<Column>)>,
 }
 
 impl Tree {
     pub fn new(fold: Fold) -> Self {
-        Self { fold, stack: Vec::new() }
+        Self { fold, identity: fold.identity(), stack: Vec::new() }
     }
 
     /// Adds the rows' next elements. All but a chunk's last patch must have one length, which is a
@@ -169,12 +166,9 @@ impl Tree {
     ) -> State<Column> {
         let mut made = SmallVec::<[Column; 8]>::new();
         let state = self.fold.merge(left, right, |function, args| {
-            let (result, columns) = (
-                pool.take(),
-                args.iter().map(|arg| arg.start).collect::<SmallVec<[_; MAX_ARITY]>>(),
-            );
+            let (result, columns) = (pool.take(), columns_of(args, |arg| arg.start));
             // SAFETY: the result's buffer is free, and the caller vouches for the rest.
-            unsafe { run(function, &columns, result.start.cast_mut(), len) };
+            unsafe { (function.run)(columns, result.start.cast_mut(), len) };
             made.push(result);
             result
         });
@@ -194,26 +188,21 @@ impl Tree {
         // A line is a run of units, among which neighbours are paired.
         let (lines, unit) = if patch.is_along { (patch.rows, 1) } else { (1, patch.rows) };
         let (mut left, mut right) = (State::new(), State::new());
-        for (column, identity) in states.iter().zip(self.fold.identity()) {
+        for (column, identity) in states.iter().zip(&self.identity) {
             let (sides, bytes) = ([pool.take(), pool.take()], unit * identity.dtype.size());
             let [to_left, to_right] = sides.map(|side| side.start.cast_mut());
             // SAFETY: each side takes half of the column, rounded up.
             unsafe {
                 if pairs == len {
-                    every_other(column.start, to_left, bytes, lines * len);
-                    every_other(column.start.add(bytes), to_right, bytes, lines * len);
+                    deal(column.start, [to_left, to_right], bytes, lines * pairs);
                 } else {
                     for line in 0..lines {
-                        let (from, to) =
-                            (column.start.add(line * patch.len * bytes), line * len * bytes);
-                        every_other(from, to_left.add(to), bytes, len);
-                        every_other(from.add(bytes), to_right.add(to), bytes, pairs);
-                        fill(
-                            to_right.add(to + pairs * bytes),
-                            identity.dtype.size(),
-                            identity.word,
-                            unit,
-                        );
+                        let from = column.start.add(line * patch.len * bytes);
+                        let sides = [to_left, to_right].map(|side| side.add(line * len * bytes));
+                        deal(from, sides, bytes, pairs);
+                        let [last, padding] = sides.map(|side| side.add(pairs * bytes));
+                        from.add(2 * pairs * bytes).copy_to_nonoverlapping(last, bytes);
+                        fill(padding, identity.dtype.size(), identity.word, unit);
                     }
                 }
             }
@@ -232,53 +221,19 @@ impl Tree {
         pool: &mut Pool,
     ) -> Option<(State<Column>, usize)> {
         let is_sum = self.fold.rule == Rule::Sum && self.fold.dtype.is_float();
-        if !is_sum || !patch.is_along || patch.len < GROUP / 2 {
+        if !is_sum || !patch.is_along || GROUP.is_multiple_of(2 * patch.len) {
             return None;
         }
-        let (from, sums) = (states[0].start, pool.take());
+        let (from, sums, Patch { rows, len, .. }) = (states[0].start, pool.take(), patch);
         // SAFETY: the sums' buffer is free, and the caller vouches for the rest.
         unsafe {
             match self.fold.dtype {
-                DType::F64 => sum_groups::<f64>(from.cast(), sums.start.cast_mut().cast(), patch),
-                _ => sum_groups::<f32>(from.cast(), sums.start.cast_mut().cast(), patch),
+                DType::F64 => {
+                    sum_groups::<f64>(from.cast(), sums.start.cast_mut().cast(), rows, len)
+                }
+                _ => sum_groups::<f32>(from.cast(), sums.start.cast_mut().cast(), rows, len),
             }
         }
         Some((smallvec![sums], patch.len.div_ceil(GROUP)))
     }
-}
-
-/// # Safety
-/// `from` must hold the patch, and `to` have room for a sum of each group of each row.
-unsafe fn sum_groups<F: Copy + Add<Output = F> + From<f32>>(
-    from: *const F,
-    mut to: *mut F,
-    patch: Patch,
-) {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        for row in std::slice::from_raw_parts(from, patch.rows * patch.len).chunks_exact(patch.len)
-        {
-            let (groups, rest) = row.as_chunks::<GROUP>();
-            let mut write = |group: &[F; GROUP]| {
-                to.write(sum(group));
-                to = to.add(1);
-            };
-            groups.iter().for_each(&mut write);
-            if !rest.is_empty() {
-                let mut last = [F::from(-0.0); GROUP];
-                last[..rest.len()].copy_from_slice(rest);
-                write(&last);
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn sum<F: Copy + Add<Output = F>>(group: &[F; GROUP]) -> F {
-    #[inline(always)]
-    fn pairs<F: Copy + Add<Output = F>, const HALF: usize>(terms: &[F]) -> [F; HALF] {
-        std::array::from_fn(|at| terms[2 * at] + terms[2 * at + 1])
-    }
-    let [total] = pairs(&pairs::<_, 2>(&pairs::<_, 4>(&pairs::<_, 8>(&pairs::<_, 16>(group)))));
-    total
 }

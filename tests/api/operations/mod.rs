@@ -12,6 +12,7 @@ mod fp8;
 mod fp8_reference;
 pub mod inputs;
 mod integer_reference;
+mod narrow;
 pub mod precise;
 mod promotion;
 mod same_bits;

@@ -1,0 +1,164 @@
+//! Loops that spread, separate or add up packed elements, with AVX2 where there is that.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64 as arch;
+use std::ops::Add;
+
+/// Neighbours that [`sum_groups`] adds up at once.
+pub(super) const GROUP: usize = 8;
+
+/// Evaluates `$body` with `$type` naming an integer of `$width` bytes.
+macro_rules! with_width {
+    ($width:expr, $type:ident => $body:expr) => {
+        with_width!(@among $width, $type, $body, 1 u8 2 u16 4 u32 8 u64)
+    };
+    (@among $width:expr, $type:ident, $body:expr, $($bytes:literal $integer:ident)*) => {
+        match $width {
+            $($bytes => { type $type = $integer; $body })*
+            width => unreachable!("no dtype has {width} bytes"),
+        }
+    };
+}
+
+pub(super) use with_width;
+
+/// Compiles `work` twice, and runs the form that suits the processor.
+#[inline(always)]
+fn widely(work: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2(work: impl FnOnce()) {
+            work();
+        }
+        // SAFETY: the feature was checked.
+        return unsafe { with_avx2(work) };
+    }
+    work();
+}
+
+/// Writes `count` copies of the low `width` bytes of `word`.
+///
+/// # Safety
+/// `to` must have room for them.
+pub(super) unsafe fn fill(to: *mut u8, width: usize, word: u64, count: usize) {
+    // SAFETY: passed on from the caller.
+    unsafe { repeat_each((&raw const word).cast(), to, width, 1, count) }
+}
+
+/// Copies each of `count` elements `times` times over.
+///
+/// # Safety
+/// `to` must have room for them, apart from `from`.
+pub(super) unsafe fn repeat_each(
+    from: *const u8,
+    to: *mut u8,
+    width: usize,
+    count: usize,
+    times: usize,
+) {
+    with_width!(width, T => widely(#[inline(always)] move || {
+        for index in 0..count {
+            // SAFETY: passed on from the caller.
+            unsafe {
+                let (value, to) = (from.cast::<T>().add(index).read(), to.cast::<T>().add(index * times));
+                (0..times).for_each(|at| to.add(at).write(value));
+            }
+        }
+    }))
+}
+
+/// Deals `pairs` pairs of units of `bytes` bytes to the two sides.
+///
+/// # Safety
+/// The sides must have room for them, apart from `from`. All must be aligned for their elements.
+pub(super) unsafe fn deal(from: *const u8, sides: [*mut u8; 2], bytes: usize, pairs: usize) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        if !matches!(bytes, 1 | 2 | 4 | 8) {
+            return (0..2 * pairs).for_each(|at| {
+                from.add(at * bytes)
+                    .copy_to_nonoverlapping(sides[at % 2].add(at / 2 * bytes), bytes)
+            });
+        }
+        with_width!(bytes, T => widely(#[inline(always)] move || {
+            let (from, [left, right]) = (from.cast::<T>(), sides.map(|side| side.cast::<T>()));
+            for at in 0..pairs {
+                let pair = [from.add(2 * at).read_unaligned(), from.add(2 * at + 1).read_unaligned()];
+                left.add(at).write_unaligned(pair[0]);
+                right.add(at).write_unaligned(pair[1]);
+            }
+        }))
+    }
+}
+
+pub(super) trait Float: Copy + Add<Output = Self> + From<f32> {
+    /// Sums as many of the first groups as suit the processor's vectors, and says how many.
+    ///
+    /// # Safety
+    /// `to` must have room for a sum of each group.
+    unsafe fn sum_quickly(_groups: &[[Self; GROUP]], _to: *mut Self) -> usize {
+        0
+    }
+}
+
+impl Float for f64 {}
+
+impl Float for f32 {
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    unsafe fn sum_quickly(groups: &[[f32; GROUP]], to: *mut f32) -> usize {
+        let (squares, _) = groups.as_chunks();
+        if squares.is_empty() || !is_x86_feature_detected!("avx2") {
+            return 0;
+        }
+        // SAFETY: the feature was checked, and the caller vouches for `to`.
+        unsafe { sum_squares(squares, to) };
+        squares.len() * GROUP
+    }
+}
+
+/// The compiler's own shuffles for this take three times as long.
+///
+/// # Safety
+/// The processor must have AVX2, and `to` room for a sum of each group.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn sum_squares(squares: &[[[f32; GROUP]; GROUP]], to: *mut f32) {
+    use arch::{_mm256_add_ps as add, _mm256_permute2f128_ps as halves, _mm256_shuffle_ps as pick};
+    let pairs = |a, b| add(pick::<0b10_00_10_00>(a, b), pick::<0b11_01_11_01>(a, b));
+    for (at, square) in squares.iter().enumerate() {
+        // SAFETY: a group is one vector.
+        let load = |group: usize| unsafe { arch::_mm256_loadu_ps(square[group].as_ptr()) };
+        // Each half of the result has the sums of that half of four groups.
+        let fours = |at| pairs(pairs(load(at), load(at + 1)), pairs(load(at + 2), load(at + 3)));
+        let (first, last) = (fours(0), fours(4));
+        let sums = add(halves::<0x20>(first, last), halves::<0x31>(first, last));
+        // SAFETY: passed on from the caller.
+        unsafe { arch::_mm256_storeu_ps(to.add(at * GROUP), sums) };
+    }
+}
+
+/// Three levels of the tree over each of `rows` rows of `len` elements.
+///
+/// # Safety
+/// `from` must hold the rows, and `to` have room for a sum of each group of each.
+pub(super) unsafe fn sum_groups<F: Float>(from: *const F, to: *mut F, rows: usize, len: usize) {
+    let sum = |[a, b, c, d, e, f, g, h]: [F; GROUP]| ((a + b) + (c + d)) + ((e + f) + (g + h));
+    // Rows of whole groups can be taken as one.
+    let line_len = if len.is_multiple_of(GROUP) { rows * len } else { len };
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let lines = std::slice::from_raw_parts(from, rows * len).chunks_exact(line_len);
+        for (line, terms) in lines.enumerate() {
+            let ((groups, rest), to) = (terms.as_chunks(), to.add(line * len.div_ceil(GROUP)));
+            (F::sum_quickly(groups, to)..groups.len())
+                .for_each(|at| to.add(at).write(sum(groups[at])));
+            if !rest.is_empty() {
+                let padded =
+                    std::array::from_fn(|at| rest.get(at).copied().unwrap_or(F::from(-0.0)));
+                to.add(groups.len()).write(sum(padded));
+            }
+        }
+    }
+}
