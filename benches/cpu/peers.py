@@ -82,12 +82,13 @@ def numpy_times(threads: int) -> dict[str, float]:
 def main() -> None:
     threads = int(sys.argv[1]) if len(sys.argv) > 1 else os.cpu_count() or 1
     times = rust_times(threads)
+    for name, ms in numpy_times(threads).items():
+        times[name]["numpy"] = ms
     print("| Workload | stridewise | ndarray | candle | NumPy | Lead over the fastest |")
     print("|---|--:|--:|--:|--:|--:|")
-    for name, numpy_ms in numpy_times(threads).items():
-        row = {**times[name], "numpy": numpy_ms}
+    for name, row in times.items():
         lead = min(row[peer] for peer in PEERS if peer in row) / row["stridewise"]
-        cells = [f"{row[who]:.1f}" if who in row else "" for who in ("stridewise", *PEERS)]
+        cells = [f"{row[who]:.2f}" if who in row else "" for who in ("stridewise", *PEERS)]
         print(f"| {name} | {' | '.join(cells)} | {lead:.2f} |")
 
 

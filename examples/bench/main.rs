@@ -1,6 +1,9 @@
 //! Times stridewise through its public API. `benches/gpu/run` sets the results beside the peers'.
 
+mod fused;
 mod latency;
+mod measure;
+mod operations;
 mod reduction_sweep;
 mod reductions;
 mod rows;
@@ -27,14 +30,24 @@ struct Args {
     #[arg(long)]
     json: Option<PathBuf>,
     /// Time many layouts, exponents and sizes instead of the rows.
-    #[arg(long)]
+    #[arg(long, group = "instead")]
     sweep: bool,
-    /// Time reductions over many axes, layouts and lengths instead of the rows.
-    #[arg(long, conflicts_with_all = ["sweep", "first_use"])]
+    /// Time reductions over many axes, layouts and lengths instead.
+    #[arg(long, group = "instead")]
     reduction_sweep: bool,
+    /// Time every operation in every dtype instead.
+    #[arg(long, group = "instead")]
+    operations: bool,
+    /// Time twenty fused chains instead.
+    #[arg(long, group = "instead")]
+    fused: bool,
     /// Time the first use of some kernels instead. Set CUDA_CACHE_DISABLE=1 for a cold driver cache.
-    #[arg(long, conflicts_with = "sweep")]
+    #[arg(long, group = "instead")]
     first_use: bool,
+}
+
+fn is_wanted(filters: &[String], name: &str) -> bool {
+    filters.is_empty() || filters.iter().any(|part| name.contains(part))
 }
 
 fn main() -> Outcome {
@@ -45,6 +58,10 @@ fn main() -> Outcome {
     } else if args.reduction_sweep {
         let cases = reduction_sweep::run(&args.rows, &device)?;
         json!({ "cases": cases, "decoding": reduction_sweep::decoding(&device)? })
+    } else if args.operations {
+        json!({ "cases": operations::run(&args.rows, &device)? })
+    } else if args.fused {
+        json!({ "cases": fused::run(&args.rows, &device)? })
     } else if args.sweep {
         json!({ "cases": sweep::run(&args.rows, &device)?, "sizes_us": latency::sizes(&device)? })
     } else {

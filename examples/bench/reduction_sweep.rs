@@ -56,8 +56,7 @@ pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
         let pool = data.uniform(&[BYTES / dtype.size()], dtype, (-4.0, 4.0))?;
         let copy_rate =
             2.0 * BYTES as f64 / median_ms(device, 5, || pool.to_device(device).map(drop))?;
-        let is_wanted =
-            |case: &Case| filters.is_empty() || filters.iter().any(|part| case.name.contains(part));
+        let is_wanted = |case: &Case| crate::is_wanted(filters, &case.name);
         for Case { name, shape, order, axes } in cases(pool.len()).into_iter().filter(is_wanted) {
             let x = pool
                 .slice(0, ..shape.iter().product::<usize>())?

@@ -107,8 +107,7 @@ pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
         let (positive, other, signed, mut out) = (pool(0.5)?, pool(0.5)?, pool(-3.5)?, pool(0.5)?);
         let copy_ms = median_ms(device, 5, || out.assign(&positive))?;
         let copy_rate = (2 * out.len() * dtype.size()) as f64 / copy_ms;
-        let is_wanted =
-            |case: &Case| filters.is_empty() || filters.iter().any(|part| case.name.contains(part));
+        let is_wanted = |case: &Case| crate::is_wanted(filters, &case.name);
         for Case { name, operands, exponent } in cases(dtype).into_iter().filter(is_wanted) {
             let is_signed = exponent.is_some_and(|exponent| exponent.fract() == 0.0);
             let pools = [if is_signed { &signed } else { &positive }, &other];

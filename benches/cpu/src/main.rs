@@ -5,14 +5,17 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, Axis, Zip};
+use candle_core::DType::BF16;
+use ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, Axis, Zip, s};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use serde_json::json;
-use stridewise::{DType, Device, Fill, Generator, Tensor};
+use stridewise::{DType, Device, Fill, Generator, INFER, Tensor};
 
 const SIDE: usize = 4096;
+/// The side of a stencil's grid, which fits in the caches.
+const GRID: usize = 1024;
 
 fn median_ms<T>(mut run: impl FnMut() -> T) -> f64 {
     let time = |_| {
@@ -53,6 +56,19 @@ fn layer_norm(
     Zip::from(out).and(weight).and(bias).for_each(|out, w, b| *out = *out * scale * w + b);
 }
 
+/// One step of the heat equation, as a plain loop.
+fn stencil(out: &mut [f32], x: &[f32]) {
+    out.par_chunks_mut(GRID).skip(1).zip(x.par_windows(3 * GRID).step_by(GRID)).for_each(
+        |(out, x)| {
+            let (above, row, below) = (&x[..GRID], &x[GRID..2 * GRID], &x[2 * GRID..3 * GRID]);
+            for at in 1..GRID - 1 {
+                let around = above[at] + below[at] + row[at - 1] + row[at + 1];
+                out[..GRID][at] = row[at] + 0.2 * (around - 4.0 * row[at]);
+            }
+        },
+    );
+}
+
 fn main() {
     let mut rng = SmallRng::seed_from_u64(0);
     let [(x, xa, xc), (y, ya, yc), (z, za, zc)] = [(); 3].map(|()| operand(0.5, 3.5, &mut rng));
@@ -64,6 +80,16 @@ fn main() {
     let gaussian = Fill::gaussian(0.0, 1.0, Generator::new(0).next_key());
     let band = SIDE.div_ceil(rayon::current_num_threads());
     let zeta = |s: f32, q: f32| spec_math::cephes64::zeta(s.into(), q.into()) as f32;
+
+    let grid = x.reshape([INFER, GRID]).unwrap().slice(0, ..GRID).unwrap();
+    let shifted = |down, right| {
+        let rows = grid.view().slice(0, down..down + GRID - 2).unwrap();
+        rows.slice(1, right..right + GRID - 2).unwrap()
+    };
+    let pairs = x.reshape([INFER, 2]).unwrap();
+    let pairs_a = xa.to_shape((SIDE * SIDE / 2, 2)).unwrap();
+    let (halves, halves_c) = (x.cast(DType::BF16).eval().unwrap(), xc.to_dtype(BF16).unwrap());
+    let mut out_halves = Tensor::zeros_like(&halves).unwrap();
 
     let times = json!({
         "add": {
@@ -105,6 +131,29 @@ fn main() {
                     row.map_inplace(|out| *out = rng.sample(rand_distr::StandardNormal));
                 })),
             "candle": median_ms(|| xc.randn_like(0.0, 1.0).unwrap()),
+        },
+        "stencil": {
+            "stridewise": median_ms(|| {
+                let around = shifted(0, 1) + shifted(2, 1) + shifted(1, 0) + shifted(1, 2);
+                let next = shifted(1, 1) + 0.2 * (around - 4.0 * shifted(1, 1));
+                let rows = out.view_mut().reshape([INFER, GRID]).unwrap().slice(0, 1..GRID - 1);
+                rows.unwrap().slice(1, 1..GRID - 1).unwrap().assign(next).unwrap()
+            }),
+            "ndarray": median_ms(|| stencil(array.as_slice_mut().unwrap(),
+                &xa.as_slice().unwrap()[..GRID * GRID])),
+        },
+        "swap_pairs": {
+            "stridewise": median_ms(|| out.view_mut().reshape([INFER, 2]).unwrap()
+                .assign(pairs.view().flip(1).unwrap() * 2.0).unwrap()),
+            "ndarray": median_ms(|| for side in 0..2 {
+                let mut out = array.view_mut().into_shape_with_order(pairs_a.dim()).unwrap();
+                Zip::from(out.slice_mut(s![.., side])).and(pairs_a.slice(s![.., 1 - side]))
+                    .par_for_each(|out, x| *out = x * 2.0);
+            }),
+        },
+        "gelu_bf16": {
+            "stridewise": median_ms(|| out_halves.assign(halves.gelu()).unwrap()),
+            "candle": median_ms(|| halves_c.gelu_erf().unwrap()),
         },
         "sum_rows": {
             "stridewise": median_ms(|| x.sum(1).eval().unwrap()),
