@@ -22,8 +22,8 @@ mod sealed {
     }
 }
 
-/// What [`update_all`] writes: a tuple of up to eight `&mut Tensor`, `ViewMut` or `&mut ViewMut`.
-/// `Exprs` is a tuple of as many [`Expr`].
+/// What [`update_all`] writes: a tuple of up to eight `&mut Tensor`, `ViewMut` or `&mut ViewMut`, or
+/// an array of any number. `Exprs` is a tuple or an array of as many [`Expr`].
 pub trait Targets<'a, Exprs>: sealed::Targets<'a, Exprs> {}
 
 impl<'a, Exprs, T: sealed::Targets<'a, Exprs>> Targets<'a, Exprs> for T {}
@@ -43,6 +43,12 @@ impl<'a> sealed::Target<'a> for &'a mut ViewMut<'_> {
 impl<'a> sealed::Target<'a> for ViewMut<'a> {
     fn into_view(self) -> ViewMut<'a> {
         self
+    }
+}
+
+impl<'a, T: sealed::Target<'a>, const N: usize> sealed::Targets<'a, [Expr<'a>; N]> for [T; N] {
+    fn update(self, change: impl FnOnce([Expr<'a>; N]) -> [Expr<'a>; N]) -> Result<()> {
+        update_views(self.map(T::into_view), change)
     }
 }
 
