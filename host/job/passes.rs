@@ -164,7 +164,7 @@ impl<B: Backend> Passes<'_, B> {
             *output = self.temporary(output.width, &layout)?;
             chunks.push((step, output.clone()));
             let stride = std::mem::take(&mut output.strides[chunk_axis]);
-            output.extra = ExtraAxis { last: shape[chunk_axis] - 1, stride };
+            output.extra = ExtraAxis { last: shape[chunk_axis] - 1, stride, is_chunks: true };
         }
         let (grid, reduced) =
             (Grid::new(&pass), put_off | u64::from(shape[chunk_axis] > 1) << chunk_axis);

@@ -35,6 +35,7 @@ pub(crate) struct ExtraAxis {
     pub last: usize,
     /// In bytes.
     pub stride: i64,
+    pub is_chunks: bool,
 }
 
 impl Operand {
@@ -52,6 +53,13 @@ impl Operand {
 
     pub fn advance(&mut self, axis: usize, count: usize) {
         self.address = self.address.wrapping_add_signed(self.strides[axis] * count as i64);
+    }
+
+    /// Moves an output that takes a value for each chunk on by `count` of them.
+    pub fn skip_chunks(&mut self, count: usize) {
+        if self.extra.is_chunks {
+            self.address = self.address.wrapping_add_signed(self.extra.stride * count as i64);
+        }
     }
 
     /// The addresses that the operand's elements cover.

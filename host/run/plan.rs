@@ -177,7 +177,11 @@ impl<'a> Plan<'a> {
                     Origin::Table(region, axis) => {
                         let Layout { shape, strides, .. } = &region.layout;
                         let stride = strides[axis] as i64 * input.width() as i64;
-                        let extra = ExtraAxis { last: shape[axis].saturating_sub(1), stride };
+                        let extra = ExtraAxis {
+                            last: shape[axis].saturating_sub(1),
+                            stride,
+                            is_chunks: false,
+                        };
                         Operand { extra, ..operand_of(region, &maps[leaf.map], rank) }
                     }
                     Origin::Earlier(_) => {

@@ -152,9 +152,8 @@ impl Folder<'_> {
         for chunk_start in range.clone().step_by(self.chunk) {
             let chunk_end = range.end.min(chunk_start + self.chunk);
             for (own, operand) in of_rows.operands.iter_mut().zip(&grid.walk.operands) {
-                own.address = operand
-                    .address
-                    .wrapping_add_signed((chunk_start / self.chunk) as i64 * operand.extra.stride);
+                own.address = operand.address;
+                own.skip_chunks(chunk_start / self.chunk);
             }
             for row in (0..rows).step_by(group) {
                 for place in (chunk_start..chunk_end).step_by(len) {

@@ -37,8 +37,7 @@ impl<'a> Launch<'a> {
         if range.start > 0 {
             for operand in &mut walk.to_mut().operands {
                 operand.advance(outermost, range.start / inner);
-                let skipped = (range.start / teams.chunk()) as i64 * operand.extra.stride;
-                operand.address = operand.address.wrapping_add_signed(skipped);
+                operand.skip_chunks(range.start / teams.chunk());
             }
         }
         let tiles = [range.len().div_ceil(teams.chunk()), grid.rows().div_ceil(teams.rows())];

@@ -39,13 +39,14 @@ use crate::job::{Action, Job};
 
 /// Indices must stay below 2^31, even those a little past the end.
 const MAX_PIECE_LEN: usize = (1 << 31) - (1 << 20);
-/// The most of a row that one launch takes, and the most blocks. Half the indices are left for the
-/// distance from the start of the row's outermost axis.
-const WINDOW: usize = 1 << 29;
 
 pub(crate) trait Launcher {
     /// Memory that is freed, when dropped, after the launches so far.
     type Scratch;
+
+    /// The most of a row that one launch takes, and the most blocks. Half the indices are left for
+    /// the distance from the start of the row's outermost axis.
+    const WINDOW: usize = 1 << 29;
 
     /// Uninitialised memory, and its address.
     fn scratch(&self, bytes: usize) -> Result<(Self::Scratch, u64)>;
@@ -84,7 +85,7 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
     }
 
     fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Teams, usize)> {
-        let is_reachable = grid.row_len() / grid.walk.sizes[grid.along().end - 1] <= WINDOW;
+        let is_reachable = grid.row_len() / grid.walk.sizes[grid.along().end - 1] <= L::WINDOW;
         let fits = is_reachable && segments::fits_one_kernel(graph, &grid.walk);
         let teams = fits.then(|| teams::for_chunks(graph, grid, limit))??;
         Some((teams, teams.chunk()))
@@ -92,10 +93,10 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
 
     unsafe fn fold(&self, teams: Teams, graph: Graph, scalars: &[u64], grid: Grid) -> Result<()> {
         let (row_len, rows) = (grid.row_len(), grid.rows());
-        let blocks = row_len.min(WINDOW).div_ceil(teams.chunk()) * rows.div_ceil(teams.rows());
+        let blocks = row_len.min(L::WINDOW).div_ceil(teams.chunk()) * rows.div_ceil(teams.rows());
         // SAFETY: passed on from the caller; the halves and windows visit only the grid's elements.
         unsafe {
-            if rows > WINDOW || blocks > WINDOW {
+            if rows > L::WINDOW || blocks > L::WINDOW {
                 let [low, high] = grid.halves();
                 self.fold(teams, graph.clone(), scalars, low)?;
                 return self.fold(teams, graph, scalars, high);
@@ -104,8 +105,8 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
                 form: Form::Folding(Box::new(Folding::new(teams, &graph, &grid))),
                 graph,
             });
-            for start in (0..row_len).step_by(WINDOW) {
-                let end = row_len.min(start + WINDOW);
+            for start in (0..row_len).step_by(L::WINDOW) {
+                let end = row_len.min(start + L::WINDOW);
                 let recipe = if end < row_len { recipe.clone() } else { recipe.take() };
                 let launch = Launch::window(teams, &grid, scalars, start..end);
                 self.0.launch(recipe.expect("only the last window takes it"), launch, self.1)?;

@@ -25,6 +25,9 @@ pub(crate) struct Simulator;
 impl Launcher for Simulator {
     type Scratch = HostBuffer;
 
+    // Small enough for tests to pass it.
+    const WINDOW: usize = 1 << 17;
+
     fn scratch(&self, bytes: usize) -> Result<(HostBuffer, u64)> {
         Cpu.scratch(bytes)
     }

@@ -11,6 +11,7 @@ use crate::support::Outcome;
 on_every_device!(
     computed_indices,
     gathers_feed_reductions,
+    long_rows_keep_to_one_table,
     reductions_feed_indices,
     gathers_feed_indices,
     one_tensor_is_read_in_several_ways,
@@ -68,6 +69,17 @@ fn gathers_feed_reductions(device: &Device) -> Outcome {
         let expected = Array::of(&taken.softmax(1).eval()?)?;
         assert_gives(table.take(0, indices.on(device)?).softmax(1), &expected, "softmax")?;
     }
+    Ok(())
+}
+
+/// Such rows are cut into chunks, and the longest into several launches.
+fn long_rows_keep_to_one_table(device: &Device) -> Outcome {
+    let len: usize = if device.is_cuda() { (1 << 30) + 5 } else { (1 << 18) + 5 };
+    let table = Tensor::from_slice(&[1i64, 10, 100, 1000], [4], device)?;
+    let ends = (0..4).map(|at| (len + 3 - at) as i64 / 4);
+    let expected: i64 = ends.zip([1, 10, 100, 1000]).map(|(count, value)| count * value).sum();
+    let indices = Fill::range(0, 1).expr([len], DType::I32) & 3;
+    assert_eq!(table.take(0, indices).sum(..).eval()?.item::<i64>()?, expected);
     Ok(())
 }
 
