@@ -142,6 +142,12 @@ def gelu_exponent(s: Number) -> Number:
     return (mp.log((a + 2) * mp.ncdf(-a)) + a**2 / 2) / s
 
 
+def erfc_factor(s: Number) -> Number:
+    """What `erfc(a) = exp(-a^2) (1 + s g) / (1 + 2 a)` leaves for `g`, where `s = a / (a + 3)`."""
+    a = 3 * s / (1 - s)
+    return ((1 + 2 * a) * mp.erfc(a) * mp.exp(a**2) - 1) / s
+
+
 def erfinv_ratio(w: Number) -> Number:
     """`erfinv(x) / x`, where `w = -ln(1 - x^2)`."""
     x = mp.sqrt(-mp.expm1(-w))
@@ -167,6 +173,7 @@ def full_precision(form: Format) -> str:
     exp_end = mp.ln2 / 2 + 0.001
     trig_end = (mp.pi / 4 + (0.02 if single else 0.001)) ** 2
     erf_end = 4 if single else 6
+    erfc_end = mp.mpf(10.25 if single else 27.5)
     gelu_end = mp.mpf(15 if single else 39)
     gelu_slope = mp.sqrt(8 / mp.pi)
     erfinv_end = (form.precision - 1) * mp.ln2
@@ -206,6 +213,13 @@ def full_precision(form: Format) -> str:
             lambda r: (mp.expm1(r) - r) / r**2,
             lambda r: r**2 / mp.exp(r),
         ),
+        "EXP_CUBIC": polynomial(
+            (5, 10),
+            -exp_end,
+            exp_end,
+            lambda r: (mp.expm1(r) - r - r**2 / 2) / r**3,
+            lambda r: r**3 / mp.expm1(r),
+        ),
         "LOG": polynomial(
             (4, 7),
             least,
@@ -227,6 +241,20 @@ def full_precision(form: Format) -> str:
             of_root(lambda r: (mp.cos(r) - 1) / r**2),
             of_root(lambda r: r**2 / mp.cos(r)),
         ),
+        "ASIN": polynomial(
+            (6, 13),
+            0,
+            0.25,
+            of_root(lambda s: (mp.asin(s) - s) / s**3),
+            of_root(lambda s: s**3 / mp.asin(s)),
+        ),
+        "ATAN": polynomial(
+            (6, 13),
+            0,
+            0.2501,
+            of_root(lambda t: (mp.atan(t) - t) / t**3),
+            of_root(lambda t: t**3 / mp.atan(t)),
+        ),
         "ERF": polynomial(
             (7, 12),
             0,
@@ -240,6 +268,14 @@ def full_precision(form: Format) -> str:
             erf_end - 1,
             lambda t: mp.log(mp.erfc(1 + t)),
             lambda t: mp.erfc(1 + t) + mp.mpf(2) ** (3 - form.precision),
+        ),
+        "ERFC_END": ("Self", f"{form.literal(erfc_end)};"),
+        "ERFC": polynomial(
+            (10, 23),
+            -0.375,
+            erfc_end / (erfc_end + 3) - 0.375,
+            lambda t: erfc_factor(t + 0.375),
+            lambda t: t + 0.375,
         ),
         "SOFTPLUS": polynomial(
             (9, 20),
@@ -318,6 +354,11 @@ def short_polynomials() -> str:
             "`sin(r) / r` in `r^2`, for `r` up to a little over `pi / 2`.",
             "SIN_HALF",
             relative_fit(4, 0, 1.62**2, lambda z: mp.sinc(mp.sqrt(z))),
+        ),
+        (
+            "`atan(t) / t` in `t^2`, for `t` up to 1.",
+            "ATAN_HALF",
+            relative_fit(5, 0, 1, lambda z: mp.atan(mp.sqrt(z)) / mp.sqrt(z)),
         ),
         (
             "`ln(1 + e) / e` on [0, 1].",

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use stridewise_kernels::cast::{cast, shortcut};
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::{Function, MAX_ARITY};
+use stridewise_kernels::power::fixed_power;
 use stridewise_kernels::registry::Row;
 
 use crate::base::element::Scalar;
@@ -113,6 +114,22 @@ impl Steps {
         }
         let args = args.iter().map(|&arg| self.value(arg)).collect();
         Lowered::Computed(self.push(Step { work: Work::Call(function), args }))
+    }
+
+    /// `pow` by a Rust scalar, as a product or a root if that is what it comes to.
+    pub fn power(&mut self, pow: &'static Function, args: &[Lowered], exponent: f64) -> Lowered {
+        let (dtype, base) = (pow.result, args[0]);
+        if dtype.is_float() {
+            return match fixed_power(exponent, dtype) {
+                Some(function) => self.step(function, &[base]),
+                None => self.step(pow, args),
+            };
+        }
+        let mut times_base = |factor| self.step(Row::Multiply.function(dtype), &[factor, base]);
+        match exponent {
+            2.0 | 3.0 => (1..exponent as usize).fold(base, |power, _| times_base(power)),
+            _ => self.step(pow, args),
+        }
     }
 
     /// One value of a fold's state. The others become steps too.

@@ -29,11 +29,11 @@ mod gpu;
 pub mod half;
 #[cfg(not(target_arch = "nvptx64"))]
 mod host;
-mod long_tail;
 pub mod math;
 #[macro_use]
 mod operations;
 pub mod parts;
+pub mod power;
 pub mod primitives;
 pub mod registry;
 pub mod source;

@@ -171,7 +171,8 @@ macro_rules! for_each_operation {
             /// Rotates the bits right, by `count` modulo the width.
             RotateRight rotate_right(x: T, count: T) -> T { int: bits::rotate_right; }
             /// `x` to the power `y`, with C's special cases. A negative power of an integer is 0,
-            /// unless the base is 1 or -1.
+            /// unless the base is 1 or -1. The Rust scalars 2, 3, -1, -2 and ±0.5 take a product or
+            /// a root, whose last bit may differ from what a tensor or a program's slot gives.
             #[doc(alias = "powf", alias = "powi", alias = "power")]
             Pow pow(x: T, y: T) -> T {
                 int: integer::pow;
@@ -232,19 +233,15 @@ macro_rules! for_each_operation {
                 f64: math::cos_f64 | math::cos_f64_rare;
             }
             /// The tangent.
-            Tan tan(x: T) -> T {
-                half: math::tan_half | math::tan_f32_rare;
-                f32: math::tan_f32 | math::tan_f32_rare;
-                f64: long_tail::tan_f64;
-            }
+            Tan tan(x: T) -> T { float: math::tan | math::tan_rare; }
             /// The inverse sine.
-            Asin asin(x: T) -> T { f32: long_tail::asin_f32; f64: long_tail::asin_f64; }
+            Asin asin(x: T) -> T { float: math::asin; }
             /// The inverse cosine.
-            Acos acos(x: T) -> T { f32: long_tail::acos_f32; f64: long_tail::acos_f64; }
+            Acos acos(x: T) -> T { float: math::acos; }
             /// The inverse tangent.
-            Atan atan(x: T) -> T { f32: long_tail::atan_f32; f64: long_tail::atan_f64; }
+            Atan atan(x: T) -> T { float: math::atan; }
             /// The angle of the point `(x, y)`, from -pi to pi. Note that `y` comes first.
-            Atan2 atan2(y: T, x: T) -> T { f32: long_tail::atan2_f32; f64: long_tail::atan2_f64; }
+            Atan2 atan2(y: T, x: T) -> T { half: math::atan2_half; float: math::atan2; }
             /// The hyperbolic sine.
             Sinh sinh(x: T) -> T { float: math::sinh; }
             /// The hyperbolic cosine.
@@ -254,23 +251,23 @@ macro_rules! for_each_operation {
             /// The inverse hyperbolic cosine.
             Acosh acosh(x: T) -> T { float: math::acosh; }
             /// The inverse hyperbolic tangent.
-            Atanh atanh(x: T) -> T { f32: math::atanh_f32; f64: math::atanh_f64; }
+            Atanh atanh(x: T) -> T { float: math::atanh; }
             /// `1 / sqrt(x)`.
             Rsqrt rsqrt(x: T) -> T { float: math::rsqrt; }
             /// `sqrt(x * x + y * y)`, without overflow or underflow on the way.
             Hypot hypot(x: T, y: T) -> T { float: math::hypot; }
             /// `log(exp(x) + exp(y))`, without overflow or underflow on the way.
             Logaddexp logaddexp(x: T, y: T) -> T {
-                f32: math::logaddexp_f32; f64: math::logaddexp_f64;
+                half: math::logaddexp_half | math::logaddexp_f32_rare;
+                f32: math::logaddexp_f32 | math::logaddexp_f32_rare;
+                f64: math::logaddexp_f64;
             }
             /// `x * log(y)`, but 0 where `x` is 0 and `y` is not NaN.
-            Xlogy xlogy(x: T, y: T) -> T {
-                half: math::xlogy_half; f32: math::xlogy_f32; f64: math::xlogy_f64;
-            }
+            Xlogy xlogy(x: T, y: T) -> T { half: math::xlogy_half; float: math::xlogy; }
             /// `x * log1p(y)`, but 0 where `x` is 0 and `y` is not NaN.
-            Xlog1py xlog1py(x: T, y: T) -> T { f32: math::xlog1py_f32; f64: math::xlog1py_f64; }
+            Xlog1py xlog1py(x: T, y: T) -> T { float: math::xlog1py; }
             /// `1 - erf(x)`, accurate for large `x`.
-            Erfc erfc(x: T) -> T { f32: long_tail::erfc_f32; f64: long_tail::erfc_f64; }
+            Erfc erfc(x: T) -> T { float: math::erfc; }
             /// The Hurwitz zeta function, the sum of `(q + k)^-x` over `k >= 0`, for `x > 1`.
             Zeta zeta(x: T, q: T) -> T {
                 f32: $crate::special::zeta_f32 | $crate::special::zeta_f32_rare;

@@ -7,7 +7,7 @@ use crate::exact::{bits, compare, division, float, integer};
 use crate::fp8::{E4m3, E5m2};
 use crate::function::{Function, function};
 use crate::half::{Bf16, F16};
-use crate::{long_tail, math, primitives};
+use crate::{math, primitives};
 
 /// One row of the table.
 #[derive(Debug)]

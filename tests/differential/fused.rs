@@ -1,10 +1,11 @@
 //! Runs a case as one call on a device.
 
 use stridewise::{
-    DType, Device, Expr, Program, Result, Tensor, View, ViewMut, eval_all, update_all,
+    DType, Device, Expr, Op, Program, Result, Tensor, View, ViewMut, eval_all, update_all,
 };
 
-use crate::case::{Buffer, Call, Case, Scalar, Step};
+use crate::case::{Buffer, Call, Case, Operand, Scalar, Step};
+use crate::operations::inputs::FIXED_EXPONENTS;
 use crate::operations::value::tensor;
 
 /// For each output, the new tensor or the whole buffer that it lies in.
@@ -56,10 +57,22 @@ fn exprs<'a>(
         built.push(match node.step {
             Step::Input(_) => inputs.next().unwrap(),
             Step::Old(output) => old[output].clone(),
+            // A slot's last bit may differ from that of these literals.
+            Step::Apply(Op::Pow, ref operands) if is_fixed_exponent(operands[1]) => {
+                node.expr(|operand| built[operand].clone(), Scalar::expr)
+            }
             _ => node.expr(|operand| built[operand].clone(), &mut scalar),
         });
     }
     case.outputs.iter().map(|output| built[output.node].clone()).collect()
+}
+
+fn is_fixed_exponent(operand: Operand) -> bool {
+    match operand {
+        Operand::Scalar(Scalar::F64(exponent)) => FIXED_EXPONENTS.contains(&exponent),
+        Operand::Scalar(Scalar::I64(exponent)) => FIXED_EXPONENTS.contains(&(exponent as f64)),
+        _ => false,
+    }
 }
 
 fn eval(results: Vec<Expr<'_>>) -> Result<Vec<Tensor>> {

@@ -67,6 +67,11 @@ pub fn fmod_rare<F: Float + FloatCore>(x: F, y: F) -> F {
         return F::nan();
     }
     let (mut rest, mut divisor) = (abs(x), abs(y));
+    // A rounded quotient leaves an exact rest, so two digits need no loop.
+    let (_, short, is_long) = floored(fma(-floor(rest / divisor), divisor, rest), divisor);
+    if !is_long {
+        return copysign(short, x);
+    }
     while divisor / F::epsilon() <= rest {
         divisor = divisor / F::epsilon();
     }

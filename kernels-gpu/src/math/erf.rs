@@ -1,17 +1,20 @@
-//! The error function and its inverse.
+//! The error function, its complement and its inverse.
 
 use super::constants::{ERF_HALF, ERFINV_HALF};
 use super::exp::Exponential;
 use super::log::{log_f32, log_f64, log_half};
-use super::real::{Real, at_most, lit, polynomial};
+use super::real::{Real, at_most, inverse, lit, polynomial};
 use crate::primitives::{abs, copysign, fma};
+use crate::special::pair::Pair;
 
 #[inline(always)]
 fn erf<F: Real>(x: F) -> F {
     let one = lit::<F>(1.0);
     let a = at_most(abs(x), F::ERF_END);
     let near = fma(a, polynomial(a * a, F::ERF), a);
-    let erfc = Exponential::of(polynomial(a - one, F::LOG_ERFC));
+    let (at_one, slope) = (F::LOG_ERFC[0], polynomial(a - one, &F::LOG_ERFC[1..]));
+    let logarithm = fma(a - one, slope, at_one);
+    let erfc = Exponential::of_sum(logarithm, fma(a - one, slope, at_one - logarithm));
     let far = one - erfc.scale_normal(erfc.significand());
     // A NaN must take `near`, since scaling its bits could make a number of it.
     copysign(if a >= one { far } else { near }, x)
@@ -31,6 +34,23 @@ pub fn erf_f32(x: f32) -> f32 {
 #[inline(always)]
 pub fn erf_f64(x: f64) -> f64 {
     erf(x)
+}
+
+/// What is left to the polynomial is under a quarter of the whole, so its roundings matter little.
+#[inline(always)]
+pub fn erfc<F: Real>(x: F) -> F {
+    let (a, one) = (at_most(abs(x), F::ERFC_END), lit::<F>(1.0));
+    let (shifted, divisor) = (a + lit(3.0), fma(a, lit(2.0), one));
+    let both = inverse(shifted * divisor);
+    let (s, reciprocal) = (a * divisor * both, shifted * both);
+    let power = Pair::product(a, -a).exp();
+    let rest = fma(s * power.significand(), polynomial(s - lit(0.375), F::ERFC), power.tail);
+
+    let quotient = (power.r + rest + one) * reciprocal;
+    let residual = fma(-quotient, divisor, one) + power.r + rest;
+    let residual = fma(-quotient, fma(a, lit(2.0), one - divisor), residual);
+    let tail = power.scale(fma(residual, reciprocal, quotient));
+    if x < lit(0.0) { lit::<F>(2.0) - tail } else { tail }
 }
 
 /// `x * ratio`, but infinite at 1 and -1, where a polynomial could give either sign.

@@ -5,6 +5,7 @@ use core::f32::consts::{LN_2, LOG2_E};
 use super::constants::EXP2_HALF;
 use super::real::{Real, at_least, at_most, lit, polynomial, two_to};
 use crate::primitives::{abs, copysign, fma};
+use crate::special::pair::Pair;
 
 /// `2^k (1 + r + tail)`, where `r` is exact and at most about `ln(2) / 2`.
 pub struct Exponential<F> {
@@ -29,6 +30,24 @@ impl<F: Real> Exponential<F> {
         let k = rounded - F::ROUNDER;
         let r = fma(k, -F::LN_2[0], high);
         Self::reduced(rounded.low_word(), r, fma(k, -F::LN_2[1], low))
+    }
+
+    /// `e^x` and `e^-x`, as [`Self::of`] but with a tail that is right to its last bit or so.
+    #[inline(always)]
+    pub fn both_ways(x: F) -> [Self; 2] {
+        let rounded = fma(x, F::LOG2_E[0], F::ROUNDER);
+        let k = rounded - F::ROUNDER;
+        let exact = fma(k, -F::LN_2[0], x);
+        let r = fma(k, -F::LN_2[1], exact);
+        let (r_low, k) = (fma(k, -F::LN_2[1], exact - r), rounded.low_word());
+        [Self::finely_reduced(k, r, r_low), Self::finely_reduced(k.wrapping_neg(), -r, -r_low)]
+    }
+
+    /// `2^k e^(r + r_low)`, for an `r_low` within the rounding of `r`.
+    #[inline(always)]
+    fn finely_reduced(k: i32, r: F, r_low: F) -> Self {
+        let rest = fma(r * r * r, polynomial(r, F::EXP_CUBIC), fma(r_low, r, r_low));
+        Self { k, r, tail: fma(r * lit(0.5), r, rest) }
     }
 
     /// `2^k e^(r + r_low)`.
@@ -56,12 +75,19 @@ impl<F: Real> Exponential<F> {
         self.r + self.tail + lit(1.0)
     }
 
+    /// The value as an unevaluated sum.
+    #[inline(always)]
+    pub fn pair(&self) -> Pair<F> {
+        let significand = self.significand();
+        let lost = lit::<F>(1.0) - significand + self.r + self.tail;
+        Pair { hi: self.scale(significand), lo: self.scale(lost) }
+    }
+
     /// `(e^x - 1) * 2^exponent` as an unevaluated sum, where `2^(k + exponent)` is a normal number.
     #[inline(always)]
     pub fn minus_one(&self, exponent: i32) -> (F, F) {
         let scale: F = two_to(self.k.wrapping_add(exponent));
-        let base = scale - two_to(exponent);
-        let base_low = scale - (base + two_to(exponent));
+        let Pair { hi: base, lo: base_low } = Pair::sum(scale, -two_to::<F>(exponent));
         let high = fma(scale, self.r, base);
         (high, fma(scale, self.tail, fma(scale, self.r, base - high) + base_low))
     }
@@ -104,7 +130,7 @@ pub fn decay<F: Real>(x: F) -> F {
 fn expm1<F: Real>(x: F) -> F {
     // This limit overflows, yet keeps `2^(k - 1)` finite.
     let limit = (F::from_i32(F::BIAS) + lit(1.25)) * lit(LN_2);
-    let power = Exponential::of(at_least(at_most(x, limit), -negligible::<F>()));
+    let [power, _] = Exponential::both_ways(at_least(at_most(x, limit), -negligible::<F>()));
     let (high, low) = power.minus_one(-1);
     // Halving would cost a subnormal its last bit, and zero its sign.
     if abs(x) < two_to(-F::PRECISION - 1) { x } else { (high + low) * lit(2.0) }

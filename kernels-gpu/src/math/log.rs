@@ -5,6 +5,7 @@ use core::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG10_2};
 use super::constants::{LOG_F32, LOG2_HALF};
 use super::real::{Constants, Real, lit, polynomial, two_to};
 use crate::primitives::{abs, fma};
+use crate::special::pair::Pair;
 
 /// The unit in which [`log2_scaled_half`] counts.
 pub const HALF_UNIT: f32 = 1.0 / (1 << 23) as f32;
@@ -19,7 +20,13 @@ pub struct Normalised<F> {
 impl<F: Real> Normalised<F> {
     #[inline(always)]
     pub fn new(x: F) -> Self {
-        if x < two_to(1 - F::BIAS) { Self::raised(x) } else { Self { value: x, exponent: 0 } }
+        if x < two_to(1 - F::BIAS) { Self::raised(x) } else { Self::normal(x) }
+    }
+
+    /// For an `x` that is known not to be subnormal.
+    #[inline(always)]
+    pub fn normal(x: F) -> Self {
+        Self { value: x, exponent: 0 }
     }
 
     /// Saves the test for a subnormal, but `value` overflows for the largest `x`.
@@ -67,7 +74,7 @@ pub fn log2_scaled_half(x: Normalised<f32>) -> f32 {
 
 /// `logarithm` where `x` is positive and finite, and what any logarithm of `x` is elsewhere.
 #[inline(always)]
-fn with_edges<F: Real>(x: F, logarithm: F) -> F {
+pub fn with_edges<F: Real>(x: F, logarithm: F) -> F {
     let infinity = lit::<F>(f32::INFINITY);
     let positive = if x == infinity { x } else { logarithm };
     let other = if x == lit(0.0) { -infinity } else { lit(f32::NAN) };
@@ -86,20 +93,28 @@ fn log_times_half(x: f32, log_of_two: f32) -> f32 {
     with_edges(x, log2_scaled_half(Normalised::new(x)) * (log_of_two * HALF_UNIT))
 }
 
+/// `ln(1 + x)` as an unevaluated sum, for a finite `x` above -1.
 #[inline(always)]
-pub fn log1p<F: Real>(x: F) -> F {
-    let one = lit::<F>(1.0);
+pub fn log1p_extended<F: Real>(x: Pair<F>) -> Pair<F> {
+    let (one, Pair { hi: x, lo: x_low }) = (lit::<F>(1.0), x);
     let sum = x + one;
-    let (high, low) = log_extended(Normalised { value: sum, exponent: 0 });
+    let (high, low) = log_extended(Normalised::normal(sum));
     // What the sum lost adds `lost / sum`. Mirroring the bits about 1 gives a rough reciprocal that
     // is best near 1, where it matters most, and one cubic step is then enough.
-    let lost = x - (sum - one);
+    let lost = x - (sum - one) + x_low;
     let rough = lit::<F>(0.0).with_high_word((2 * one.high_word()).wrapping_sub(sum.high_word()));
     let error = fma(-sum, rough, one);
     let reciprocal = fma(fma(error, error, error), rough, rough);
     let low = if x < two_to(F::PRECISION) { fma(lost, reciprocal, low) } else { low };
-    let result = with_edges(sum, high + low);
-    if x == lit(0.0) { x } else { result }
+    // Here the sum keeps too little of `x`. The series' rest is -0 for either zero.
+    let is_small = abs(x) < two_to(1 - F::PRECISION / 2);
+    let rest = fma(x * x, fma(x, F::from_f64(1.0 / 3.0), lit(-0.5)), x_low);
+    Pair::pick(is_small, Pair::of([x, rest]), Pair::of([high, low]))
+}
+
+#[inline(always)]
+pub fn log1p<F: Real>(x: F) -> F {
+    with_edges(x + lit(1.0), log1p_extended(Pair::exact(x)).value())
 }
 
 #[inline(always)]
@@ -154,7 +169,7 @@ pub fn log10_f64(x: f64) -> f64 {
 #[inline(always)]
 pub fn log1p_half(x: f32) -> f32 {
     let sum = x + 1.0;
-    let logarithm = log2_scaled_half(Normalised { value: sum, exponent: 0 }) * (LN_2 * HALF_UNIT);
+    let logarithm = log2_scaled_half(Normalised::normal(sum)) * (LN_2 * HALF_UNIT);
     let result = with_edges(sum, logarithm);
     // The sum keeps every bit of a half until `x` is so small that it is its own result.
     if abs(x) < two_to(-13) { x } else { result }

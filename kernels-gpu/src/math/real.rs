@@ -16,16 +16,26 @@ pub trait Constants: Sized + 'static {
     const ERF_END: Self;
     /// `(e^r - 1 - r) / r^2` for `|r|` up to `ln(2) / 2`.
     const EXP: &[Self];
+    /// `(e^r - 1 - r - r^2 / 2) / r^3` on the same range.
+    const EXP_CUBIC: &[Self];
     /// `(ln(1 + r) - r + r^2 / 2) / r^3` for the `r` that the [`LogTable`] leaves.
     const LOG: &[Self];
     /// `(sin(r) - r) / r^3` in `r^2`, for `|r|` up to a little over `pi / 4`.
     const SIN: &[Self];
     /// `(cos(r) - 1) / r^2` in `r^2`, on the same range.
     const COS: &[Self];
+    /// `(asin(s) - s) / s^3` in `s^2`, for `|s|` up to 1/2.
+    const ASIN: &[Self];
+    /// `(atan(t) - t) / t^3` in `t^2`, for `|t|` up to 1/2.
+    const ATAN: &[Self];
     /// `erf(x) / x - 1` in `x^2`, for `|x|` up to 1.
     const ERF: &[Self];
     /// `ln(erfc(x))` in `x - 1`, from 1 to `ERF_END`.
     const LOG_ERFC: &[Self];
+    /// From here on, erfc rounds to zero.
+    const ERFC_END: Self;
+    /// The `g` of `erfc(a) = exp(-a^2) (1 + s g) / (1 + 2 a)` in `s - 3/8`, where `s = a / (a + 3)`.
+    const ERFC: &[Self];
     /// `(ln(1 + e) - e) / e^2` on [0, 1].
     const SOFTPLUS: &[Self];
     /// From here on, `gelu(-a)` rounds to zero.
@@ -193,14 +203,18 @@ pub fn at_least<F: Real>(x: F, limit: F) -> F {
     if x < limit { limit } else { x }
 }
 
-/// `1 / x` to about an ulp, where both are positive and well inside the normal range. The GPU's
-/// division is longer, and branches.
+/// `1 / x` within 5.1%, by mirroring the bits about a point a little below 1.
+#[inline(always)]
+pub fn rough_inverse<F: Real>(x: F) -> F {
+    let mirror = 2 * lit::<F>(1.0).high_word() - (207 << (F::SHIFT - 11));
+    lit::<F>(0.0).with_high_word(mirror.wrapping_sub(x.high_word()))
+}
+
+/// `1 / x` to about an ulp, where both are well inside the normal range. The GPU's division is
+/// longer, and branches.
 #[inline(always)]
 pub fn inverse<F: Real>(x: F) -> F {
-    let one = lit::<F>(1.0);
-    // Mirroring the bits about a point a little below 1 comes within 5.1%.
-    let mirror = 2 * one.high_word() - (207 << (F::SHIFT - 11));
-    let mut y = lit::<F>(0.0).with_high_word(mirror.wrapping_sub(x.high_word()));
+    let (one, mut y) = (lit::<F>(1.0), rough_inverse(x));
     for _ in 0..F::PRECISION / 24 {
         let error = fma(-x, y, one);
         y = fma(fma(error, error, error), y, y);

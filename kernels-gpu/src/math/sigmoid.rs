@@ -7,6 +7,7 @@ use super::constants::{RECIPROCAL, TANH_HALF};
 use super::exp::{Exponential, exp2_parts_half, negligible, saturation};
 use super::real::{Real, at_most, lit, polynomial, two_to};
 use crate::primitives::{abs, copysign, fma};
+use crate::special::pair::Pair;
 
 /// `1 / (1 + e)` for `e` in [0, 1], to over half the type's precision. One correction of a quotient
 /// by its residual then gives the rest.
@@ -29,15 +30,17 @@ pub fn over_one_plus<F: Real>(numerator: F, e: F) -> F {
 
 #[inline(always)]
 fn sigmoid<F: Real>(x: F) -> F {
-    let power = Exponential::of(-at_most(abs(x), saturation()));
-    let e = power.scale(power.significand());
-    over_one_plus(if x < lit(0.0) { e } else { lit(1.0) }, e)
+    let (e, one) = (Exponential::of(-at_most(abs(x), saturation())).pair(), lit::<F>(1.0));
+    let numerator = Pair::pick(x < lit(0.0), e, Pair::exact(one));
+    let divisor = Pair::ordered_sum(one, e.hi).nudged(e.lo);
+    numerator.over_with(divisor, reciprocal(e.hi)).value()
 }
 
 #[inline(always)]
 fn tanh<F: Real>(x: F) -> F {
     // tanh|x| = n / (2 - n), where n = 1 - e^(-2|x|).
-    let power = Exponential::of(at_most(abs(x), negligible::<F>() * lit(0.5)) * lit(-2.0));
+    let [power, _] =
+        Exponential::both_ways(at_most(abs(x), negligible::<F>() * lit(0.5)) * lit(-2.0));
     let (high, low) = power.minus_one(0);
     let n = -(high + low);
     let n_low = -(high + n) - low;

@@ -1,10 +1,13 @@
-//! `sin` and `cos`. Arguments past 2^18 (2^40 in f64) are rare: their reduction needs a long `pi`.
+//! `sin`, `cos` and `tan`. Arguments past 2^18 (2^40 in f64) are rare: their reduction needs a long
+//! `pi`.
 
 use core::f32::consts::FRAC_1_PI;
+use core::hint::select_unpredictable as pick;
 
 use super::constants::{SIN_HALF, TWO_OVER_PI_DIGITS};
-use super::real::{Constants, Real, flip_sign, lit, polynomial, two_to};
+use super::real::{Constants, Real, flip_sign, inverse, lit, polynomial, two_to};
 use crate::primitives::{abs, fma};
+use crate::special::pair::Pair;
 
 /// The angle `quadrant * pi / 2 + high + low`, with `|high|` at most about `pi / 4`.
 struct Angle<F> {
@@ -63,15 +66,34 @@ impl<F: Real> Angle<F> {
         Self { quadrant, high, low: F::from_f64(low) }
     }
 
+    /// The sine and cosine of `high + low`.
+    #[inline(always)]
+    fn within_quadrant(&self) -> [Pair<F>; 2] {
+        let (&Self { high, low, .. }, one) = (self, lit::<F>(1.0));
+        let (square, minus_half) = (high * high, high * lit(-0.5));
+        let cos = fma(minus_half, high, one);
+        let lost = fma(-high, low, fma(minus_half, high, one - cos));
+        [
+            Pair { hi: high, lo: fma(high * square, polynomial(square, F::SIN), low * cos) },
+            Pair { hi: cos, lo: fma(square * square, polynomial(square, &F::COS[1..]), lost) },
+        ]
+    }
+
     /// The sine, so many quadrants further on.
     #[inline(always)]
     fn sine(self, quadrants: i32) -> F {
-        let Self { quadrant, high, low } = self;
-        let quadrant = quadrant.wrapping_add(quadrants);
-        let square = high * high;
-        let sin = high + fma(high * square, polynomial(square, F::SIN), low);
-        let cos = fma(square, polynomial(square, F::COS), -high * low) + lit(1.0);
-        flip_sign(if quadrant & 1 == 0 { sin } else { cos }, quadrant << 30)
+        let ([sin, cos], quadrant) =
+            (self.within_quadrant(), self.quadrant.wrapping_add(quadrants));
+        flip_sign(pick(quadrant & 1 == 0, sin.value(), cos.value()), quadrant << 30)
+    }
+
+    #[inline(always)]
+    fn tangent(self) -> F {
+        let [sin, cos] = self.within_quadrant();
+        let (sin, cos, is_even) = (sin.renormalised(), cos.renormalised(), self.quadrant & 1 == 0);
+        let (top, bottom) =
+            (Pair::pick(is_even, sin, cos.negated()), Pair::pick(is_even, cos, sin));
+        top.over_with(bottom, inverse(bottom.hi)).value()
     }
 }
 
@@ -145,4 +167,14 @@ pub fn cos_f64(x: f64) -> (f64, bool) {
 #[inline(never)]
 pub fn cos_f64_rare(x: f64) -> f64 {
     Angle::of_large(x).sine(1)
+}
+
+#[inline(always)]
+pub fn tan<F: Real>(x: F) -> (F, bool) {
+    (flip_sign(Angle::of(x).tangent(), x.high_word()), is_rare(x))
+}
+
+#[inline(never)]
+pub fn tan_rare<F: Real>(x: F) -> F {
+    flip_sign(Angle::of_large(x.into()).tangent(), x.high_word())
 }

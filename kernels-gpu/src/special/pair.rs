@@ -1,5 +1,7 @@
 //! Arithmetic on unevaluated sums of two floats, which carry about twice the precision.
 
+use core::hint::select_unpredictable as pick;
+
 use crate::math::exp::Exponential;
 use crate::math::log::{Normalised, log_extended};
 use crate::math::real::{Real, lit};
@@ -46,9 +48,21 @@ impl<F: Real> Pair<F> {
         Self { hi, lo: fma(a, b, -hi) }
     }
 
+    /// `a` if `is_first`, and else `b`, without a branch.
+    #[inline(always)]
+    pub fn pick(is_first: bool, a: Self, b: Self) -> Self {
+        Self { hi: pick(is_first, a.hi, b.hi), lo: pick(is_first, a.lo, b.lo) }
+    }
+
     #[inline(always)]
     pub fn value(self) -> F {
         self.hi + self.lo
+    }
+
+    /// The same sum, with `lo` under half an ulp of `hi`.
+    #[inline(always)]
+    pub fn renormalised(self) -> Self {
+        Self::ordered_sum(self.hi, self.lo)
     }
 
     #[inline(always)]

@@ -52,10 +52,9 @@ const FUNCTIONS: [Function; 11] = [
 
 impl Function {
     fn check_narrow(&self, format: Format, arguments: impl Iterator<Item = f32>) {
-        let (function, bound) =
-            if format.precision < 24 { (self.half, 1.0) } else { (self.single, 2.0) };
+        let function = if format.precision < 24 { self.half } else { self.single };
         let case = |x: f32| (x, function(x).into(), (self.reference)(x.into()).into());
-        format.check(self.name, bound, arguments.map(case));
+        format.check(self.name, 1.0, arguments.map(case));
     }
 }
 
@@ -95,18 +94,10 @@ fn every_half_value_is_within_one_ulp() {
 }
 
 #[test]
-fn f32_is_within_two_ulps() {
+fn f32_is_within_one_ulp() {
     let arguments = hard_arguments(F32, 20_000);
     for function in FUNCTIONS {
         function.check_narrow(F32, arguments.iter().map(|&x| x as f32));
-    }
-}
-
-#[test]
-#[ignore = "takes hours"]
-fn every_f32_value_is_within_two_ulps() {
-    for function in FUNCTIONS {
-        function.check_narrow(F32, (0..=u32::MAX).map(f32::from_bits));
     }
 }
 

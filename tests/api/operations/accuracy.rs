@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use stridewise::{DType, Device, Expr, Op, Result, Tensor};
 
 use super::allowance::{Allowance, absolute_unit, allowance, ulps};
-use super::inputs::Table;
+use super::inputs::{FIXED_EXPONENTS, Table};
 use super::signature::{gives_bool, taken_as};
 use super::value::{Value, assert_same, format, tensor, values};
 use super::{float_reference, integer_reference};
@@ -25,7 +25,7 @@ fn check(op: Op, dtype: DType, scalars: &[f64]) -> Result<f64> {
     // An integer that is taken as f32 adds only a cast to what the f32 run shows.
     let table =
         Table::new(dtype, op.arity() - scalars.len(), if taken == dtype { samples() } else { 0 });
-    let table = if op.arity() == 1 { table.with_every_narrow_float(dtype) } else { table };
+    let table = if table.0.len() == 1 { table.with_every_narrow_float(dtype) } else { table };
     let columns = table.0.iter().map(|column| tensor(column, dtype, &Device::cpu()));
     let columns = columns.collect::<Result<Vec<Tensor>>>()?;
     let operands = columns.iter().map(Expr::from).chain(scalars.iter().map(|&x| x.into()));
@@ -91,6 +91,27 @@ fn floats_match_their_references() -> Outcome {
     for (op, worst) in operations().map(measure).collect::<Result<Vec<_>>>()? {
         if allowance(op) != Allowance::Exact {
             println!("| `{op}` |{worst}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn pow_by_a_fixed_exponent_keeps_its_bound_and_special_cases() -> Outcome {
+    let cases = FLOATS.map(|dtype| FIXED_EXPONENTS.map(|exponent| (dtype, exponent)));
+    let check_case = |&(dtype, exponent): &_| check(Op::Pow, dtype, &[exponent]).map(drop);
+    Ok(cases.as_flattened().par_iter().try_for_each(check_case)?)
+}
+
+#[test]
+fn squares_and_cubes_of_integers_wrap() -> Outcome {
+    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_integer()) {
+        let bases = &Table::new(dtype, 1, 100).0[0];
+        for exponent in [2, 3] {
+            let found = tensor(bases, dtype, &Device::cpu())?.pow(exponent).eval()?;
+            let power = |x: &Value| Value::Int(x.int().wrapping_pow(exponent)).cast(dtype);
+            let expected = Vec::from_iter(bases.iter().map(power));
+            assert_same(&values(&found)?, &expected, |i| format!("{dtype} {:?}", bases[i]));
         }
     }
     Ok(())

@@ -15,13 +15,13 @@ pub enum Allowance {
 pub fn allowance(op: Op) -> Allowance {
     use Op::*;
     match op {
-        Pow => Allowance::Ulps(1.0, 1.0),
-        Exp | Expm1 | Log | Log1p | Log2 | Log10 | Logaddexp | Xlogy | Xlog1py | Rsqrt | Hypot
-        | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Asinh | Acosh
-        | Atanh | Sigmoid | Erf | Exp2 => Allowance::Ulps(2.0, 2.0),
+        Pow | Exp | Exp2 | Expm1 | Log | Log1p | Log2 | Log10 | Rsqrt | Sin | Cos | Tan | Asin
+        | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Sigmoid => {
+            Allowance::Ulps(1.0, 1.0)
+        }
+        Erf => Allowance::Ulps(1.0, 2.0),
+        Hypot | Logaddexp | Xlogy | Xlog1py | Erfc => Allowance::Ulps(2.0, 2.0),
         Silu | Softplus | Gelu | GeluTanh | Erfinv | Digamma => Allowance::Ulps(4.0, 4.0),
-        // libm multiplies two exponentials and divides, all in f64.
-        Erfc => Allowance::Ulps(2.0, 4.0),
         Zeta | Igamma | Igammac | Lgamma => Allowance::Special,
         _ => Allowance::Exact,
     }

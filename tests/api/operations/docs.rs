@@ -53,11 +53,3 @@ fn every_inexact_operation_has_a_measured_error() {
         );
     }
 }
-
-#[test]
-fn the_version_of_libm_is_current() {
-    let manifest = include_str!("../../../kernels-gpu/Cargo.toml");
-    let (_, after) = manifest.split_once("libm = { version = \"=").expect("libm is pinned");
-    let (version, _) = after.split_once('"').expect("a closing quote");
-    assert!(include_str!("../../../docs/accuracy.md").contains(&format!("`libm` {version}")));
-}

@@ -13,6 +13,9 @@ use super::value::{Value, format, range, width};
 /// The first this many edges are enough for every triple.
 const CORE_EDGES: usize = 19;
 
+/// The scalars for which `pow` takes a product or a root.
+pub const FIXED_EXPONENTS: [f64; 6] = [2.0, 3.0, -1.0, -2.0, 0.5, -0.5];
+
 /// Arguments by column.
 pub struct Table(pub Vec<Vec<Value>>);
 

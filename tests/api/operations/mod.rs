@@ -6,6 +6,7 @@ pub mod allowance;
 mod casts;
 mod compiler_faults;
 mod docs;
+mod exhaustive;
 mod faults;
 mod float_reference;
 mod fp8;

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use stridewise::{DType, Device, Expr, Op, Result, Tensor, eval_all};
 use stridewise_kernels::dtype::EVERY_DTYPE;
 
-use super::inputs::Table;
+use super::inputs::{FIXED_EXPONENTS, Table};
 use super::signature::taken_as;
 use super::value::{tensor, values};
 use crate::support::Outcome;
@@ -15,6 +15,7 @@ const OUTPUTS: usize = 8;
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Apply(Op),
+    Power(f64),
     Cast(DType),
     Bitcast(DType),
 }
@@ -24,6 +25,7 @@ impl Step {
         match self {
             Self::Apply(Op::IsClose) => columns[0].isclose(&columns[1], 1e-3, 1e-8),
             Self::Apply(op) => op.apply(&columns[..op.arity()]),
+            Self::Power(exponent) => columns[0].pow(exponent),
             Self::Cast(dtype) => columns[0].cast(dtype),
             Self::Bitcast(dtype) => columns[0].bitcast(dtype),
         }
@@ -43,7 +45,9 @@ fn differences(dtype: DType, table: &Table, device: &Device) -> Result<Vec<Strin
     let bitcasts = EVERY_DTYPE.iter().filter(|to| to.size() == dtype.size() && **to != DType::Bool);
     let bitcasts = bitcasts.filter(|to| to.is_float() != dtype.is_float());
     let casts = casts.chain(bitcasts.map(|&to| Step::Bitcast(to)));
-    let steps = Vec::from_iter(operations.map(|&op| Step::Apply(op)).chain(casts));
+    let powers = FIXED_EXPONENTS.map(Step::Power).into_iter();
+    let powers = powers.filter(|_| taken_as(Op::Sqrt, dtype) == Some(dtype));
+    let steps = Vec::from_iter(operations.map(|&op| Step::Apply(op)).chain(powers).chain(casts));
     let compare = |steps: &[Step]| {
         let results =
             eval_all::<OUTPUTS>(std::array::from_fn(|i| steps[i % steps.len()].on(&theirs)))?;
