@@ -7,6 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::mend::mend;
 
+/// Instructions that the GPU has no hardware for, and about how many it runs instead.
+const LONG: [&str; 4] = ["div.", "rem.", "rcp.", "sqrt."];
+const LONG_COST: usize = 12;
+
 type Result<T> = std::result::Result<T, String>;
 
 const HEADER: [&str; 3] = [".version 6.3", ".target sm_75", ".address_size 64"];
@@ -158,6 +162,8 @@ fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
     let (inputs, outputs) = (registers(name, body, "%in")?, registers(name, body, "%out")?);
     let is_instruction = |line: &&&str| line.ends_with(';') && !line.trim().starts_with(['.', '{']);
     let weight = body.iter().filter(is_instruction).count() - inputs.len() - outputs.len();
+    let is_long = |line: &&&str| LONG.iter().any(|name| line.trim().starts_with(name));
+    let cost = weight + LONG_COST * body.iter().filter(is_long).count();
     let mut text = mended(body);
     if item.head[0].contains(".entry") {
         if ["//HOLE 0", "//HOLE 1"].iter().any(|hole| text.matches(hole).count() != 1) {
@@ -172,6 +178,6 @@ fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
     }
     Ok(format!(
         "PartText {{ name: {name:?}, inputs: &{inputs:?}, outputs: &{outputs:?}, needs: &{needs:?}, \
-         weight: {weight}, body: {text:?} }},\n"
+         weight: {weight}, cost: {cost}, body: {text:?} }},\n"
     ))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use stridewise::DType::{F16, F32, F64};
-use stridewise::{Device, Fill, Op, Result, Tensor};
+use stridewise::{Device, Fill, Op, Program, Result, Tensor};
 
 use crate::timing::{Data, USUAL, per_call_us};
 
@@ -15,6 +15,43 @@ pub fn small_call_us(device: &Device) -> Result<f64> {
     let microseconds = per_call_us(device, 5000, || out.assign(&x + &y))?;
     println!("small call {microseconds:.2} us");
     Ok(microseconds)
+}
+
+/// Warm programs of ever more steps, and a bare launch to set them against.
+pub fn programs_us(device: &Device) -> Result<BTreeMap<String, f64>> {
+    let x = Data::new(device).uniform(&[1024], F32, USUAL)?;
+    let (mut out, mut times) = (Tensor::zeros([1024], F32, device)?, BTreeMap::new());
+    for steps in [1, 8, 64] {
+        let program = Program::new(|slots| {
+            let scale = slots.scalar();
+            [(0..steps).fold(slots.input(F32), |x, _| (x * &scale).abs())]
+        })?;
+        let run = || program.run(&[x.view()], &[0.5], &mut [out.view_mut()]);
+        times.insert(format!("program/{steps}"), per_call_us(device, 5000, run)?);
+    }
+    #[cfg(feature = "cuda")]
+    if device.is_cuda() {
+        times.insert("bare".into(), bare_launch_us(&x, &out).expect("the driver takes the kernel"));
+    }
+    println!("programs, in us: {times:.2?}");
+    Ok(times)
+}
+
+/// The first tensor must be longer than a block.
+#[cfg(feature = "cuda")]
+fn bare_launch_us(from: &Tensor, to: &Tensor) -> stridewise::cuda::cust::error::CudaResult<f64> {
+    use stridewise::cuda::cust::launch;
+    use stridewise::cuda::cust::prelude::{Module, Stream, StreamFlags};
+    const CALLS: u32 = 5000;
+    let module = Module::from_ptx(include_str!("../beside_cust/neighbour_sum.ptx"), &[])?;
+    let kernel = module.get_function("neighbour_sum")?;
+    let (stream, start) = (Stream::new(StreamFlags::DEFAULT, None)?, Instant::now());
+    for _ in 0..CALLS {
+        // SAFETY: one block stays within both tensors, on which no other work is pending.
+        unsafe { launch!(kernel<<<1, 256, 0, stream>>>(from.address(), to.address()))? };
+    }
+    stream.synchronize()?;
+    Ok(start.elapsed().as_secs_f64() * 1e6 / f64::from(CALLS))
 }
 
 /// By `OPERATION/LOG2_LEN`.

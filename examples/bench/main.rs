@@ -65,7 +65,11 @@ fn main() -> Outcome {
     } else if args.sweep {
         json!({ "cases": sweep::run(&args.rows, &device)?, "sizes_us": latency::sizes(&device)? })
     } else {
-        json!({ "rows": rows::run(&args.rows, &device)?, "small_call_us": latency::small_call_us(&device)? })
+        json!({
+            "rows": rows::run(&args.rows, &device)?,
+            "small_call_us": latency::small_call_us(&device)?,
+            "programs_us": latency::programs_us(&device)?,
+        })
     };
     report["device"] = device.name().into();
     if let Some(path) = args.json {

@@ -1,6 +1,7 @@
 //! Where tensors live and kernels run.
 
 pub(crate) mod event;
+pub(crate) mod kept;
 pub(crate) mod region;
 pub(crate) mod storage;
 

@@ -34,7 +34,7 @@ impl Key {
 }
 
 /// A key, and the one parameter of a source's distribution.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Draw {
     key: Key,
     parameter: u64,

@@ -4,11 +4,13 @@ pub(crate) mod extract;
 pub(crate) mod fold;
 pub(crate) mod graph;
 pub(crate) mod grid;
+mod lookup;
 pub(crate) mod passes;
 pub(crate) mod walk;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
+use stridewise_kernels::source::Settings;
 
 use self::graph::{Graph, Input, Value};
 use self::walk::Operand;
@@ -35,7 +37,23 @@ pub(crate) struct Job {
     pub operands: Vec<Operand>,
 }
 
+/// What differs between the runs of a job that is kept.
+pub(crate) struct Filling {
+    pub scalars: SmallVec<[u64; 16]>,
+    /// The address and settings of each operand.
+    pub operands: SmallVec<[(u64, Settings); 4]>,
+}
+
 impl Job {
+    pub fn filled(&self, filling: &Filling) -> Self {
+        let mut job = self.clone();
+        job.scalars.copy_from_slice(&filling.scalars);
+        for (operand, &new) in job.operands.iter_mut().zip(&filling.operands) {
+            (operand.address, operand.settings) = new;
+        }
+        job
+    }
+
     pub fn copy(dtype: DType, shape: &[usize], from: Operand, to: Operand) -> Self {
         let (inputs, outputs) = (smallvec![Input::Memory(dtype)], smallvec![Value::Input(0)]);
         let graph = Graph { inputs, outputs, ..Graph::default() };

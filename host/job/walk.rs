@@ -27,6 +27,8 @@ pub(crate) struct Operand {
     /// Used only by a source.
     pub settings: Settings,
     pub extra: ExtraAxis,
+    /// While launches are recorded: which of the first job's operands this is a part of.
+    pub ancestor: Option<u32>,
 }
 
 /// An axis that is not the walk's: that along which a table is read, or an output's chunks.
@@ -48,6 +50,7 @@ impl Operand {
             strides: (0..rank).map(|axis| bytes(layout.broadcast_stride(rank, axis))).collect(),
             settings: Settings::default(),
             extra: ExtraAxis::default(),
+            ancestor: None,
         }
     }
 

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::{DType, kind_of};
 
+use super::jobs::Jobs;
 use super::lower::Bindings;
 use super::plan::{Destination, Plan, Wanted};
 use super::update::update_all;
@@ -63,7 +64,7 @@ impl ViewMut<'_> {
     pub fn assign<'b>(&mut self, value: impl Into<Expr<'b>>) -> Result<()> {
         let bindings = Bindings { outputs: &[&self.region], ..Bindings::default() };
         // SAFETY: this view is borrowed exclusively, so the expression does not read it.
-        unsafe { write("assign", &[value.into()], bindings, Action::Run) }
+        unsafe { write("assign", &[value.into()], bindings) }
     }
 
     /// Replaces the elements by an expression of their old values.
@@ -78,13 +79,19 @@ impl ViewMut<'_> {
 ///
 /// # Safety
 /// The outputs must come from mutable views and the inputs from views, all still borrowed.
-pub(super) unsafe fn write(
-    call: &str,
-    values: &[Expr<'_>],
-    bindings: Bindings<'_>,
-    action: Action,
-) -> Result<()> {
+pub(super) unsafe fn write(call: &str, values: &[Expr<'_>], bindings: Bindings<'_>) -> Result<()> {
     let Some(Region { device, .. }) = bindings.outputs.first() else { return Ok(()) };
+    // SAFETY: passed on from the caller.
+    unsafe { jobs_to_write(call, values, bindings, device)?.run(device, Action::Run) }
+}
+
+/// Checks that `values` suit the outputs of `bindings`, and that all is on `device`.
+pub(super) fn jobs_to_write<'a>(
+    call: &str,
+    values: &'a [Expr<'_>],
+    bindings: Bindings<'a>,
+    device: &Device,
+) -> Result<Jobs<'a>> {
     bindings.inputs.iter().try_for_each(|input| same_device(call, device, &input.device))?;
     let mut wanted = SmallVec::new();
     for (place, (value, target)) in values.iter().zip(bindings.outputs).enumerate() {
@@ -106,8 +113,7 @@ pub(super) unsafe fn write(
             target: Destination::Output(place),
         });
     }
-    // SAFETY: passed on from the caller.
-    unsafe { Plan::new(call, wanted, bindings)?.run(device, action, &mut []) }
+    Jobs::new(Plan::new(call, wanted, bindings)?, device, &mut [])
 }
 
 pub(super) fn ensure_broadcasts(call: &str, from: &[usize], to: &[usize]) -> Result<()> {

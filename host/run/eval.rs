@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::jobs::Jobs;
 use super::lower::Bindings;
 use super::plan::{Destination, Plan, Wanted};
 use crate::base::error::{Result, error};
@@ -44,9 +45,9 @@ pub fn eval_all<const N: usize>(exprs: [Expr<'_>; N]) -> Result<[Tensor; N]> {
         });
     }
     let plan = Plan::new("eval", wanted, Bindings::default())?;
-    let mut tensors = [const { None }; N];
+    let (device, mut tensors) = (device_of(roots)?, [const { None }; N]);
     // SAFETY: the expressions borrow the inputs, and the outputs are new.
-    unsafe { plan.run(device_of(roots)?, Action::Run, &mut tensors)? };
+    unsafe { Jobs::new(plan, device, &mut tensors)?.run(device, Action::Run)? };
     Ok(tensors.map(|tensor| tensor.expect("one tensor for each expression")))
 }
 

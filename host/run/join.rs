@@ -10,7 +10,6 @@ use crate::base::layout::{Layout, Shape};
 use crate::expr::Expr;
 use crate::expr::node::Node;
 use crate::expr::promotion::{default_for, promote};
-use crate::job::Action;
 use crate::tensor::Tensor;
 use crate::tensor::view::{TensorView, ViewMut};
 
@@ -127,5 +126,5 @@ fn common_dtype(call: &str, mut nodes: Vec<&Node>) -> Result<DType> {
 pub(super) fn put<'a>(call: &str, target: ViewMut<'_>, value: impl Into<Expr<'a>>) -> Result<()> {
     let bindings = Bindings { outputs: &[&target.region], ..Bindings::default() };
     // SAFETY: the target is a mutable view, so the expression does not read it.
-    unsafe { write(call, &[value.into()], bindings, Action::Run) }
+    unsafe { write(call, &[value.into()], bindings) }
 }

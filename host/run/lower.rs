@@ -10,8 +10,7 @@ use stridewise_kernels::function::MAX_ARITY;
 use stridewise_kernels::registry::Row;
 use stridewise_kernels::source::{Settings, Source};
 
-use super::steps::{Lowered, Steps, saturated};
-use crate::base::element::Scalar;
+use super::steps::{Lowered, Steps};
 use crate::base::error::{Error, Result, ensure, error};
 use crate::base::layout::Layout;
 use crate::base::memo::Memo;
@@ -70,6 +69,17 @@ impl AxisMap {
     }
 }
 
+/// What decides an operand's address and settings in each run of a program.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Home {
+    /// The expression itself.
+    Fixed,
+    Input(usize),
+    Output(usize),
+    Temporary(usize),
+    Key(Draw),
+}
+
 /// Where an input's elements come from.
 #[derive(Clone, Copy)]
 pub(super) enum Origin<'a> {
@@ -86,17 +96,18 @@ pub(super) enum Origin<'a> {
 
 pub(super) struct Leaf<'a> {
     pub origin: Origin<'a>,
+    pub home: Home,
     /// Its place among the lowering's maps.
     pub map: usize,
 }
 
+/// Slots that get the same tensor are not shared: a later run may give them different ones.
 #[derive(PartialEq, Eq, Hash)]
-struct LeafKey<'a>(Input, u64, Settings, isize, &'a [usize], &'a [isize], usize);
-
-impl<'a> LeafKey<'a> {
-    fn new(input: Input, address: u64, settings: Settings, layout: &'a Layout, map: usize) -> Self {
-        Self(input, address, settings, layout.offset, &layout.shape, &layout.strides, map)
-    }
+struct LeafKey<'a> {
+    input: Input,
+    home: Home,
+    map: usize,
+    place: (u64, Settings, isize, &'a [usize], &'a [isize]),
 }
 
 #[derive(Default)]
@@ -116,8 +127,11 @@ pub(super) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(bindings: Bindings<'a>, frame: Frame) -> Self {
-        Self { bindings, frame, ..Self::default() }
+    /// It takes kilobytes, and copying those would be a quarter of a small call's time.
+    pub fn new(bindings: Bindings<'a>, frame: Frame) -> Box<Self> {
+        let mut lowering = Box::<Self>::default();
+        (lowering.bindings, lowering.frame) = (bindings, frame);
+        lowering
     }
 
     /// Adds `root`, converted to `dtype`, as the next output. Returns the place of its map.
@@ -187,8 +201,7 @@ impl<'a> Lowering<'a> {
                 Some(below) => self.node(node, below)?,
                 None => Lowered::Computed(self.input(
                     Input::Memory(node.dtype),
-                    Origin::Earlier(node),
-                    map,
+                    Leaf { origin: Origin::Earlier(node), home: Home::Fixed, map },
                 )),
             };
             self.size += usize::from(self.steps.graph.value_count() > before);
@@ -216,10 +229,12 @@ impl<'a> Lowering<'a> {
             node.operands().iter().map(lowered).collect();
         let steps = &mut self.steps;
         let result = match node.term {
-            Term::Memory { ref region, .. } => self.memory(region, map),
-            Term::Index(ref layout) => self.leaf(Input::Index, 0, Settings::default(), layout, map),
+            Term::Memory { ref region, .. } => self.memory(region, Home::Fixed, map),
+            Term::Index(ref layout) => {
+                self.generated(Input::Index, Settings::default(), layout, map)
+            }
             Term::Source(source, draw, ref layout) => self.source(source, draw, layout, map)?,
-            Term::Scalar(scalar) => Lowered::Known(scalar),
+            Term::Scalar(scalar) => Lowered::Known(scalar.into()),
             Term::Slot { ticket, slot } => self.slot(ticket, slot, map)?,
             Term::Cast | Term::Broadcast | Term::Relabel | Term::Built(_) => args[0],
             Term::Gather { axis, width } => {
@@ -237,7 +252,7 @@ impl<'a> Lowering<'a> {
             Term::Operation { operation, operands, function } => {
                 for (place, (arg, lowered)) in node.args.iter().zip(&mut args).enumerate() {
                     let dtype = function.args[place];
-                    *lowered = saturated(operation.row, place, *lowered, dtype);
+                    *lowered = steps.saturated(operation.row, place, *lowered, dtype);
                     steps.check_fit(operation.name, arg, *lowered, dtype)?;
                     // Operands go straight to the type that the function computes in, but a scalar
                     // must first become what it would be in the tensor that it is compared with.
@@ -265,17 +280,19 @@ impl<'a> Lowering<'a> {
         let Bindings { inputs, scalars, integers, outputs, .. } = self.bindings;
         let lowered = match slot {
             _ if self.bindings.ticket != Some(ticket) => None,
-            Slot::Input(place) => inputs.get(place).map(|region| self.memory(region, map)),
+            Slot::Input(place) => {
+                inputs.get(place).map(|region| self.memory(region, Home::Input(place), map))
+            }
             Slot::Output(place) => {
                 self.outputs_read.push(place);
-                outputs.get(place).map(|region| self.memory(region, map))
+                outputs.get(place).map(|region| self.memory(region, Home::Output(place), map))
             }
-            Slot::Scalar(place) => {
-                scalars.get(place).map(|&value| Lowered::Known(Scalar::new(value)))
-            }
-            Slot::Integer(place) => {
-                integers.get(place).map(|&value| Lowered::Known(Scalar::new(value)))
-            }
+            Slot::Scalar(place) => scalars
+                .get(place)
+                .map(|&value| Lowered::Known(self.steps.tape.scalar(place, value))),
+            Slot::Integer(place) => integers
+                .get(place)
+                .map(|&value| Lowered::Known(self.steps.tape.integer(place, value))),
         };
         lowered.ok_or_else(stray_slot)
     }
@@ -289,20 +306,19 @@ impl<'a> Lowering<'a> {
         map: usize,
     ) -> Result<Lowered> {
         let region = match gather.args[3].term {
-            Term::Memory { ref region, .. } => Some(region),
+            Term::Memory { ref region, .. } => Some((region, Home::Fixed)),
             Term::Slot { ticket, slot: Slot::Input(place) }
                 if self.bindings.ticket == Some(ticket) =>
             {
-                self.bindings.inputs.get(place).copied()
+                self.bindings.inputs.get(place).map(|&region| (region, Home::Input(place)))
             }
             _ => None,
         };
-        let region = region.ok_or_else(stray_slot)?;
+        let (region, home) = region.ok_or_else(stray_slot)?;
         let (result, after) = (&self.maps[map].0, region.layout.rank() - 1 - axis);
         let own = [&result[..after], &[None], &result[after + width..gather.shape.len()]].concat();
         let (map, input) = (self.place_of(AxisMap(own.into())), Input::Table(region.dtype));
-        let key = LeafKey::new(input, region.origin, [axis as u64; 3], &region.layout, map);
-        Ok(self.shared(key, Origin::Table(region, axis)))
+        Ok(self.shared(input, Leaf { origin: Origin::Table(region, axis), home, map }))
     }
 
     fn source(
@@ -314,50 +330,50 @@ impl<'a> Lowering<'a> {
     ) -> Result<Lowered> {
         let input = Input::Source(source);
         if let Some(settings) = draw.settings() {
-            return Ok(self.leaf(input, 0, settings, layout, map));
+            return Ok(self.generated(input, settings, layout, map));
         }
-        // Slots that get equal keys are not shared: the kernel must not depend on their values.
-        let filled = draw.filled(self.bindings.ticket, self.bindings.keys);
-        let settings = filled.settings().ok_or_else(stray_slot)?;
-        Ok(Lowered::Computed(self.input(input, Origin::Laid { address: 0, layout, settings }, map)))
+        let settings = draw.filled(self.bindings.ticket, self.bindings.keys).settings();
+        let origin =
+            Origin::Laid { address: 0, layout, settings: settings.ok_or_else(stray_slot)? };
+        Ok(self.shared(input, Leaf { origin, home: Home::Key(draw), map }))
     }
 
-    fn memory(&mut self, region: &'a Region, map: usize) -> Lowered {
-        self.leaf(
-            Input::Memory(region.dtype),
-            region.origin,
-            Settings::default(),
-            &region.layout,
-            map,
-        )
+    fn memory(&mut self, region: &'a Region, home: Home, map: usize) -> Lowered {
+        let Region { origin: address, dtype, ref layout, .. } = *region;
+        let origin = Origin::Laid { address, layout, settings: Settings::default() };
+        self.shared(Input::Memory(dtype), Leaf { origin, home, map })
     }
 
-    fn leaf(
+    fn generated(
         &mut self,
         input: Input,
-        address: u64,
         settings: Settings,
         layout: &'a Layout,
         map: usize,
     ) -> Lowered {
-        self.shared(
-            LeafKey::new(input, address, settings, layout, map),
-            Origin::Laid { address, layout, settings },
-        )
+        let origin = Origin::Laid { address: 0, layout, settings };
+        self.shared(input, Leaf { origin, home: Home::Fixed, map })
     }
 
-    /// The one input for all leaves with this key.
-    fn shared(&mut self, key: LeafKey<'a>, origin: Origin<'a>) -> Lowered {
+    /// The one input for all equal leaves.
+    fn shared(&mut self, input: Input, leaf: Leaf<'a>) -> Lowered {
+        let (address, settings, layout) = match leaf.origin {
+            Origin::Laid { address, layout, settings } => (address, settings, layout),
+            Origin::Table(region, axis) => (region.origin, [axis as u64; 3], &region.layout),
+            Origin::Earlier(_) => unreachable!("a node is lowered once"),
+        };
+        let place = (address, settings, layout.offset, &layout.shape[..], &layout.strides[..]);
+        let key = LeafKey { input, home: leaf.home, map: leaf.map, place };
         Lowered::Computed(self.seen_leaves.get(&key).unwrap_or_else(|| {
-            let value = self.input(key.0, origin, key.6);
+            let value = self.input(input, leaf);
             self.seen_leaves.insert(key, value);
             value
         }))
     }
 
-    fn input(&mut self, input: Input, origin: Origin<'a>, map: usize) -> Value {
+    fn input(&mut self, input: Input, leaf: Leaf<'a>) -> Value {
         self.steps.graph.inputs.push(input);
-        self.leaves.push(Leaf { origin, map });
+        self.leaves.push(leaf);
         Value::Input(self.leaves.len() - 1)
     }
 }

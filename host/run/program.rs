@@ -1,10 +1,15 @@
 //! Expressions that are built once and run many times.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
-use super::assign::{ensure_broadcasts, write};
+use super::assign::{ensure_broadcasts, jobs_to_write};
+use super::script::{Scripts, layouts_of};
+use super::verify;
 use crate::base::error::{Result, ensure};
+use crate::device::Device;
 use crate::device::region::Region;
 use crate::expr::key::Key;
 use crate::expr::node::{Slot, Ticket};
@@ -16,7 +21,8 @@ use crate::tensor::view::{View, ViewMut};
 /// Expressions over slots, which borrow nothing and so can be kept in a struct.
 ///
 /// Slots fix dtypes only. Each run may bring other shapes and strides, as long as each result
-/// broadcasts to its output. The axes of a reduction are checked in each run.
+/// broadcasts to its output. The axes of a reduction are checked in each run. A run whose operands
+/// are laid out and aligned like those of an earlier one is not planned again.
 ///
 /// ```
 /// # use stridewise::{DType, Program, Tensor};
@@ -42,6 +48,7 @@ pub struct Program {
     outputs: Vec<DType>,
     results: Vec<Expr<'static>>,
     needs_shapes: bool,
+    scripts: Arc<Scripts>,
 }
 
 /// Declares the slots of a [`Program`]. Each kind is filled in the order of declaration.
@@ -87,7 +94,7 @@ impl Program {
     pub fn new<Results: IntoIterator<Item = Expr<'static>>>(
         build: impl FnOnce(&mut Slots) -> Results,
     ) -> Result<Self> {
-        let (inputs, outputs, results, needs_shapes) = Default::default();
+        let (inputs, outputs, results, needs_shapes, scripts) = Default::default();
         let mut slots = Slots(Self {
             ticket: Ticket::new(),
             inputs,
@@ -97,6 +104,7 @@ impl Program {
             outputs,
             results,
             needs_shapes,
+            scripts,
         });
         let results: Vec<_> = build(&mut slots).into_iter().collect();
         let program = Self { needs_shapes: open::needs_shapes(&results), results, ..slots.0 };
@@ -194,7 +202,31 @@ impl Program {
             keys,
             outputs: &outputs,
         };
-        let Some(shape) = outputs.first().map(|output| &output.layout.shape) else { return Ok(()) };
+        let Some(Region { device, .. }) = outputs.first() else { return Ok(()) };
+        // SAFETY: the regions are those of the borrowed views.
+        unsafe { self.replay_or_plan(bindings, device, action) }
+    }
+
+    /// # Safety
+    /// The outputs must come from mutable views and the inputs from views, all still borrowed.
+    unsafe fn replay_or_plan(
+        &self,
+        bindings: Bindings<'_>,
+        device: &Device,
+        action: Action,
+    ) -> Result<()> {
+        let (Bindings { inputs, outputs, .. }, layouts) = (bindings, layouts_of(bindings));
+        let owned = self.results.iter().filter_map(|result| result.node().ok()?.device.as_ref());
+        let mut devices = inputs.iter().chain(outputs).map(|region| &region.device).chain(owned);
+        if !*verify::IS_ON
+            && devices.all(|other| other == device)
+            && let Some(script) = self.scripts.get(&layouts)
+            // SAFETY: passed on from the caller.
+            && unsafe { script.run(bindings, device, action)? }
+        {
+            return Ok(());
+        }
+        let shape = &outputs[0].layout.shape;
         let shaped;
         let results =
             if self.needs_shapes || outputs.iter().any(|other| other.layout.shape != *shape) {
@@ -210,7 +242,9 @@ impl Program {
                 })?;
                 &self.results
             };
-        // SAFETY: the regions are those of the borrowed views.
-        unsafe { write("program", results, bindings, action) }
+        let jobs = jobs_to_write("program", results, bindings, device)?;
+        self.scripts.keep(&layouts, &jobs);
+        // SAFETY: passed on from the caller.
+        unsafe { jobs.run(device, action) }
     }
 }

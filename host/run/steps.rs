@@ -8,6 +8,7 @@ use stridewise_kernels::function::{Function, MAX_ARITY};
 use stridewise_kernels::power::fixed_power;
 use stridewise_kernels::registry::Row;
 
+use super::tape::{Number, Tape};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, error};
 use crate::base::memo::Memo;
@@ -17,9 +18,9 @@ use crate::job::graph::{Graph, Step, Value, Work};
 
 #[derive(Clone, Copy)]
 pub(super) enum Lowered {
-    Known(Scalar),
+    Known(Number),
     /// The first scalar where the condition holds, and else the second.
-    Choice(Value, [Scalar; 2]),
+    Choice(Value, [Number; 2]),
     Computed(Value),
 }
 
@@ -27,9 +28,10 @@ pub(super) enum Lowered {
 pub(super) struct Steps {
     pub graph: Graph,
     pub scalars: Vec<u64>,
+    pub tape: Tape,
     seen: Memo<Step, Value>,
     /// The least and greatest integer that a `select` among scalars can give.
-    extremes: Memo<Value, [Scalar; 2]>,
+    extremes: Memo<Value, [Number; 2]>,
 }
 
 impl Steps {
@@ -41,8 +43,8 @@ impl Steps {
         }
         let ends = args[1..].iter().filter_map(|&arg| self.extremes(arg)).flatten();
         let ends: SmallVec<[_; 4]> = ends.collect();
-        let least = ends.iter().min_by_key(|end| end.integer());
-        let greatest = ends.iter().max_by_key(|end| end.integer());
+        let least = ends.iter().min_by_key(|&&end| self.tape.rank(end));
+        let greatest = ends.iter().max_by_key(|&&end| self.tape.rank(end));
         let chosen = self.step(select, args);
         if let (Lowered::Computed(value), Some((&least, &greatest))) = (chosen, least.zip(greatest))
         {
@@ -51,7 +53,7 @@ impl Steps {
         chosen
     }
 
-    fn extremes(&self, lowered: Lowered) -> Option<[Scalar; 2]> {
+    fn extremes(&self, lowered: Lowered) -> Option<[Number; 2]> {
         match lowered {
             Lowered::Known(scalar) => Some([scalar; 2]),
             Lowered::Choice(_, scalars) => Some(scalars),
@@ -59,11 +61,17 @@ impl Steps {
         }
     }
 
-    pub fn check_fit(&self, call: &str, node: &Node, lowered: Lowered, dtype: DType) -> Result<()> {
+    pub fn check_fit(
+        &mut self,
+        call: &str,
+        node: &Node,
+        lowered: Lowered,
+        dtype: DType,
+    ) -> Result<()> {
         let scalars = (node.is_weak || node.is_unrounded).then(|| self.extremes(lowered)).flatten();
-        match scalars.into_iter().flatten().find(|scalar| !scalar.fits(dtype)) {
-            Some(scalar) => {
-                Err(error!(Argument, "{call}: the scalar {scalar} does not fit in {dtype}"))
+        match scalars.into_iter().flatten().find(|&scalar| !self.tape.fits(scalar, dtype)) {
+            Some(Number { value, .. }) => {
+                Err(error!(Argument, "{call}: the scalar {value} does not fit in {dtype}"))
             }
             None => Ok(()),
         }
@@ -71,9 +79,12 @@ impl Steps {
 
     pub fn convert(&mut self, lowered: Lowered, to: DType) -> Lowered {
         let from = match lowered {
-            Lowered::Known(scalar) => return Lowered::Known(scalar.cast(to)),
+            Lowered::Known(scalar) => return Lowered::Known(self.tape.cast(scalar, to)),
             Lowered::Choice(condition, scalars) => {
-                return Lowered::Choice(condition, scalars.map(|scalar| scalar.cast(to)));
+                return Lowered::Choice(
+                    condition,
+                    scalars.map(|scalar| self.tape.cast(scalar, to)),
+                );
             }
             Lowered::Computed(value) => self.graph.dtype(value),
         };
@@ -90,16 +101,14 @@ impl Steps {
     }
 
     pub fn step(&mut self, function: &'static Function, args: &[Lowered]) -> Lowered {
-        let result = |side: usize| {
-            let mut words = [0; MAX_ARITY];
-            for (arg, word) in args.iter().zip(&mut words) {
-                *word = match arg {
-                    Lowered::Known(scalar) => scalar.word,
-                    Lowered::Choice(_, scalars) => scalars[side].word,
-                    Lowered::Computed(_) => return None,
-                };
-            }
-            Some(Scalar { dtype: function.result, word: function.call(&words) })
+        let mut result = |side: usize| {
+            let number = |arg: &Lowered| match *arg {
+                Lowered::Known(scalar) => Some(scalar),
+                Lowered::Choice(_, scalars) => Some(scalars[side]),
+                Lowered::Computed(_) => None,
+            };
+            let numbers: Option<SmallVec<[_; MAX_ARITY]>> = args.iter().map(number).collect();
+            Some(self.tape.call(function, &numbers?))
         };
         let mut conditions = args.iter().filter_map(|arg| match arg {
             Lowered::Choice(condition, _) => Some(*condition),
@@ -158,28 +167,29 @@ impl Steps {
             Lowered::Computed(value) => value,
             Lowered::Choice(condition, [a, b]) => {
                 let args = [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)];
-                let chosen = self.step(Row::Select.function(a.dtype), &args);
+                let chosen = self.step(Row::Select.function(a.value.dtype), &args);
                 self.value(chosen)
             }
             Lowered::Known(scalar) => {
-                self.graph.scalars.push(scalar.dtype);
-                self.scalars.push(scalar.word);
+                self.graph.scalars.push(scalar.value.dtype);
+                self.tape.place(self.scalars.len(), scalar);
+                self.scalars.push(scalar.value.word);
                 Value::Scalar(self.scalars.len() - 1)
             }
         }
     }
-}
 
-/// A bound that lies beyond every value of `dtype` does what the last of them does.
-pub(super) fn saturated(row: Row, place: usize, bound: Lowered, dtype: DType) -> Lowered {
-    let Lowered::Known(scalar) = bound else { return bound };
-    let is_harmless = match (row, place) {
-        (Row::Maximum, _) | (Row::Clip, 1) => scalar.integer() < Some(0),
-        (Row::Minimum, _) | (Row::Clip, 2) => scalar.integer() > Some(0),
-        _ => false,
-    };
-    if !is_harmless || scalar.fits(dtype) {
-        return bound;
+    /// A bound that lies beyond every value of `dtype` does what the last of them does.
+    pub fn saturated(&mut self, row: Row, place: usize, bound: Lowered, dtype: DType) -> Lowered {
+        let Lowered::Known(number @ Number { value, .. }) = bound else { return bound };
+        let is_harmless = match (row, place) {
+            (Row::Maximum, _) | (Row::Clip, 1) => value.integer() < Some(0),
+            (Row::Minimum, _) | (Row::Clip, 2) => value.integer() > Some(0),
+            _ => false,
+        };
+        if !is_harmless || self.tape.fits(number, dtype) {
+            return bound;
+        }
+        Lowered::Known(Scalar::new(f64::INFINITY.copysign(value.to_f64())).cast(dtype).into())
     }
-    Lowered::Known(Scalar::new(f64::INFINITY.copysign(scalar.to_f64())).cast(dtype))
 }

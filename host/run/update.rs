@@ -4,7 +4,6 @@ use super::assign::write;
 use crate::base::error::Result;
 use crate::expr::Expr;
 use crate::expr::node::{Slot, Ticket};
-use crate::job::Action;
 use crate::run::lower::Bindings;
 use crate::tensor::Tensor;
 use crate::tensor::view::ViewMut;
@@ -90,7 +89,7 @@ fn update_views<'a, const N: usize>(
     let outputs = &targets.each_ref().map(|target| &target.region);
     let bindings = Bindings { ticket: Some(ticket), outputs, ..Bindings::default() };
     // SAFETY: the targets are mutable views.
-    unsafe { write("update", &values, bindings, Action::Run) }
+    unsafe { write("update", &values, bindings) }
 }
 
 /// Rewrites several tensors, those of one shape in one pass. Every read sees the old values.

@@ -14,7 +14,7 @@ use crate::job::graph::{Step, Value, Work};
 use crate::job::walk::Operand;
 use crate::job::{Action, Job};
 
-static IS_ON: LazyLock<bool> = LazyLock::new(|| {
+pub(super) static IS_ON: LazyLock<bool> = LazyLock::new(|| {
     std::env::var_os("STRIDEWISE_VERIFY").is_some_and(|value| !value.is_empty() && value != "0")
 });
 

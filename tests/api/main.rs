@@ -18,6 +18,7 @@ mod joins;
 mod layouts;
 mod ndarray_views;
 mod operations;
+mod program_reruns;
 mod program_slots;
 mod reductions;
 mod special;

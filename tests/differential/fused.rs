@@ -16,13 +16,10 @@ pub fn run(case: &Case, device: &Device) -> Result<Vec<Tensor>> {
     let mut sources = Vec::new();
     for node in &case.nodes {
         if let Step::Input(buffer) = &node.step {
-            sources.push((upload(buffer, node.dtype, &node.shape)?, buffer, &node.shape));
+            sources.push((upload(buffer, node.dtype, &node.shape)?, buffer, &node.shape[..]));
         }
     }
-    let inputs = sources.iter().map(|(memory, buffer, shape)| {
-        buffer.placement.view(memory.view(), shape)?.broadcast_to(shape)
-    });
-    let inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let inputs = views(&sources)?;
     let results = |old| exprs(case, inputs.iter().cloned().map(Expr::from), old, Scalar::expr);
     match case.call {
         Call::Eval => return eval(results(Vec::new())),
@@ -30,19 +27,41 @@ pub fn run(case: &Case, device: &Device) -> Result<Vec<Tensor>> {
         Call::Assign | Call::Update | Call::Program => {}
     }
 
-    let buffers = case.outputs.iter().map(|out| upload(&out.buffer, out.dtype, &out.shape));
-    let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
-    let targets = buffers.iter_mut().zip(&case.outputs);
-    let targets =
-        targets.map(|(memory, out)| out.buffer.placement.view(memory.view_mut(), &out.shape));
-    let mut targets = targets.collect::<Result<Vec<_>>>()?;
+    let new_buffers = || -> Result<Vec<_>> {
+        case.outputs.iter().map(|out| upload(&out.buffer, out.dtype, &out.shape)).collect()
+    };
+    let mut buffers = new_buffers()?;
+    let mut targets = mutable_views(case, &mut buffers)?;
     match case.call {
         Call::Assign => targets[0].assign(&results(Vec::new())[0])?,
         Call::Update => update(&mut targets, results)?,
-        _ => program(case, &inputs, &mut targets)?,
+        _ => {
+            let (program, floats, integers) = program(case, &inputs)?;
+            // Prepared for other memory and other numbers, so that the run is one of a kept plan.
+            let other_sources =
+                sources.iter().map(|(x, buffer, shape)| Ok((x.try_clone()?, *buffer, *shape)));
+            let other_sources = other_sources.collect::<Result<Vec<_>>>()?;
+            let mut other_buffers = new_buffers()?;
+            // The zeros that stand in for integers may give one that does not fit.
+            _ = program
+                .prepare(&views(&other_sources)?, &mut mutable_views(case, &mut other_buffers)?);
+            program.run_with(&inputs, &floats, &integers, &[], &mut targets)?
+        }
     }
     drop(targets);
     Ok(buffers)
+}
+
+fn views<'a>(sources: &'a [(Tensor, &Buffer, &[usize])]) -> Result<Vec<View<'a>>> {
+    let views = sources.iter().map(|(memory, buffer, shape)| {
+        buffer.placement.view(memory.view(), shape)?.broadcast_to(shape)
+    });
+    views.collect()
+}
+
+fn mutable_views<'a>(case: &Case, buffers: &'a mut [Tensor]) -> Result<Vec<ViewMut<'a>>> {
+    let targets = buffers.iter_mut().zip(&case.outputs);
+    targets.map(|(memory, out)| out.buffer.placement.view(memory.view_mut(), &out.shape)).collect()
 }
 
 /// The expression of each output.
@@ -108,7 +127,8 @@ fn update<'a>(
         8: a b c d e f g h,)
 }
 
-fn program(case: &Case, inputs: &[View<'_>], targets: &mut [ViewMut<'_>]) -> Result<()> {
+/// With the values for its slots.
+fn program(case: &Case, inputs: &[View<'_>]) -> Result<(Program, Vec<f64>, Vec<i64>)> {
     let (mut floats, mut integers) = (Vec::new(), Vec::new());
     let program = Program::new(|slots| {
         let inputs = Vec::from_iter(inputs.iter().map(|input| slots.input(input.dtype())));
@@ -125,5 +145,5 @@ fn program(case: &Case, inputs: &[View<'_>], targets: &mut [ViewMut<'_>]) -> Res
             _ => scalar.expr(),
         })
     })?;
-    program.run_with(inputs, &floats, &integers, &[], targets)
+    Ok((program, floats, integers))
 }

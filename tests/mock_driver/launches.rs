@@ -1,9 +1,10 @@
-//! How many kernels a reduction takes.
+//! How many kernels an expression takes.
 
-use stridewise::{Axes, DType, Device, Expr, Result, Tensor, eval_all};
+use stridewise::{Axes, DType, Device, Expr, Op, Program, Result, Tensor, eval_all};
 
-use crate::driver::{Driver, FIRST};
+use crate::driver::{Driver, FIRST, WITHOUT_POOLS};
 use crate::support::Outcome;
+use crate::{fresh_device, stream_of};
 
 fn launches<const N: usize>(driver: &Driver, exprs: [Expr<'_>; N]) -> Result<usize> {
     driver.calls(&[]);
@@ -44,6 +45,33 @@ fn a_mean_and_a_variance_share_their_launches() -> Outcome {
             count,
             "{shape:?} on axis {axis}"
         );
+    }
+    Ok(())
+}
+
+#[test]
+fn only_a_large_and_costly_narrow_expression_makes_a_table() -> Outcome {
+    let driver = Driver::take();
+    for (ordinal, len, op, is_captured, count) in [
+        (FIRST, 1 << 23, Op::Lgamma, false, 2),
+        (FIRST, 1 << 23, Op::Tanh, false, 1),
+        (FIRST, 1 << 18, Op::Lgamma, false, 1),
+        (FIRST, 1 << 23, Op::Lgamma, true, 1),
+        (WITHOUT_POOLS, 1 << 23, Op::Lgamma, false, 1),
+    ] {
+        let device = fresh_device(&driver, ordinal)?;
+        let mut x = Tensor::zeros([len], DType::BF16, &device)?;
+        let program = Program::new(|slots| [op.apply([slots.output(DType::BF16)])])?;
+        let mut run = || program.run(&[], &[], &mut [x.view_mut()]);
+        for _ in 0..2 {
+            driver.calls(&[]);
+            if is_captured {
+                driver.capture(stream_of(&device), &mut run)?
+            } else {
+                run()?
+            }
+            assert_eq!(driver.calls(&["cuLaunchKernel"]).len(), count, "{op} of {len}");
+        }
     }
     Ok(())
 }

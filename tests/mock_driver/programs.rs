@@ -27,3 +27,16 @@ fn new_keys_and_integers_compile_nothing() -> Outcome {
     assert!(driver.calls(&[LOAD]).is_empty());
     Ok(())
 }
+
+#[test]
+fn a_program_does_not_hold_on_to_a_context() -> Outcome {
+    let driver = Driver::take();
+    let mut x = Tensor::zeros([64], DType::F32, &fresh_device(&driver, FIRST)?)?;
+    let program = Program::new(|slots| [slots.output(DType::F32).softmax(0)])?;
+    (0..3).try_for_each(|_| program.run(&[], &[], &mut [x.view_mut()]))?;
+    driver.calls(&[]);
+    drop(x);
+    // One kernel made the zeros.
+    assert_eq!(driver.calls(&["cuModuleUnload"]).len(), 2);
+    Ok(())
+}

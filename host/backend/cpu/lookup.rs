@@ -1,19 +1,16 @@
-//! An expression of one 8- or 16-bit tensor has few results. A large job computes each of them once,
-//! with the same steps and so the same bits, and then only looks them up.
+//! When the CPU looks results up in a table, and how.
 
 use smallvec::smallvec;
 use stridewise_kernels::dtype::DType::{self, U8, U16, U64};
 use stridewise_kernels::function::{Columns, Function};
 use stridewise_kernels::registry::{OPERATIONS, Row};
 
-use super::mapping;
+use super::{Cpu, mapping};
 use crate::base::element::Element;
 use crate::base::error::Result;
-use crate::base::layout::Layout;
-use crate::base::memory::{HostBuffer, address_of, pointer_to};
+use crate::base::memory::pointer_to;
 use crate::job::Job;
-use crate::job::graph::{Graph, Input, Step, Value, Work};
-use crate::job::walk::Operand;
+use crate::job::graph::{Graph, Step, Value, Work};
 
 /// How often each entry must be used on average to repay its making.
 const MIN_USES: usize = 8;
@@ -59,10 +56,6 @@ unsafe fn look_up<Key: Element + Into<usize>, Entry: Element>(
     }
 }
 
-fn entries(key: DType) -> usize {
-    if key == DType::Bool { 2 } else { 1 << (8 * key.size()) }
-}
-
 /// The divisions, and the inexact operations, which follow the exact ones in the table.
 fn is_costly(function: &'static Function) -> bool {
     let divisions = [Row::FloorDivide, Row::Remainder, Row::Fmod].map(Row::operation);
@@ -77,55 +70,32 @@ fn is_costly(function: &'static Function) -> bool {
 
 pub(super) fn is_worthwhile(job: &Job) -> bool {
     let graph = &job.graph;
-    let [Input::Memory(key)] = graph.inputs[..] else { return false };
+    let Some(entries) = job.table_len() else { return false };
     let cost = |step: &Step| match step.work {
         Work::Call(function) if !is_costly(function) => function.result.size(),
         _ => LOOKUP_COST,
     };
-    key.size() <= 2
-        && job.shape.iter().product::<usize>() >= (MIN_USES * entries(key)).max(MIN_LEN)
+    job.shape.iter().product::<usize>() >= (MIN_USES * entries).max(MIN_LEN)
         && graph.steps.iter().map(cost).sum::<usize>() >= LOOKUP_COST * graph.outputs.len()
 }
 
 /// # Safety
 /// The job must be [sound](Job) for the CPU, and [`is_worthwhile`].
 pub(super) unsafe fn run(job: Job) -> Result<()> {
-    let (graph, key) = (&job.graph, job.graph.inputs[0].dtype());
-    let layout = Layout::row_major(&[entries(key)])?;
-    let column = |address, width| Operand::new(address, width, &layout, 1);
-    let keys: Vec<u16> = (0..=u16::MAX).take(layout.len()).collect();
-    let widths = Vec::from_iter(graph.outputs.iter().map(|&value| graph.dtype(value).size()));
-    let tables = widths.iter().map(|width| HostBuffer::new(width * layout.len()));
-    let tables = tables.collect::<Result<Vec<_>>>()?;
-
-    let mut operands = Vec::from_iter(
-        tables.iter().zip(&widths).map(|(table, &width)| column(table.address(), width)),
-    );
-    // A key of one byte is the low one of each.
-    operands.push(Operand { width: key.size(), ..column(address_of(keys.as_ptr()), 2) });
-    let step = |(table, width): (usize, &usize)| Step {
-        work: Work::Call(&LOOKUPS[key.size() - 1][width.ilog2() as usize]),
+    let (graph, tables) = (&job.graph, job.tabulate(&Cpu)?);
+    let step = |(table, &output): (usize, &Value)| Step {
+        work: Work::Call(
+            &LOOKUPS[graph.inputs[0].width() - 1][graph.dtype(output).size().ilog2() as usize],
+        ),
         args: smallvec![Value::Input(0), Value::Scalar(table)],
     };
-    let lookups = Job {
-        graph: Graph {
-            inputs: graph.inputs.clone(),
-            scalars: smallvec![U64; tables.len()],
-            steps: widths.iter().enumerate().map(step).collect(),
-            outputs: (0..tables.len()).map(Value::Step).collect(),
-        },
-        scalars: tables.iter().map(HostBuffer::address).collect(),
-        ..job
+    let graph = Graph {
+        inputs: graph.inputs.clone(),
+        scalars: smallvec![U64; tables.len()],
+        steps: graph.outputs.iter().enumerate().map(step).collect(),
+        outputs: (0..tables.len()).map(Value::Step).collect(),
     };
-    // SAFETY: the tables are new, and get an entry for each key. The caller vouches for the rest.
-    unsafe {
-        mapping::run(Job {
-            graph: job.graph,
-            scalars: job.scalars,
-            shape: layout.shape,
-            reduced: 0,
-            operands,
-        })?;
-        mapping::run(lookups)
-    }
+    let scalars = tables.iter().map(|table| table.1).collect();
+    // SAFETY: the tables have an entry for each key. The caller vouches for the rest.
+    unsafe { mapping::run(Job { graph, scalars, ..job }) }
 }

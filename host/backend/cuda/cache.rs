@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::compile::Compiled;
 use super::context::Context;
-use crate::backend::gpu::Recipe;
+use crate::backend::gpu::SharedRecipe;
 use crate::base::error::Result;
 
 /// Kernels kept for each context. The one that has gone unused longest makes room.
@@ -43,10 +43,10 @@ type Entry = Arc<OnceLock<Result<Arc<Compiled>>>>;
 
 /// Every method needs the context to be current.
 pub(super) struct KernelCache {
-    entries: Mutex<LruCache<Recipe, Entry, FxBuildHasher>>,
+    entries: Mutex<LruCache<SharedRecipe, Entry, FxBuildHasher>>,
     callers: Mutex<Callers>,
     /// Kernels that a CUDA graph may refer to, which must never be unloaded.
-    captured: Mutex<FxHashMap<Recipe, Arc<Compiled>>>,
+    captured: Mutex<FxHashMap<SharedRecipe, Arc<Compiled>>>,
     /// Modules that nothing can launch any more, to be unloaded after a wait.
     pub evicted: Arc<Mutex<Vec<Module>>>,
 }
@@ -67,7 +67,7 @@ impl KernelCache {
         }
     }
 
-    pub fn get(&self, recipe: &Recipe, context: &Context) -> Result<Arc<Compiled>> {
+    pub fn get(&self, recipe: &SharedRecipe, context: &Context) -> Result<Arc<Compiled>> {
         let has_company = lock(&self.callers).enter();
         let mut entries = lock(&self.entries);
         let known = entries.get(recipe).cloned();
@@ -87,9 +87,18 @@ impl KernelCache {
             .inspect_err(|_| _ = lock(&self.entries).pop(recipe))
     }
 
-    pub fn get_for_capture(&self, recipe: Recipe, context: &Context) -> Result<Arc<Compiled>> {
-        let compiled = self.get(&recipe, context)?;
-        Ok(lock(&self.captured).entry(recipe).or_insert_with(|| compiled.clone()).clone())
+    pub fn get_for_capture(
+        &self,
+        recipe: &SharedRecipe,
+        context: &Context,
+    ) -> Result<Arc<Compiled>> {
+        let compiled = self.get(recipe, context)?;
+        Ok(lock(&self.captured).entry(recipe.clone()).or_insert_with(|| compiled.clone()).clone())
+    }
+
+    /// The equal recipe under which the kernel is kept, or else this one.
+    pub fn own_key(&self, recipe: &SharedRecipe) -> SharedRecipe {
+        lock(&self.entries).get_key_value(recipe).map_or(recipe, |(key, _)| key).clone()
     }
 
     pub fn clear(&self) {

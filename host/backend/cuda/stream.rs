@@ -15,7 +15,7 @@ use super::context::Context;
 use super::driver::{self, checked};
 use super::event::Event;
 use super::memory::Buffer;
-use crate::backend::gpu::{Launch, Launcher, Recipe};
+use crate::backend::gpu::{Launch, Launcher, SharedRecipe};
 use crate::base::error::{Result, ensure};
 use crate::job::Action;
 
@@ -169,19 +169,32 @@ impl Stream {
 impl Launcher for Arc<Stream> {
     type Scratch = Buffer;
 
+    fn has_free_scratch(&self) -> bool {
+        self.context.pool.is_some() && self.is_capturing().is_ok_and(|is_capturing| !is_capturing)
+    }
+
+    fn interned(&self, recipe: &SharedRecipe) -> SharedRecipe {
+        self.context.kernels.own_key(recipe)
+    }
+
     fn scratch(&self, bytes: usize) -> Result<(Buffer, u64)> {
         let buffer = Buffer::scratch(bytes, self)?;
         let address = buffer.address();
         Ok((buffer, address))
     }
 
-    unsafe fn launch(&self, recipe: Recipe, launch: Launch<'_>, action: Action) -> Result<()> {
+    unsafe fn launch(
+        &self,
+        recipe: &SharedRecipe,
+        launch: Launch<'_>,
+        action: Action,
+    ) -> Result<()> {
         let (_bound, kernels) = (self.context.bind()?, &self.context.kernels);
         // SAFETY: the stream is alive, and its context current.
         let kernel = if unsafe { is_capturing(self.raw)? } {
             kernels.get_for_capture(recipe, &self.context)?
         } else {
-            kernels.get(&recipe, &self.context)?
+            kernels.get(recipe, &self.context)?
         };
         if action == Action::CompileOnly {
             return Ok(());

@@ -12,7 +12,7 @@ use crate::job::walk::Walk;
 
 pub(crate) struct Launch<'a> {
     pub walk: Cow<'a, Walk>,
-    scalars: &'a [u64],
+    pub(super) scalars: Cow<'a, [u64]>,
     pub blocks: usize,
     pub threads: usize,
     is_across_first: bool,
@@ -43,7 +43,7 @@ impl<'a> Launch<'a> {
         let tiles = [range.len().div_ceil(teams.chunk()), grid.rows().div_ceil(teams.rows())];
         Self {
             walk,
-            scalars,
+            scalars: scalars.into(),
             blocks: tiles[0] * tiles[1],
             threads: teams.threads(),
             is_across_first: teams.is_along,
@@ -58,7 +58,7 @@ impl<'a> Launch<'a> {
         let len = walk.len();
         let mut launch = Self {
             walk: Cow::Borrowed(walk),
-            scalars,
+            scalars: scalars.into(),
             threads: THREADS,
             is_across_first: true,
             blocks: 0,
@@ -90,6 +90,13 @@ impl<'a> Launch<'a> {
             Form::Folding(_) => unreachable!("folds are launched by window"),
         }
         launch
+    }
+
+    /// The same grid over other operands, which must be laid out and aligned like its own.
+    pub(super) fn over<'b>(&self, walk: Walk, scalars: Cow<'b, [u64]>) -> Launch<'b> {
+        let Self { blocks, threads, is_across_first, head, whole_blocks, sides, tiles, .. } = *self;
+        let walk = Cow::Owned(walk);
+        Launch { walk, scalars, blocks, threads, is_across_first, head, whole_blocks, sides, tiles }
     }
 
     pub fn argument(&self, param: Param) -> u64 {

@@ -10,8 +10,10 @@ mod compose;
 mod folding;
 pub(crate) mod kernel;
 mod launch;
+mod lookup;
 pub(crate) mod ptx;
 mod recipe;
+mod recording;
 mod segments;
 mod shared;
 #[cfg(feature = "simulator")]
@@ -26,8 +28,9 @@ use stridewise_kernels::parts::Part;
 pub(crate) use self::compose::compose;
 pub(crate) use self::launch::Launch;
 use self::ptx::PartText;
-pub(crate) use self::recipe::Recipe;
 use self::recipe::{Folding, Form, Teams};
+pub(crate) use self::recipe::{Recipe, SharedRecipe};
+pub(crate) use self::recording::Recording;
 #[cfg(feature = "simulator")]
 pub(crate) use self::simulator::Simulator;
 use crate::base::error::Result;
@@ -48,12 +51,30 @@ pub(crate) trait Launcher {
     /// the distance from the start of the row's outermost axis.
     const WINDOW: usize = 1 << 29;
 
+    /// The instructions that a GPU runs in the time that making a table takes, about 10 µs.
+    const COST_OF_A_TABLE: usize = 1 << 28;
+
+    /// Whether scratch memory can be had without a wait, and without changing a captured graph.
+    fn has_free_scratch(&self) -> bool {
+        true
+    }
+
+    /// An equal recipe, which is the quickest to find a kernel for.
+    fn interned(&self, recipe: &SharedRecipe) -> SharedRecipe {
+        recipe.clone()
+    }
+
     /// Uninitialised memory, and its address.
     fn scratch(&self, bytes: usize) -> Result<(Self::Scratch, u64)>;
 
     /// # Safety
     /// The recipe must have been chosen for the launch's walk, which must be that of a sound [`Job`].
-    unsafe fn launch(&self, recipe: Recipe, launch: Launch<'_>, action: Action) -> Result<()>;
+    unsafe fn launch(
+        &self,
+        recipe: &SharedRecipe,
+        launch: Launch<'_>,
+        action: Action,
+    ) -> Result<()>;
 }
 
 pub(crate) struct Gpu<'a, L>(pub &'a L, pub Action);
@@ -67,6 +88,16 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
     }
 
     unsafe fn map(&self, job: Job) -> Result<()> {
+        // Without memory for the tables, the results can still be computed.
+        if lookup::saving(&job) >= L::COST_OF_A_TABLE
+            && self.0.has_free_scratch()
+            && let Ok(tables) = job.tabulate(self)
+        {
+            // SAFETY: the tables have an entry for each key. The caller vouches for the rest.
+            return unsafe {
+                self.map(lookup::from_tables(job, tables.iter().map(|table| table.1)))
+            };
+        }
         let walk = Walk::new(&job.shape, job.operands);
         // SAFETY: passed on from the caller; segments and pieces visit only the job's elements.
         unsafe {
@@ -101,15 +132,11 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
                 self.fold(teams, graph.clone(), scalars, low)?;
                 return self.fold(teams, graph, scalars, high);
             }
-            let mut recipe = Some(Recipe {
-                form: Form::Folding(Box::new(Folding::new(teams, &graph, &grid))),
-                graph,
-            });
+            let form = Form::Folding(Box::new(Folding::new(teams, &graph, &grid)));
+            let recipe = Recipe { graph, form }.shared();
             for start in (0..row_len).step_by(L::WINDOW) {
-                let end = row_len.min(start + L::WINDOW);
-                let recipe = if end < row_len { recipe.clone() } else { recipe.take() };
-                let launch = Launch::window(teams, &grid, scalars, start..end);
-                self.0.launch(recipe.expect("only the last window takes it"), launch, self.1)?;
+                let window = start..row_len.min(start + L::WINDOW);
+                self.0.launch(&recipe, Launch::window(teams, &grid, scalars, window), self.1)?;
             }
         }
         Ok(())
@@ -131,9 +158,9 @@ impl<L: Launcher> Gpu<'_, L> {
                 return parts.iter().try_for_each(|part| self.pieces(graph.clone(), scalars, part));
             }
             let weight = weight(&graph);
-            let recipe = tuning::choose(graph, walk, weight);
+            let recipe = tuning::choose(graph, walk, weight).shared();
             let launch = Launch::new(&recipe.form, walk, scalars);
-            self.0.launch(recipe, launch, self.1)
+            self.0.launch(&recipe, launch, self.1)
         }
     }
 }

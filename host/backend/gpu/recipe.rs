@@ -1,5 +1,10 @@
 //! Everything that a kernel's text depends on. Equal recipes share one compiled kernel.
 
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use crate::job::graph::{Graph, Input, Step, Work};
@@ -16,6 +21,27 @@ pub(super) const VECTOR_BYTES: usize = 16;
 pub(crate) struct Recipe {
     pub graph: Graph,
     pub form: Form,
+}
+
+/// A recipe that is hashed, and compared with its own clones, in constant time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct SharedRecipe {
+    hash: u64,
+    recipe: Arc<Recipe>,
+}
+
+impl Hash for SharedRecipe {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
+}
+
+impl Deref for SharedRecipe {
+    type Target = Recipe;
+
+    fn deref(&self) -> &Recipe {
+        &self.recipe
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -158,6 +184,10 @@ pub(super) fn head(walk: &Walk, lanes: usize) -> usize {
 }
 
 impl Recipe {
+    pub(super) fn shared(self) -> SharedRecipe {
+        SharedRecipe { hash: FxBuildHasher.hash_one(&self), recipe: Arc::new(self) }
+    }
+
     /// What operand number `operand` of the walk is. Outputs count as memory.
     pub(super) fn input(&self, operand: usize) -> Input {
         match self.graph.outputs.get(operand) {

@@ -13,7 +13,7 @@ use stridewise_kernels::thread::Thread;
 
 use super::kernel::{Arg, Call, Callee, Kernel};
 use super::recipe::WARP;
-use super::{Launch, Launcher, Recipe, compose};
+use super::{Launch, Launcher, SharedRecipe, compose};
 use crate::backend::cpu::Cpu;
 use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
@@ -25,15 +25,21 @@ pub(crate) struct Simulator;
 impl Launcher for Simulator {
     type Scratch = HostBuffer;
 
-    // Small enough for tests to pass it.
+    // Small enough for tests to pass them.
     const WINDOW: usize = 1 << 17;
+    const COST_OF_A_TABLE: usize = 1 << 21;
 
     fn scratch(&self, bytes: usize) -> Result<(HostBuffer, u64)> {
         Cpu.scratch(bytes)
     }
 
-    unsafe fn launch(&self, recipe: Recipe, launch: Launch<'_>, action: Action) -> Result<()> {
-        let kernel = compose(&recipe);
+    unsafe fn launch(
+        &self,
+        recipe: &SharedRecipe,
+        launch: Launch<'_>,
+        action: Action,
+    ) -> Result<()> {
+        let kernel = compose(recipe);
         assert!(kernel.params.len() <= 512 && kernel.shared_bytes <= 48 << 10, "{recipe:?}");
         if action == Action::CompileOnly {
             return Ok(());

@@ -4,6 +4,7 @@
 use fastrand::Rng;
 use stridewise::{DType, Device, Expr, Op, Result, Tensor, View, concat, eval_all};
 
+use super::value::values;
 use crate::support::Outcome;
 
 const PIECE: usize = 8192;
@@ -50,6 +51,10 @@ fn with_scalars<'a>(op: Op, x: Expr<'a>) -> Expr<'a> {
     op.apply([x, 3.into(), 5.into(), 1.into()].into_iter().take(op.arity()))
 }
 
+fn wave(x: Expr<'_>, dtype: DType) -> Expr<'_> {
+    (x.cast(DType::F32).sin() * 100.0).erfc().exp().tanh().cast(dtype).sqrt().cast(dtype)
+}
+
 #[test]
 fn every_operation_has_the_bits_of_its_pieces() -> Outcome {
     for dtype in narrow_dtypes() {
@@ -67,9 +72,6 @@ fn every_operation_has_the_bits_of_its_pieces() -> Outcome {
 
 #[test]
 fn outputs_of_every_width_come_from_one_reversed_view() -> Outcome {
-    fn wave(x: Expr<'_>, dtype: DType) -> Expr<'_> {
-        (x.cast(DType::F32).sin() * 100.0).erfc().exp().tanh().cast(dtype).sqrt().cast(dtype)
-    }
     let outputs = [DType::I8, DType::BF16, DType::F32, DType::F64];
     for dtype in narrow_dtypes() {
         let x = patterns(dtype)?;
@@ -90,4 +92,37 @@ fn an_update_looks_up_the_old_values() -> Outcome {
         assert_as_in_pieces(&updated, &x.view(), |x| x.floor_divide(7), "update")?;
     }
     Ok(())
+}
+
+/// Each row of the result is the same, and there are enough for the device to make tables.
+fn assert_as_on_the_cpu(device: &Device, len: usize, dtypes: &[DType]) -> Outcome {
+    let outputs = [DType::I8, DType::BF16, DType::F32, DType::F64];
+    for &dtype in dtypes {
+        let x = patterns(dtype)?;
+        let rows = len.div_ceil(x.len());
+        let repeated = x.view().broadcast_to([rows, x.len()])?.to_device(device)?;
+        let found = eval_all(outputs.map(|to| wave((&repeated).into(), to)))?;
+        for (found, to) in found.iter().zip(outputs) {
+            let last = found.slice(0, rows - 1..)?.to_device(&Device::cpu())?;
+            let expected = wave((&x).into(), to).eval()?;
+            assert!(values(&last)? == values(&expected)?, "{dtype} to {to}");
+        }
+    }
+    Ok(())
+}
+
+mod tables {
+    use super::*;
+
+    #[test]
+    fn simulator() -> Outcome {
+        let dtypes = [DType::Bool, DType::I8, DType::F8E4M3, DType::BF16];
+        assert_as_on_the_cpu(&Device::simulator(), 1, &dtypes)
+    }
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn cuda() -> Outcome {
+        assert_as_on_the_cpu(&Device::cuda(0)?, 1 << 23, &Vec::from_iter(narrow_dtypes()))
+    }
 }

@@ -1,5 +1,9 @@
 //! The PTX parts, as the build script cut them.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
 pub(crate) struct PartText {
     pub name: &'static str,
     /// The width in bits of each input and output register.
@@ -9,6 +13,8 @@ pub(crate) struct PartText {
     needs: &'static [usize],
     /// Its number of instructions.
     pub weight: usize,
+    /// The same, with a division or a root counted as the many that it becomes.
+    pub cost: usize,
     pub body: &'static str,
 }
 
@@ -19,7 +25,7 @@ pub(crate) struct Support {
     pub definition: &'static str,
 }
 
-// Defines `PARTS`, sorted by name, and `SUPPORT`.
+// Defines `PARTS` and `SUPPORT`.
 include!(concat!(env!("OUT_DIR"), "/parts.rs"));
 
 impl PartText {
@@ -29,7 +35,9 @@ impl PartText {
     }
 
     pub fn find(name: &str) -> Option<&'static Self> {
-        PARTS.binary_search_by_key(&name, |part| part.name).ok().map(|place| &PARTS[place])
+        static BY_NAME: LazyLock<FxHashMap<&str, &PartText>> =
+            LazyLock::new(|| PARTS.iter().map(|part| (part.name, part)).collect());
+        BY_NAME.get(name).copied()
     }
 
     pub fn named(name: &str) -> &'static Self {
