@@ -28,6 +28,7 @@ pub(crate) struct Operand {
     pub settings: Settings,
     pub extra: ExtraAxis,
     /// While launches are recorded: which of the first job's operands this is a part of.
+    #[cfg_attr(not(any(feature = "cuda", feature = "simulator")), expect(dead_code))]
     pub ancestor: Option<u32>,
 }
 

@@ -1,0 +1,128 @@
+//! Lends candle's memory to stridewise, for reading and for new results.
+
+use std::collections::BTreeMap;
+use std::ptr;
+
+use candle_core::backend::{BackendDevice, BackendStorage};
+use candle_core::cpu_backend::CpuDevice;
+use candle_core::{CpuStorage, Error, Layout, Result, Shape, Storage, StorageRef, Tensor, bail};
+use stridewise::{DType, Device, Expr, TensorView, View, ViewMut, update_all};
+
+use crate::TryAll;
+
+/// The dtypes that both libraries have.
+const DTYPES: [(candle_core::DType, DType); 10] = [
+    (candle_core::DType::U8, DType::U8),
+    (candle_core::DType::U32, DType::U32),
+    (candle_core::DType::I16, DType::I16),
+    (candle_core::DType::I32, DType::I32),
+    (candle_core::DType::I64, DType::I64),
+    (candle_core::DType::F8E4M3, DType::F8E4M3),
+    (candle_core::DType::BF16, DType::BF16),
+    (candle_core::DType::F16, DType::F16),
+    (candle_core::DType::F32, DType::F32),
+    (candle_core::DType::F64, DType::F64),
+];
+
+/// The address and the length of a storage's vector, and its dtype. `$pointer` takes the address.
+macro_rules! vector {
+    ($storage:expr, $pointer:ident) => {
+        vector!($storage, $pointer, U8 U32 I16 I32 I64 F8E4M3 BF16 F16 F32 F64)
+    };
+    ($storage:expr, $pointer:ident, $($dtype:ident)*) => {
+        match $storage {
+            $(CpuStorage::$dtype(values) => {
+                (values.$pointer().expose_provenance(), values.len(), DType::$dtype)
+            })*
+            other => bail!("fuse: stridewise has no dtype like {:?}", other.dtype()),
+        }
+    };
+}
+
+/// # Safety
+/// The vector must be borrowed as the view's type needs, for as long as the view is used. A mutable
+/// view's layout must be contiguous.
+unsafe fn view_of<Borrow>(
+    (start, len, dtype): (usize, usize, DType),
+    layout: &Layout,
+) -> Result<TensorView<Borrow>> {
+    let (shape, strides, offset) = (layout.dims(), layout.stride(), layout.start_offset());
+    // Safe code can make a tensor whose storage is too short for it.
+    let last = shape.iter().zip(strides).try_fold(offset, |last, (&size, &stride)| {
+        last.checked_add(size.saturating_sub(1).checked_mul(stride)?)
+    });
+    if !shape.contains(&0) && last.is_none_or(|last| last >= len) {
+        bail!("fuse: {layout:?} reaches outside its storage of {len} elements");
+    }
+    let address = start.wrapping_add(offset.wrapping_mul(dtype.size())) as u64;
+    let strides = Vec::from_iter(strides.iter().map(|stride| stride.cast_signed()));
+    // SAFETY: the elements lie in the vector, and work on the CPU is done when a call returns.
+    unsafe { TensorView::from_raw_parts(address, dtype, shape, strides, &Device::cpu()) }
+        .map_err(Error::wrap)
+}
+
+/// Keeps writers away from some tensors.
+pub struct Loans<'a, const N: usize> {
+    /// By the storage's address. To lock one twice would deadlock beside a waiting writer.
+    guards: BTreeMap<usize, StorageRef<'a>>,
+    tensors: [(usize, &'a Tensor); N],
+}
+
+impl<'a, const N: usize> Loans<'a, N> {
+    pub fn new(tensors: [&'a Tensor; N]) -> Self {
+        let guard = |tensor: &'a Tensor| tensor.storage_and_layout().0;
+        let tensors = tensors.map(|tensor| (ptr::from_ref(&*guard(tensor)).addr(), tensor));
+        let distinct = BTreeMap::from(tensors).into_iter();
+        Self { guards: distinct.map(|(key, tensor)| (key, guard(tensor))).collect(), tensors }
+    }
+
+    pub fn exprs(&self) -> Result<[Expr<'_>; N]> {
+        let expr = |(key, tensor): (usize, &Tensor)| {
+            let Storage::Cpu(storage) = &*self.guards[&key] else {
+                bail!("fuse: a tensor is on {:?}, but only the CPU is supported", tensor.device())
+            };
+            // SAFETY: the expression borrows the lock's guard.
+            let view: View<'_> = unsafe { view_of(vector!(storage, as_ptr), tensor.layout())? };
+            Ok(view.into())
+        };
+        self.tensors.map(expr).try_all()
+    }
+}
+
+/// An expression, with the tensor that is to hold it.
+pub struct Wanted<'a> {
+    value: Expr<'a>,
+    shape: Shape,
+    dtype: candle_core::DType,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn new(value: Expr<'a>) -> Result<Self> {
+        let ours = value.dtype().map_err(Error::wrap)?;
+        let stored = if ours == DType::Bool { DType::U8 } else { ours };
+        let Some(&(dtype, _)) = DTYPES.iter().find(|pair| pair.1 == stored) else {
+            bail!("fuse: a result is {ours}, which candle lacks; cast it")
+        };
+        Ok(Self { shape: value.shape().map_err(Error::wrap)?.into(), value, dtype })
+    }
+
+    /// Fills a place for which nothing is to be computed.
+    pub fn nothing() -> Self {
+        Self { value: 0.into(), shape: 0.into(), dtype: candle_core::DType::U8 }
+    }
+}
+
+/// What a new contiguous tensor is made from.
+pub type Computed = (CpuStorage, Shape);
+
+pub fn evaluate<const N: usize>(wanted: [Wanted<'_>; N]) -> Result<[Computed; N]> {
+    let allocate =
+        |one: &Wanted<'_>| Ok((CpuDevice.zeros_impl(&one.shape, one.dtype)?, one.shape.clone()));
+    let mut results = wanted.each_ref().map(allocate).try_all()?;
+    let targets = results.each_mut().map(|(storage, shape)| -> Result<ViewMut<'_>> {
+        // SAFETY: the storage is new, and stays borrowed until the views are gone.
+        unsafe { view_of(vector!(storage, as_mut_ptr), &Layout::contiguous(&*shape)) }
+    });
+    update_all(targets.try_all()?, |_| wanted.map(|one| one.value)).map_err(Error::wrap)?;
+    Ok(results)
+}

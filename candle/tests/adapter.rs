@@ -1,0 +1,180 @@
+//! The adapter against candle's own operations.
+
+use candle_core::op::BackpropOp;
+use candle_core::{CpuStorage, D, DType, Device, Result, Shape, Storage, Tensor, Var};
+use fastrand::Rng;
+use stridewise_candle::{fuse, fuse_all, stridewise};
+
+fn random(rng: &mut Rng, shape: impl Into<Shape>) -> Result<Tensor> {
+    let shape = shape.into();
+    Tensor::from_iter((0..shape.elem_count()).map(|_| rng.f64() + 0.5), &Device::Cpu)?
+        .reshape(shape)
+}
+
+fn variable(rng: &mut Rng, shape: impl Into<Shape>) -> Result<Var> {
+    Var::from_tensor(&random(rng, shape)?)
+}
+
+fn values(tensor: &Tensor) -> Result<Vec<f64>> {
+    // candle's own cast from fp8 to f64 overflows the stack.
+    let between = if tensor.dtype() == DType::F8E4M3 { DType::F32 } else { DType::F64 };
+    tensor.to_dtype(between)?.to_dtype(DType::F64)?.flatten_all()?.to_vec1()
+}
+
+#[track_caller]
+fn assert_close(found: &Tensor, expected: &Tensor, tolerance: f64) -> Result<()> {
+    assert_eq!((found.dims(), found.dtype()), (expected.dims(), expected.dtype()));
+    for (found, expected) in values(found)?.into_iter().zip(values(expected)?) {
+        assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
+    }
+    Ok(())
+}
+
+/// Weighs each element differently, so that the incoming gradient matters.
+#[track_caller]
+fn assert_same_gradients(ours: &Tensor, theirs: &Tensor, by: &[&Var]) -> Result<()> {
+    assert_close(ours, theirs, 1e-12)?;
+    let weights = random(&mut Rng::with_seed(9), ours.shape())?;
+    let [ours, theirs] = [ours, theirs].map(|value| (value * &weights)?.sum_all()?.backward());
+    let (ours, theirs) = (ours?, theirs?);
+    for variable in by {
+        let expected = theirs.get(variable).cloned().map_or_else(|| variable.zeros_like(), Ok)?;
+        assert_close(ours.get(variable).expect("a gradient"), &expected, 1e-10)?;
+    }
+    Ok(())
+}
+
+#[track_caller]
+fn assert_refused<T>(result: Result<T>, words: &[&str]) {
+    let message = result.err().expect("an error").to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "{message}");
+}
+
+#[test]
+fn every_dtype_and_layout_is_read_in_place() -> Result<()> {
+    use DType::*;
+    let counting = Tensor::arange(0f32, 60.0, &Device::Cpu)?.reshape((3, 4, 5))?;
+    for dtype in [U8, U32, I16, I32, I64, F8E4M3, BF16, F16, F32, F64] {
+        let x = counting.to_dtype(dtype)?;
+        for view in [
+            x.clone(),
+            x.permute((2, 0, 1))?,
+            x.narrow(2, 1, 3)?.narrow(0, 1, 2)?.t()?,
+            x.get(2)?.get(3)?.broadcast_left(2)?,
+            x.get(1)?.get(1)?.get(1)?,
+            x.narrow(1, 4, 0)?,
+        ] {
+            let [wide, same] = fuse_all([&view], |[x]| [x.cast(stridewise::DType::F32), x])?;
+            assert!(same.is_contiguous() && wide.is_contiguous());
+            assert_close(&wide, &view.to_dtype(F32)?, 0.0)?;
+            assert_close(&same, &view, 0.0)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn results_take_candles_dtypes_or_are_refused() -> Result<()> {
+    let x = Tensor::new(&[1u32, 5], &Device::Cpu)?;
+    assert_eq!(fuse([&x], |[x]| x.greater(2))?.to_vec1::<u8>()?, [0, 1]);
+    assert_eq!(fuse([&x], |[x]| x / 2)?.to_vec1::<f32>()?, [0.5, 2.5]);
+    assert_refused(fuse([&x], |[x]| x.sum(..)), &["u64", "cast"]);
+    Ok(())
+}
+
+#[test]
+fn bad_inputs_are_errors() -> Result<()> {
+    let over =
+        |storage, len| Tensor::from_storage(Storage::Cpu(storage), len, BackpropOp::none(), false);
+    assert_refused(fuse([&over(CpuStorage::F32(vec![0.0; 2]), 3)], |[x]| x), &["outside"]);
+    assert_refused(fuse([&over(CpuStorage::F4(vec![0; 2]), 2)], |[x]| x), &["F4"]);
+    let rng = &mut Rng::with_seed(1);
+    assert_refused(fuse([&random(rng, 2)?, &random(rng, 3)?], |[x, y]| x + y), &["[2]", "[3]"]);
+    Ok(())
+}
+
+#[test]
+fn gradients_match_for_many_inputs_and_their_broadcasts() -> Result<()> {
+    let rng = &mut Rng::with_seed(2);
+    let (x, skip) = (variable(rng, (4, 3))?, variable(rng, (2, 3, 4))?);
+    let (bias, gain, power) = (variable(rng, 4)?, variable(rng, (3, 1))?, variable(rng, ())?);
+    let (turned, fixed) = (x.t()?, random(rng, (2, 1, 1))?);
+    let ours = fuse(
+        [&turned, &fixed, &skip, &bias, &gain, &power],
+        |[x, fixed, skip, bias, gain, power]| {
+            ((x + bias).pow(power) * gain * fixed + skip).softmax(-1)
+        },
+    )?;
+    let raised = turned.broadcast_add(&bias)?.broadcast_pow(&power)?;
+    let logits = (raised.broadcast_mul(&gain)?.broadcast_mul(&fixed)? + &*skip)?;
+    let theirs = candle_nn::ops::softmax(&logits, D::Minus1)?;
+    assert_same_gradients(&ours, &theirs, &[&x, &skip, &bias, &gain, &power])
+}
+
+#[test]
+fn inputs_may_share_memory_or_go_unread() -> Result<()> {
+    let rng = &mut Rng::with_seed(3);
+    let (x, unread) = (variable(rng, (3, 3))?, variable(rng, 2)?);
+    let (turned, row, idle) = (x.t()?, x.get(1)?, unread.exp()?);
+    let ours = fuse([&x, &x, &turned, &idle, &row], |[a, b, c, _, d]| a.sin() * b / c + d)?;
+    let theirs = ((x.sin()? * &*x)? / &turned)?.broadcast_add(&row)?;
+    assert_same_gradients(&ours, &theirs, &[&x, &unread])
+}
+
+#[test]
+fn several_results_and_several_calls_add_their_gradients() -> Result<()> {
+    let rng = &mut Rng::with_seed(4);
+    let (x, y) = (variable(rng, (2, 5))?, variable(rng, 5)?);
+    let [product, total, place] =
+        fuse_all([&x, &y], |[x, y]| [&x * y, x.square().sum(0), x.argmax(1)])?;
+    assert!(!place.track_op());
+    let ours = fuse([&product, &total, &y], |[product, total, y]| product / total - y)?;
+    let theirs = x.broadcast_mul(&y)?.broadcast_div(&x.sqr()?.sum(0)?)?.broadcast_sub(&y)?;
+    assert_same_gradients(&ours, &theirs, &[&x, &y])
+}
+
+#[test]
+fn threads_may_go_backward_through_one_result() -> Result<()> {
+    let rng = &mut Rng::with_seed(5);
+    let (x, y) = (variable(rng, 8)?, variable(rng, 8)?);
+    let product = fuse([&x, &y], |[x, y]| x * y)?;
+    let repeat = |factor: f64| {
+        (0..200).try_for_each(|_| {
+            let gradients = (&product * factor)?.sum_all()?.backward()?;
+            assert_close(gradients.get(&x).unwrap(), &(y.as_tensor() * factor)?, 0.0)
+        })
+    };
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| repeat(2.0));
+        repeat(3.0).and(other.join().unwrap())
+    })
+}
+
+#[test]
+fn a_half_gets_a_gradient_of_its_own_dtype() -> Result<()> {
+    let x = Var::from_tensor(&Tensor::new(&[1f32, -3.0], &Device::Cpu)?.to_dtype(DType::BF16)?)?;
+    let gradients =
+        fuse([&x], |[x]| x.cast(stridewise::DType::F32).square().sum(..))?.backward()?;
+    assert_close(gradients.get(&x).unwrap(), &(x.as_tensor() * 2.0)?, 0.0)
+}
+
+#[test]
+fn a_tracked_table_runs_forward_and_is_refused_backward() -> Result<()> {
+    let rng = &mut Rng::with_seed(6);
+    let (table, ids) = (variable(rng, (4, 2))?, Tensor::new(&[3u32, 0], &Device::Cpu)?);
+    let rows = fuse([&table, &ids], |[table, ids]| table.take(0, ids))?;
+    assert_close(&rows, &table.index_select(&ids, 0)?, 0.0)?;
+    assert_refused(rows.sum_all()?.backward(), &["take"]);
+
+    let scale = variable(rng, 2)?;
+    let ours =
+        fuse([&table.detach(), &ids, &scale], |[table, ids, scale]| table.take(0, ids) * scale)?;
+    assert_same_gradients(&ours, &rows.detach().broadcast_mul(&scale)?, &[&scale])
+}
+
+#[test]
+fn the_projects_readme_shows_the_program_that_is_tested_here() {
+    let block = |page: &'static str, fence| page.split_once(fence)?.1.split("```").next();
+    let tested = block(include_str!("../README.md"), "```rust").expect("a program");
+    assert_eq!(block(include_str!("../../README.md"), "```rs"), Some(tested));
+}
