@@ -38,7 +38,10 @@ def view(layout: dict[str, Any], memory: Tensor) -> Tensor:
 def torch_ms(case: dict[str, Any]) -> float:
     low = -3.5 if case["signed"] else 0.5
     views = [view(x, pool(case["dtype"], low, place)) for place, x in enumerate(case["operands"])]
-    out = pool(case["dtype"], 0.5, 2)[: views[0].numel()].view(views[0].shape)
+    before, step, after = case["window"]
+    end = before + views[0].shape[-1] * step
+    whole = [*views[0].shape[:-1], end + after]
+    out = pool(case["dtype"], 0.5, 2)[: math.prod(whole)].view(whole)[..., before:end:step]
     reversed_axis = case["operands"][0]["reversed"]
     if reversed_axis is not None:  # PyTorch has no negative strides
         run = partial(torch.flip, views[0], [reversed_axis])

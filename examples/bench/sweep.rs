@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 use stridewise::DType::{self, F16, F32, U8};
-use stridewise::{Device, Expr, Result, Tensor, View};
+use stridewise::{Device, Expr, Result, Tensor, View, ViewMut};
 
 use crate::timing::{Data, median_ms};
 
@@ -27,7 +27,18 @@ struct Case {
     name: String,
     operands: Vec<Operand>,
     exponent: Option<f64>,
+    window: Window,
 }
+
+/// Where a result's rows lie in the longer rows of the output.
+#[derive(Clone, Copy)]
+struct Window {
+    before: usize,
+    step: usize,
+    after: usize,
+}
+
+const WHOLE: Window = Window { before: 0, step: 1, after: 0 };
 
 fn dense(shape: &[usize]) -> Operand {
     Operand { shape: shape.to_vec(), ..Operand::default() }
@@ -40,7 +51,8 @@ fn permuted(shape: &[usize], axes: &[usize]) -> Operand {
 fn cases(dtype: DType) -> Vec<Case> {
     let mut cases = Vec::new();
     let mut case = |name: String, operands: &[Operand], exponent| {
-        cases.push(Case { name: format!("{name}/{dtype}"), operands: operands.to_vec(), exponent });
+        let (name, operands) = (format!("{name}/{dtype}"), operands.to_vec());
+        cases.push(Case { name, operands, exponent, window: WHOLE });
     };
     let [rows, columns] = ODD_MATRIX;
     case("odd/flat".into(), &[dense(&[LEN + 1]), dense(&[LEN + 1])], None);
@@ -86,7 +98,28 @@ fn cases(dtype: DType) -> Vec<Case> {
     {
         case(format!("exponent/{exponent}"), &[dense(&[LEN])], Some(exponent));
     }
+    for row in [126, 1000, 4096, 4099] {
+        for (before, step, after) in [(1, 1, 1), (3, 1, 0), (0, 1, 5), (16, 1, 16), (0, 2, 0)] {
+            let kind = if step == 1 { "into-slice" } else { "into-stepped" };
+            cases.push(Case {
+                name: format!("{kind}/{before}+{row}+{after}/{dtype}"),
+                operands: vec![dense(&[LEN / (before + row * step + after), row])],
+                exponent: None,
+                window: Window { before, step, after },
+            });
+        }
+    }
     cases
+}
+
+impl Window {
+    fn view<'a>(self, pool: &'a mut Tensor, shape: &[usize]) -> Result<ViewMut<'a>> {
+        let (mut whole, last) = (shape.to_vec(), shape.len() - 1);
+        let end = self.before + shape[last] * self.step;
+        whole[last] = end + self.after;
+        let rows = pool.view_mut().slice(0, ..whole.iter().product::<usize>())?.reshape(whole)?;
+        rows.slice_step(last, self.before..end, self.step as isize)
+    }
 }
 
 impl Operand {
@@ -108,7 +141,8 @@ pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
         let copy_ms = median_ms(device, 5, || out.assign(&positive))?;
         let copy_rate = (2 * out.len() * dtype.size()) as f64 / copy_ms;
         let is_wanted = |case: &Case| crate::is_wanted(filters, &case.name);
-        for Case { name, operands, exponent } in cases(dtype).into_iter().filter(is_wanted) {
+        for Case { name, operands, exponent, window } in cases(dtype).into_iter().filter(is_wanted)
+        {
             let is_signed = exponent.is_some_and(|exponent| exponent.fract() == 0.0);
             let pools = [if is_signed { &signed } else { &positive }, &other];
             let views = operands
@@ -121,8 +155,7 @@ pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
                 (x, Some(exponent)) => x[0].pow(exponent),
                 (x, None) => Expr::from(&x[0]),
             };
-            let mut target =
-                out.view_mut().slice(0, ..views[0].len())?.reshape(views[0].shape())?;
+            let mut target = window.view(&mut out, views[0].shape())?;
             let ms = median_ms(device, 3, || target.assign(expr()))?;
             let bytes = (target.len() + views.iter().map(View::len).sum::<usize>()) * dtype.size();
             let of_copy = bytes as f64 / ms / copy_rate;
@@ -133,6 +166,7 @@ pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
             results.push(json!({
                 "name": name, "dtype": dtype.name(), "operands": layouts.collect::<Vec<_>>(),
                 "exponent": exponent, "signed": is_signed, "ms": ms, "of_copy": of_copy,
+                "window": [window.before, window.step, window.after],
             }));
         }
     }

@@ -185,6 +185,14 @@ impl Node {
         }
     }
 
+    /// The value, if this is a Rust scalar as it was written.
+    pub fn literal(&self) -> Option<f64> {
+        match self.term {
+            Term::Scalar(scalar) if self.is_weak => Some(scalar.to_f64()),
+            _ => None,
+        }
+    }
+
     /// An element-wise node over `args`.
     pub fn branch(name: &str, term: Term, dtype: DType, args: Args) -> Result<Self> {
         let (shape, device) = span(name, &args)?;

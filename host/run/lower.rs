@@ -263,11 +263,8 @@ impl<'a> Lowering<'a> {
                 }
                 match operation.row {
                     Row::Select if node.is_unrounded => steps.choose(function, &args),
-                    Row::Pow
-                        if let Term::Scalar(exponent) = node.args[1].term
-                            && node.args[1].is_weak =>
-                    {
-                        steps.power(function, &args, exponent.to_f64())
+                    Row::Pow if let Some(exponent) = node.args[1].literal() => {
+                        steps.power(function, &args, exponent)
                     }
                     _ => steps.step(function, &args),
                 }

@@ -73,6 +73,10 @@ pub(super) fn by_operand<'a>(
             let is_chosen = [!(&is_raised | &is_lowered), is_raised & !&is_lowered, is_lowered];
             is_chosen[place].select(flow, 0)
         }
+        // These need no logarithm, as their values do not.
+        (Pow, 0) if let Some(power @ (2.0 | 3.0 | -1.0 | 0.5)) = node.args[1].literal() => {
+            times(flow, power * if power == 2.0 { x.clone() } else { x.pow(power - 1.0) })
+        }
         (Divide, 0) => ratio(flow, y),
         (Log, _) => ratio(flow, positive(x)),
         (Log1p, _) => ratio(flow, x + 1),

@@ -5,6 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 use stridewise::{DType, Device, Expr, Op, Tensor};
 
 use super::{FLOATS, assert_near, derivable, gradient, numbers, shaped, vector};
+use crate::operations::inputs::FIXED_EXPONENTS;
 use crate::operations::inputs::Table;
 use crate::operations::value::{format, tensor};
 use crate::support::Outcome;
@@ -216,4 +217,18 @@ fn special_functions_have_derivatives_by_their_first_argument() -> Outcome {
     let [by_x, by_q] = x.zeta(&q).gradients([&x, &q]);
     check(by_x, -1.0245078426159016, 1e-15)?;
     Ok(check(by_q, -0.82879664423432, 1e-15)?)
+}
+
+#[test]
+fn a_fixed_exponent_has_the_slope_of_a_tensor_of_it() -> Outcome {
+    let bases = [0.0, -0.0, 0.3, -0.3, 1.0, -7.0, 1e30, f64::INFINITY, -f64::INFINITY, f64::NAN];
+    let x = Tensor::from_vec(bases.to_vec(), [bases.len()])?;
+    for exponent in FIXED_EXPONENTS {
+        let y = Tensor::from_vec(vec![exponent], [])?;
+        let slopes = [x.pow(exponent), x.pow(&y)].map(|power| power.gradients_from(1, [&x]));
+        let [[fixed], [general]] = slopes;
+        let is_close = fixed.isclose(&general, 1e-15, 0) | fixed.isnan() & general.isnan();
+        assert_eq!(is_close.eval()?.to_vec::<bool>()?, bases.map(|_| true), "{exponent}");
+    }
+    Ok(())
 }
