@@ -11,6 +11,7 @@ mod streaming;
 mod threads;
 mod tree;
 mod vectors;
+mod workspace;
 
 use crate::base::error::Result;
 use crate::base::memory::HostBuffer;
