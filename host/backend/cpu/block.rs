@@ -16,7 +16,9 @@ use crate::job::walk::{Operand, Walk};
 
 /// The most elements that one call of a chain takes.
 pub(super) const STRIP: usize = 1024;
-/// The most of an uncached operand that should be read or written between two calls.
+/// A shorter call would spend its time outside the vectorised loop.
+const MIN_STRIP: usize = 64;
+/// The most of the uncached operands that should be read, or written, between two calls.
 const BURST_BYTES: usize = 1024;
 /// The bytes of an operand from which the caches would not keep it anyway.
 const UNCACHED_BYTES: usize = 16 << 20;
@@ -182,9 +184,11 @@ impl<'a> Block<'a> {
         }
         let (lanes, ahead) = (&self.lanes[..], &mut self.ahead[..]);
         let calls = chain.calls.len() * routine.schedule.chain_count;
-        let widths =
-            ahead.iter().map(|lane| lane.pace).chain(outflows.iter().map(|flow| flow.width));
-        let strip = widths.max().map_or(STRIP, |width| (BURST_BYTES / width * calls).min(STRIP));
+        let read = ahead.iter().map(|lane| lane.pace).sum();
+        let strip = match outflows.iter().map(|flow| flow.width).fold(read, usize::max) {
+            0 => STRIP,
+            width => (BURST_BYTES * calls).div_ceil(width).next_multiple_of(MIN_STRIP).min(STRIP),
+        };
         let [fetched, stored] = [calls, chain.calls.len()].map(|calls| strip.div_ceil(calls));
         let mut written = 0;
         // SAFETY: each call's arguments are ready, and its result's place is apart. The outputs are
