@@ -93,3 +93,15 @@ fn temporaries_are_captured_where_there_is_a_pool() -> Outcome {
     assert_refused(result, ErrorKind::Device, &["captured", "without memory pools"]);
     Ok(())
 }
+
+#[test]
+fn a_call_that_was_looked_up_is_warm_for_a_capture() -> Outcome {
+    let driver = Driver::take();
+    let device = fresh_device(&driver, FIRST)?;
+    let mut x = Tensor::zeros([1 << 23], DType::F16, &device)?;
+    x.update(|x| x.lgamma())?;
+    driver.calls(&[]);
+    driver.capture(stream_of(&device), || x.update(|x| x.lgamma()))?;
+    assert!(driver.calls(&["cuModuleLoadDataEx", "cuMemAllocFromPoolAsync"]).is_empty());
+    Ok(())
+}

@@ -88,26 +88,18 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
     }
 
     unsafe fn map(&self, job: Job) -> Result<()> {
-        // Without memory for the tables, the results can still be computed.
-        if lookup::saving(&job) >= L::COST_OF_A_TABLE
-            && self.0.has_free_scratch()
-            && let Ok(tables) = job.tabulate(self)
-        {
-            // SAFETY: the tables have an entry for each key. The caller vouches for the rest.
-            return unsafe {
-                self.map(lookup::from_tables(job, tables.iter().map(|table| table.1)))
-            };
-        }
-        let walk = Walk::new(&job.shape, job.operands);
-        // SAFETY: passed on from the caller; segments and pieces visit only the job's elements.
+        // SAFETY: the tables have an entry for each key. The caller vouches for the rest.
         unsafe {
-            if segments::fits_one_kernel(&job.graph, &walk) {
-                return self.pieces(job.graph, &job.scalars, &walk);
+            // Without memory for the tables, the results can still be computed.
+            if lookup::saving(&job) >= L::COST_OF_A_TABLE
+                && self.0.has_free_scratch()
+                && let Ok(tables) = job.tabulate(self)
+            {
+                // A capture of this call will compute them too, and must find that kernel ready.
+                Gpu(self.0, Action::CompileOnly).compute(job.clone())?;
+                return self.compute(lookup::from_tables(job, tables.iter().map(|table| table.1)));
             }
-            let job = Job { shape: walk.sizes, operands: walk.operands, ..job };
-            segments::run(job, self.0, |part| {
-                self.pieces(part.graph, &part.scalars, &Walk::new(&part.shape, part.operands))
-            })
+            self.compute(job)
         }
     }
 
@@ -144,6 +136,22 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
 }
 
 impl<L: Launcher> Gpu<'_, L> {
+    /// # Safety
+    /// The job must be sound, and have no folds.
+    unsafe fn compute(&self, job: Job) -> Result<()> {
+        let walk = Walk::new(&job.shape, job.operands);
+        // SAFETY: passed on from the caller; segments and pieces visit only the job's elements.
+        unsafe {
+            if segments::fits_one_kernel(&job.graph, &walk) {
+                return self.pieces(job.graph, &job.scalars, &walk);
+            }
+            let job = Job { shape: walk.sizes, operands: walk.operands, ..job };
+            segments::run(job, self.0, |part| {
+                self.pieces(part.graph, &part.scalars, &Walk::new(&part.shape, part.operands))
+            })
+        }
+    }
+
     /// # Safety
     /// The walk must be that of a sound job without folds.
     unsafe fn pieces(&self, graph: Graph, scalars: &[u64], walk: &Walk) -> Result<()> {

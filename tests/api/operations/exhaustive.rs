@@ -41,7 +41,7 @@ fn check(device: &Device) -> Outcome {
 }
 
 #[test]
-#[ignore = "takes most of an hour"]
+#[ignore = "takes half an hour"]
 fn cpu() -> Outcome {
     check(&Device::cpu())
 }
