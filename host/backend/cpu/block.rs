@@ -7,10 +7,9 @@ use super::copy::{Stretch, gather};
 use super::schedule::{Chain, Home, Schedule};
 use super::streaming::{self, Outflow};
 use super::vectors::fill;
-use super::workspace::Workspace;
 use crate::base::error::Result;
 use crate::base::memo::Memo;
-use crate::base::memory::pointer_to;
+use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::graph::{Graph, Input, Step, Value, Work};
 use crate::job::walk::{Operand, Walk};
 
@@ -78,7 +77,7 @@ impl Lane {
 /// and to be no other thread's. The values that it reads must have been made for that stretch.
 pub(super) struct Block<'a> {
     routine: &'a Routine<'a>,
-    scratch: Workspace,
+    scratch: HostBuffer,
     /// The bytes from one buffer to the next.
     pitch: usize,
     /// By value number: its buffer, or a tensor that holds it in one run.
@@ -96,7 +95,7 @@ impl<'a> Block<'a> {
         let pitch = (8 * len).next_multiple_of(64) + if len > STRIP { STAGGER } else { 0 };
         let mut block = Self {
             routine,
-            scratch: Workspace::new(schedule.buffer_count * pitch)?,
+            scratch: HostBuffer::new(schedule.buffer_count * pitch)?,
             pitch,
             lanes: Vec::with_capacity(graph.value_count()),
             ahead: SmallVec::new(),

@@ -11,7 +11,6 @@ mod streaming;
 mod threads;
 mod tree;
 mod vectors;
-mod workspace;
 
 use crate::base::error::Result;
 use crate::base::memory::HostBuffer;

@@ -5,10 +5,9 @@ use stridewise_kernels::dtype::DType;
 
 use super::block::columns_of;
 use super::vectors::{GROUP, deal, fill, sum_groups};
-use super::workspace::Workspace;
 use crate::base::element::Scalar;
 use crate::base::error::Result;
-use crate::base::memory::pointer_to;
+use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::fold::{Fold, Rule, State};
 
 /// Rows side by side from which each place along them is worth a call of its own.
@@ -41,7 +40,7 @@ pub(super) enum Tenure {
 /// Buffers that each hold a block of any type.
 pub(super) struct Pool {
     len: usize,
-    buffers: Vec<Workspace>,
+    buffers: Vec<HostBuffer>,
     free: Vec<*mut u8>,
 }
 
@@ -54,7 +53,7 @@ impl Pool {
     fn stock(&mut self) -> Result<()> {
         const ENOUGH: usize = 16;
         while self.free.len() < ENOUGH {
-            let buffer = Workspace::new(8 * self.len)?;
+            let buffer = HostBuffer::new(8 * self.len)?;
             self.free.insert(0, pointer_to(buffer.address()));
             self.buffers.push(buffer);
         }
