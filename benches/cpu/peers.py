@@ -73,7 +73,9 @@ def numpy_times(threads: int) -> dict[str, float]:
     with ThreadPoolExecutor(threads) as pool:
 
         def median_ms(work: Callable[[slice], object]) -> float:
-            times = timeit.repeat(lambda: list(pool.map(work, bands)), number=1, repeat=9)
+            times: list[float] = []
+            while len(times) < 9 or sum(times) < 1:
+                times.append(timeit.timeit(lambda: list(pool.map(work, bands)), number=1))
             return statistics.median(times) * 1e3
 
         return {name: median_ms(work) for name, work in workloads.items()}

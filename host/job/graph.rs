@@ -104,6 +104,14 @@ impl Graph {
         }
     }
 
+    /// In the order of their numbers.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        let inputs = (0..self.inputs.len()).map(Value::Input);
+        inputs
+            .chain((0..self.scalars.len()).map(Value::Scalar))
+            .chain((0..self.steps.len()).map(Value::Step))
+    }
+
     pub fn value_count(&self) -> usize {
         self.number(Value::Step(self.steps.len()))
     }

@@ -4,6 +4,7 @@
 #[macro_use]
 mod support;
 
+mod arithmetic_chains;
 mod compat;
 mod devices;
 mod expressions;

@@ -17,13 +17,17 @@ const SIDE: usize = 4096;
 /// The side of a stencil's grid, which fits in the caches.
 const GRID: usize = 1024;
 
+/// Of at least nine runs, and at least a second of them.
 fn median_ms<T>(mut run: impl FnMut() -> T) -> f64 {
-    let time = |_| {
+    let mut time = || {
         let start = Instant::now();
         black_box(run());
         start.elapsed().as_secs_f64() * 1e3
     };
-    let mut times: Vec<_> = (0..9).map(time).collect();
+    let (begun, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 9 || begun.elapsed().as_secs() < 1 {
+        times.push(time());
+    }
     times.sort_by(f64::total_cmp);
     times[times.len() / 2]
 }

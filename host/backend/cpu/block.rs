@@ -18,11 +18,15 @@ pub(super) const STRIP: usize = 1024;
 /// A shorter call would spend its time outside the vectorised loop.
 const MIN_STRIP: usize = 64;
 /// The most of the uncached operands that should be read, or written, between two calls.
-const BURST_BYTES: usize = 1024;
+const BURST_BYTES: usize = 2048;
 /// The bytes of an operand from which the caches would not keep it anyway.
 const UNCACHED_BYTES: usize = 16 << 20;
-/// Keeps the buffers from competing for the same sets of the cache.
-const STAGGER: usize = 2112;
+
+/// The bytes from one buffer to the next. Large ones must not compete for the same sets of the cache.
+pub(super) fn pitch_for(bytes: usize) -> usize {
+    const STAGGER: usize = 2112;
+    bytes.next_multiple_of(64) + if bytes > STAGGER { STAGGER } else { 0 }
+}
 
 /// What all the blocks of a job share.
 pub(super) struct Routine<'a> {
@@ -31,6 +35,8 @@ pub(super) struct Routine<'a> {
     pub schedule: Schedule,
     /// Whether an output is also read, so that nothing may be written before all is computed.
     pub is_in_place: bool,
+    /// The most bytes that an element of a value has.
+    pub widest: usize,
     /// For each operand, whether it is too large for the caches.
     is_uncached: SmallVec<[bool; 8]>,
 }
@@ -46,7 +52,8 @@ impl<'a> Routine<'a> {
             moving.map(|axis| axis.0).product::<usize>() * operand.width >= UNCACHED_BYTES
         };
         let is_uncached = walk.operands.iter().map(is_uncached).collect();
-        Self { graph, scalars, schedule, is_in_place, is_uncached }
+        let widest = graph.values().map(|value| graph.dtype(value).size()).max().unwrap_or(1);
+        Self { graph, scalars, schedule, is_in_place, widest, is_uncached }
     }
 
     fn home(&self, value: Value) -> Home {
@@ -64,10 +71,12 @@ pub(super) struct Lane {
     pub start: *const u8,
     /// The bytes of an element, or 0 if every strip is at the start.
     pub pace: usize,
+    /// Whether all its elements are equal.
+    pub is_uniform: bool,
 }
 
 impl Lane {
-    fn at(self, point: usize) -> *const u8 {
+    pub fn at(self, point: usize) -> *const u8 {
         self.start.wrapping_add(point * self.pace)
     }
 }
@@ -92,7 +101,7 @@ impl<'a> Block<'a> {
     /// Room for `len` elements of every value.
     pub fn new(routine: &'a Routine<'a>, len: usize) -> Result<Self> {
         let Routine { graph, scalars, schedule, .. } = routine;
-        let pitch = (8 * len).next_multiple_of(64) + if len > STRIP { STAGGER } else { 0 };
+        let pitch = pitch_for(routine.widest * len);
         let mut block = Self {
             routine,
             scratch: HostBuffer::new(schedule.buffer_count * pitch)?,
@@ -101,15 +110,13 @@ impl<'a> Block<'a> {
             ahead: SmallVec::new(),
             is_stored: smallvec::smallvec![false; graph.outputs.len()],
         };
-        let values = (0..graph.inputs.len()).map(Value::Input);
-        let values = values.chain((0..graph.scalars.len()).map(Value::Scalar));
-        for value in values.chain((0..graph.steps.len()).map(Value::Step)) {
+        for value in graph.values() {
             let (start, width) = (block.buffer(value), graph.dtype(value).size());
             let (pace, len) =
                 if routine.home(value).is_strip { (0, len.min(STRIP)) } else { (width, len) };
-            block.lanes.push(Lane { start, pace });
+            block.lanes.push(Lane { start, pace, is_uniform: matches!(value, Value::Scalar(_)) });
             if let Value::Scalar(scalar) = value {
-                // SAFETY: a buffer has room for a block of any type.
+                // SAFETY: a buffer has room for a block of any value.
                 unsafe { fill(start, width, scalars[scalar], len) };
             }
         }
@@ -174,7 +181,12 @@ impl<'a> Block<'a> {
             let (operand, mut place) = (&stretch.walk.operands[output], self.buffer(value));
             if let Some(run) = stretch.one_run(operand).filter(|_| !routine.is_in_place) {
                 match routine.is_streamed(output) {
-                    true => outflows.push(Outflow::new(place, pointer_to(run), operand.width)),
+                    true => outflows.push(Outflow::new(
+                        place,
+                        pointer_to(run),
+                        operand.width,
+                        stretch.len,
+                    )),
                     false => place = pointer_to(run),
                 }
                 self.is_stored[output] = true;
@@ -182,31 +194,44 @@ impl<'a> Block<'a> {
             self.lane(value).start = place;
         }
         let (lanes, ahead) = (&self.lanes[..], &mut self.ahead[..]);
-        let calls = chain.calls.len() * routine.schedule.chain_count;
+        let calls = chain.links.len() * routine.schedule.chain_count;
         let read = ahead.iter().map(|lane| lane.pace).sum();
         let strip = match outflows.iter().map(|flow| flow.width).fold(read, usize::max) {
             0 => STRIP,
             width => (BURST_BYTES * calls).div_ceil(width).next_multiple_of(MIN_STRIP).min(STRIP),
         };
-        let [fetched, stored] = [calls, chain.calls.len()].map(|calls| strip.div_ceil(calls));
+        let [fetched, stored] = [calls, chain.links.len()].map(|calls| strip.div_ceil(calls));
         let mut written = 0;
         // SAFETY: each call's arguments are ready, and its result's place is apart. The outputs are
         // ours to write, and nothing reads them before the block is dropped.
         unsafe {
             for start in (0..stretch.len).step_by(strip) {
-                for call in &chain.calls {
+                for link in &chain.links {
                     for lane in ahead.iter_mut() {
                         let end = lane.at(fetched);
                         streaming::prefetch(std::mem::replace(&mut lane.start, end)..end);
                     }
                     written = start.min(written + stored);
-                    outflows.iter_mut().for_each(|flow| flow.advance(written, false));
-                    let columns = call.args.map(|arg| lanes[arg].at(start));
-                    let result = lanes[call.result].at(start).cast_mut();
-                    (call.function.run)(columns, result, strip.min(stretch.len - start));
+                    outflows.iter_mut().for_each(|flow| flow.advance(written));
+                    let (place, len) =
+                        (|value: usize| lanes[value].at(start), strip.min(stretch.len - start));
+                    match &link.sequence {
+                        Some(sequence) if len >= sequence.least() => {
+                            sequence.run(lanes, start, len)
+                        }
+                        _ => {
+                            for call in &chain.calls[link.calls.clone()] {
+                                (call.function.run)(
+                                    call.args.map(place),
+                                    place(call.result).cast_mut(),
+                                    len,
+                                );
+                            }
+                        }
+                    }
                 }
             }
-            outflows.iter_mut().for_each(|flow| flow.advance(stretch.len, true));
+            outflows.into_iter().for_each(|flow| flow.finish());
         }
     }
 
@@ -221,7 +246,7 @@ impl<'a> Block<'a> {
         unsafe {
             match stretch.one_run(operand).map(pointer_to) {
                 Some(run) if self.routine.is_streamed(output) => {
-                    Outflow::new(place, run, operand.width).advance(stretch.len, true)
+                    Outflow::new(place, run, operand.width, stretch.len).finish()
                 }
                 _ => stretch.scatter(place, operand),
             }
@@ -231,7 +256,7 @@ impl<'a> Block<'a> {
 
 impl Drop for Block<'_> {
     fn drop(&mut self) {
-        streaming::finish();
+        streaming::fence();
     }
 }
 

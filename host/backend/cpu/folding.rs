@@ -116,11 +116,20 @@ impl Folder<'_> {
         low.and(high)
     }
 
+    /// A lone fold of an input needs little scratch memory, and nothing reads ahead for it. So it
+    /// takes long blocks, between which memory is seldom left idle.
+    fn block_len(&self) -> usize {
+        let Routine { graph, schedule, .. } = &self.routine;
+        let is_lone =
+            schedule.chain_count == 0 && graph.folds().map(|(_, fold)| fold.components()).eq([1]);
+        schedule.block_len() * if is_lone { 8 } else { 1 }
+    }
+
     /// # Safety
     /// As for [`divide`](Self::divide). A grid that lies across must be narrow enough for a block.
     unsafe fn piece(&self, grid: &Grid, range: Range<usize>) -> Result<()> {
         let (rows, row_len, is_along) = (grid.rows(), grid.row_len(), grid.is_along);
-        let block_len = self.routine.schedule.block_len();
+        let block_len = self.block_len();
         let side_by_side = if is_along { 1 } else { rows };
         let fitting = if side_by_side >= RUN_ROWS {
             1
@@ -189,7 +198,8 @@ struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     fn new(folder: &'a Folder<'a>, grid: &'a Grid, len: usize) -> Result<Self> {
-        let (graph, mut pool, mut trees) = (folder.routine.graph, Pool::new(len), Vec::new());
+        let (graph, mut pool, mut trees) =
+            (folder.routine.graph, Pool::new(folder.routine.widest * len), Vec::new());
         for (step, fold) in graph.folds() {
             let block_of = |seed: Scalar| {
                 let Column { start, .. } = pool.lend()?;
@@ -290,8 +300,13 @@ impl<'a> Worker<'a> {
                 let ([spread, ..], lane) =
                     (self.columns(&[value], spread_over, true)?, self.block.lane(value));
                 let pace = if is_one_row { 0 } else { lane.pace };
-                replaced
-                    .push((spread, std::mem::replace(lane, Lane { start: spread.start, pace })));
+                replaced.push((
+                    spread,
+                    std::mem::replace(
+                        lane,
+                        Lane { start: spread.start, pace, is_uniform: is_one_row },
+                    ),
+                ));
             }
             self.block.run(chain, points);
         }

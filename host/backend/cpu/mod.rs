@@ -1,6 +1,7 @@
 //! The CPU back end. It runs each step over a block that stays in a core's own caches, and spreads
 //! pieces of the work over `rayon`'s threads.
 
+mod accumulator;
 mod block;
 mod copy;
 mod folding;

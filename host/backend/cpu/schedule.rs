@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use stridewise_kernels::function::{Function, MAX_ARITY};
 
+use super::accumulator::{Sequence, can_join};
 use crate::job::graph::{Graph, Value, Work};
 
 pub(super) enum Instruction {
@@ -19,10 +20,17 @@ pub(super) enum Instruction {
 #[derive(Default)]
 pub(super) struct Chain {
     pub calls: Vec<Call>,
+    pub links: SmallVec<[Link; 2]>,
     /// The arguments that have one value for each row.
     pub per_row: SmallVec<[Value; 2]>,
     /// The results that are stored, each with one of its outputs.
     pub outputs: SmallVec<[(Value, usize); 2]>,
+}
+
+/// One call of a chain, or several that a sequence makes together.
+pub(super) struct Link {
+    pub calls: Range<usize>,
+    pub sequence: Option<Sequence>,
 }
 
 /// Names its values by number.
@@ -55,13 +63,13 @@ const MIN_BLOCK_LEN: usize = 16;
 /// Words of scratch memory above which blocks get shorter.
 const SCRATCH_WORDS: usize = 1 << 16;
 /// This bounds the inputs that are held at once.
-const MAX_CHAIN: usize = 32;
+pub(super) const MAX_CHAIN: usize = 32;
 
 impl Schedule {
     /// Loads each input just before its first use, and reuses a buffer once its value is dead.
     /// Scalars keep theirs, so that they are filled only once.
     pub fn new(graph: &Graph, is_per_row: impl Fn(Value) -> bool) -> Self {
-        let is_link = |step: usize| {
+        let is_chained = |step: usize| {
             matches!(graph.steps[step].work, Work::Call(_)) && !is_per_row(Value::Step(step))
         };
         let mut schedule = Self {
@@ -78,20 +86,22 @@ impl Schedule {
             let home = &mut schedule.homes[graph.number(value)];
             (home.output, home.is_strip) = (Some(output), false);
         }
+        let (free, dead_blocks) = Default::default();
         let mut planner =
-            Planner { graph, schedule, last_uses: graph.last_uses(), free: Default::default() };
+            Planner { graph, schedule, last_uses: graph.last_uses(), free, dead_blocks };
         let mut start = 0;
         while start < graph.steps.len() {
-            let links = (start..graph.steps.len()).take(MAX_CHAIN).take_while(|&at| is_link(at));
-            let links = links.count();
-            let steps = start..start + links.max(1);
-            planner.place(steps.clone(), links > 0);
-            let instruction = match links {
-                0 => Instruction::Step(start),
-                _ => Instruction::Chain(planner.chain(steps.clone(), &is_per_row)),
+            let rest = (start..graph.steps.len()).take(MAX_CHAIN);
+            let calls = rest.take_while(|&step| is_chained(step)).count();
+            let instruction = if calls == 0 {
+                planner.place(start..start + 1, None);
+                Instruction::Step(start)
+            } else {
+                Instruction::Chain(planner.chain(start..start + calls, &is_per_row))
             };
             planner.schedule.instructions.push(instruction);
-            start = steps.end;
+            planner.free[0].append(&mut planner.dead_blocks);
+            start += calls.max(1);
         }
         graph.outputs.iter().for_each(|&value| planner.house(value));
         planner.schedule
@@ -109,6 +119,8 @@ struct Planner<'a> {
     last_uses: Vec<usize>,
     /// Buffers for blocks, and those for strips. In a chain, each kind would overwrite the other.
     free: [SmallVec<[usize; 8]>; 2],
+    /// Buffers for blocks that are free once the instruction is over.
+    dead_blocks: SmallVec<[usize; 8]>,
 }
 
 impl Planner<'_> {
@@ -116,25 +128,30 @@ impl Planner<'_> {
         &mut self.schedule.homes[self.graph.number(value)]
     }
 
-    /// Finds buffers for one instruction's values.
-    fn place(&mut self, steps: Range<usize>, is_chain: bool) {
-        let (graph, mut dead_blocks) = (self.graph, SmallVec::<[usize; 8]>::new());
+    /// Finds buffers for the values of a lone step, or of a link of the chain that has `chain_end`.
+    fn place(&mut self, steps: Range<usize>, chain_end: Option<usize>) {
+        let (graph, mut dead_strips) = (self.graph, SmallVec::<[usize; 8]>::new());
         for step in steps.clone() {
             let (args, result) = (&graph.steps[step].args, Value::Step(step));
             self.home(result).is_strip =
-                is_chain && self.last_uses[graph.number(result)] < steps.end;
+                chain_end.is_some_and(|end| self.last_uses[graph.number(result)] < end);
             args.iter().chain([&result]).for_each(|&value| self.house(value));
             for (place, &arg) in args.iter().enumerate() {
                 if let Value::Scalar(_) = arg {
-                    self.home(arg).is_strip &= is_chain;
+                    self.home(arg).is_strip &= chain_end.is_some();
                 } else if self.last_uses[graph.number(arg)] == step && !args[..place].contains(&arg)
                 {
                     let Home { buffer, is_strip, .. } = *self.home(arg);
-                    if is_strip { &mut self.free[1] } else { &mut dead_blocks }.extend(buffer);
+                    match arg {
+                        _ if !is_strip => self.dead_blocks.extend(buffer),
+                        Value::Step(maker) if steps.contains(&maker) => self.free[1].extend(buffer),
+                        // A sequence may read it again after it has stored a result.
+                        _ => dead_strips.extend(buffer),
+                    }
                 }
             }
         }
-        self.free[0].extend(dead_blocks);
+        self.free[1].extend(dead_strips);
     }
 
     fn house(&mut self, value: Value) {
@@ -152,9 +169,9 @@ impl Planner<'_> {
     fn chain(&mut self, steps: Range<usize>, is_per_row: impl Fn(Value) -> bool) -> Chain {
         let (graph, mut chain) = (self.graph, Chain::default());
         chain.calls.reserve_exact(steps.len());
-        for step in steps {
+        for step in steps.clone() {
             let (args, result) = (&graph.steps[step].args, Value::Step(step));
-            let Work::Call(function) = graph.steps[step].work else { unreachable!("not a link") };
+            let Work::Call(function) = graph.steps[step].work else { unreachable!("not a call") };
             for &arg in args {
                 if is_per_row(arg)
                     && !matches!(arg, Value::Scalar(_))
@@ -169,6 +186,15 @@ impl Planner<'_> {
                 args: std::array::from_fn(|at| args.get(at).map_or(0, |&arg| graph.number(arg))),
                 result: graph.number(result),
             });
+        }
+        let mut done = 0;
+        for calls in chain.calls.chunk_by(|a, b| can_join(a.function, b.function)) {
+            let first = steps.start + done;
+            self.place(first..first + calls.len(), Some(steps.end));
+            let last_reader = |value: usize| self.last_uses[value].saturating_sub(first);
+            let sequence = (calls.len() > 1).then(|| Sequence::new(calls, last_reader));
+            chain.links.push(Link { calls: done..done + calls.len(), sequence });
+            done += calls.len();
         }
         self.schedule.chain_count += 1;
         chain

@@ -6,13 +6,14 @@ use std::ops::Range;
 
 const LINE_BYTES: usize = 64;
 
-/// Asks for memory that will be read soon. Any address will do.
+/// Asks for memory that will be read soon. Any address will do. It goes to the second-level cache,
+/// since the first is full with the strips.
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub(super) fn prefetch(range: Range<*const u8>) {
     #[cfg(target_arch = "x86_64")]
     for at in (0..range.end.addr() - range.start.addr()).step_by(LINE_BYTES) {
         // SAFETY: every x86-64 processor has SSE.
-        unsafe { arch::_mm_prefetch::<{ arch::_MM_HINT_T0 }>(range.start.wrapping_add(at).cast()) };
+        unsafe { arch::_mm_prefetch::<{ arch::_MM_HINT_T1 }>(range.start.wrapping_add(at).cast()) };
     }
 }
 
@@ -21,25 +22,29 @@ pub(super) struct Outflow {
     from: *const u8,
     to: *mut u8,
     pub width: usize,
+    len: usize,
     /// In bytes.
     done: usize,
 }
 
 impl Outflow {
-    pub fn new(from: *const u8, to: *mut u8, width: usize) -> Self {
-        Self { from, to, width, done: 0 }
+    pub fn new(from: *const u8, to: *mut u8, width: usize, len: usize) -> Self {
+        // The last part of a line is an ordinary write, and a miss would hold up all later ones.
+        let end = to.wrapping_add(len * width).cast_const();
+        prefetch(end.wrapping_sub(1)..end);
+        Self { from, to, width, len, done: 0 }
     }
 
-    /// Copies what is left of the first `len` elements. A part of a line waits, unless it `is_last`.
+    /// Copies what is left of the first `len` elements. A last part of a line waits.
     ///
     /// # Safety
-    /// As for `copy_nonoverlapping`. The thread must call [`finish`] before the target is used again.
-    pub unsafe fn advance(&mut self, len: usize, is_last: bool) {
+    /// As for `copy_nonoverlapping`. The thread must call [`fence`] before the target is used again.
+    pub unsafe fn advance(&mut self, len: usize) {
         let (from, to) = (self.from.wrapping_add(self.done), self.to.wrapping_add(self.done));
         let bytes = len * self.width - self.done;
         let head = to.align_offset(LINE_BYTES).min(bytes);
         let end = bytes - (bytes - head) % LINE_BYTES;
-        // SAFETY: the three stretches lie in the caller's range, and the middle one is aligned.
+        // SAFETY: both stretches lie in the caller's range, and the second is aligned.
         unsafe {
             if head > 0 {
                 from.copy_to_nonoverlapping(to, head);
@@ -47,11 +52,19 @@ impl Outflow {
             for at in (head..end).step_by(LINE_BYTES) {
                 copy_line(from.add(at), to.add(at));
             }
-            if is_last {
-                from.add(end).copy_to_nonoverlapping(to.add(end), bytes - end);
-            }
         }
         self.done += end;
+    }
+
+    /// # Safety
+    /// As for [`advance`](Self::advance).
+    pub unsafe fn finish(mut self) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.advance(self.len);
+            let Self { from, to, width, len, done } = self;
+            from.add(done).copy_to_nonoverlapping(to.add(done), len * width - done);
+        }
     }
 }
 
@@ -70,7 +83,7 @@ unsafe fn copy_line(from: *const u8, to: *mut u8) {
 }
 
 /// Orders this thread's streamed writes before its later ones.
-pub(super) fn finish() {
+pub(super) fn fence() {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE.
     unsafe {

@@ -3,8 +3,8 @@
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
 
-use super::block::columns_of;
-use super::vectors::{GROUP, deal, fill, sum_groups};
+use super::block::{columns_of, pitch_for};
+use super::vectors::{GROUP, deal, fill, sum_across, sum_groups};
 use crate::base::element::Scalar;
 use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
@@ -29,7 +29,9 @@ pub(super) struct Column {
     pub tenure: Tenure,
 }
 
+/// A whole word, since copying a column's padding piecemeal stalls the processor.
 #[derive(Clone, Copy, PartialEq)]
+#[repr(usize)]
 pub(super) enum Tenure {
     /// The next block overwrites it.
     Block,
@@ -37,25 +39,29 @@ pub(super) enum Tenure {
     Pooled,
 }
 
-/// Buffers that each hold a block of any type.
+/// Buffers that each hold a block.
 pub(super) struct Pool {
-    len: usize,
-    buffers: Vec<HostBuffer>,
+    /// The bytes from one buffer to the next.
+    pitch: usize,
+    /// Many small allocations would make the allocator give its pages back after every piece.
+    slabs: Vec<HostBuffer>,
     free: Vec<*mut u8>,
 }
 
 impl Pool {
-    pub fn new(len: usize) -> Self {
-        Self { len, buffers: Vec::new(), free: Vec::new() }
+    pub fn new(bytes: usize) -> Self {
+        Self { pitch: pitch_for(bytes), slabs: Vec::new(), free: Vec::new() }
     }
 
     /// Makes sure that [`take`](Self::take) can be called for a whole merge.
     fn stock(&mut self) -> Result<()> {
         const ENOUGH: usize = 16;
-        while self.free.len() < ENOUGH {
-            let buffer = HostBuffer::new(8 * self.len)?;
-            self.free.insert(0, pointer_to(buffer.address()));
-            self.buffers.push(buffer);
+        const PER_SLAB: usize = 24;
+        if self.free.len() < ENOUGH {
+            let slab = HostBuffer::new(PER_SLAB * self.pitch)?;
+            let buffer = |at| pointer_to(slab.address()).wrapping_add(at * self.pitch);
+            self.free.splice(..0, (0..PER_SLAB).rev().map(buffer));
+            self.slabs.push(slab);
         }
         Ok(())
     }
@@ -82,11 +88,13 @@ pub(super) struct Tree {
     identity: State<Scalar>,
     /// The states of whole subtrees, each with its height. They get lower towards the end.
     stack: Vec<(u32, State<Column>)>,
+    /// The terms of a sum that come after those, until they make a group.
+    waiting: SmallVec<[Column; GROUP]>,
 }
 
 impl Tree {
     pub fn new(fold: Fold) -> Self {
-        Self { fold, identity: fold.identity(), stack: Vec::new() }
+        Self { fold, identity: fold.identity(), stack: Vec::new(), waiting: SmallVec::new() }
     }
 
     /// Adds the rows' next elements. All but a chunk's last patch must have one length, which is a
@@ -105,7 +113,7 @@ impl Tree {
                         let bytes = place * patch.rows * self.fold.dtype_of(component).size();
                         Column { start: column.start.add(bytes), ..*column }
                     };
-                    self.stack_up(states.iter().enumerate().map(at).collect(), patch.rows, pool)
+                    self.push_place(states.iter().enumerate().map(at).collect(), patch.rows, pool)
                 });
             }
             while patch.len > 1 {
@@ -116,12 +124,14 @@ impl Tree {
                 pool.release(&std::mem::replace(&mut states, shorter));
                 patch.len = len;
             }
-            self.stack_up(states, patch.rows, pool)
+            self.stack_up(0, states, patch.rows, pool)
         }
     }
 
     /// The state of all that was pushed, which the caller releases.
     pub unsafe fn finish(&mut self, rows: usize, pool: &mut Pool) -> Result<State<Column>> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.stop_waiting(rows, pool)? };
         let (_, mut state) = self.stack.pop().expect("a row has elements");
         while let Some((_, earlier)) = self.stack.pop() {
             pool.stock()?;
@@ -131,13 +141,53 @@ impl Tree {
         Ok(state)
     }
 
+    /// Adds one element of each of many rows. A sum takes a group of them in one pass, if they last.
+    unsafe fn push_place(
+        &mut self,
+        state: State<Column>,
+        rows: usize,
+        pool: &mut Pool,
+    ) -> Result<()> {
+        let height = GROUP.ilog2();
+        let starts_group = self.stack.last().is_none_or(|top| top.0 >= height);
+        // SAFETY: the sums' buffer is free, and the caller vouches for the rest.
+        unsafe {
+            if !(self.is_sum_of_floats() && state[0].tenure == Tenure::Lasting && starts_group) {
+                self.stop_waiting(rows, pool)?;
+                return self.stack_up(0, state, rows, pool);
+            }
+            self.waiting.push(state[0]);
+            if self.waiting.len() < GROUP {
+                return Ok(());
+            }
+            let (terms, sums) = (std::array::from_fn(|at| self.waiting[at].start), pool.lend()?);
+            match self.fold.dtype {
+                DType::F64 => sum_across::<f64>(terms, sums.start.cast_mut().cast(), rows),
+                _ => sum_across::<f32>(terms, sums.start.cast_mut().cast(), rows),
+            }
+            self.waiting.clear();
+            self.stack_up(height, smallvec![sums], rows, pool)
+        }
+    }
+
+    unsafe fn stop_waiting(&mut self, rows: usize, pool: &mut Pool) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        std::mem::take(&mut self.waiting)
+            .into_iter()
+            .try_for_each(|term| unsafe { self.stack_up(0, smallvec![term], rows, pool) })
+    }
+
+    fn is_sum_of_floats(&self) -> bool {
+        self.fold.rule == Rule::Sum && self.fold.dtype.is_float()
+    }
+
     unsafe fn stack_up(
         &mut self,
+        mut height: u32,
         mut state: State<Column>,
         rows: usize,
         pool: &mut Pool,
     ) -> Result<()> {
-        let mut height = 0;
         while let Some((_, earlier)) = self.stack.pop_if(|top| top.0 == height) {
             pool.stock()?;
             // SAFETY: passed on from the caller.
@@ -187,6 +237,15 @@ impl Tree {
         let (pairs, len) = (patch.len / 2, patch.len.div_ceil(2));
         // A line is a run of units, among which neighbours are paired.
         let (lines, unit) = if patch.is_along { (patch.rows, 1) } else { (1, patch.rows) };
+        if !self.fold.is_ordered() && pairs == len && lines == 1 {
+            // In any order, the halves of a line can be paired where they lie.
+            let bytes = len * unit * self.fold.dtype.size();
+            let [left, right] = [0, bytes].map(|at| {
+                [Column { start: states[0].start.wrapping_add(at), tenure: Tenure::Block }]
+            });
+            // SAFETY: passed on from the caller.
+            return (unsafe { self.merge(&left, &right, patch.rows * len, pool) }, len);
+        }
         let (mut left, mut right) = (State::new(), State::new());
         for (column, identity) in states.iter().zip(&self.identity) {
             let (sides, bytes) = ([pool.take(), pool.take()], unit * identity.dtype.size());
@@ -220,8 +279,7 @@ impl Tree {
         patch: Patch,
         pool: &mut Pool,
     ) -> Option<(State<Column>, usize)> {
-        let is_sum = self.fold.rule == Rule::Sum && self.fold.dtype.is_float();
-        if !is_sum || !patch.is_along || GROUP.is_multiple_of(2 * patch.len) {
+        if !self.is_sum_of_floats() || !patch.is_along || GROUP.is_multiple_of(2 * patch.len) {
             return None;
         }
         let (from, sums, Patch { rows, len, .. }) = (states[0].start, pool.take(), patch);

@@ -24,7 +24,7 @@ pub(super) use with_width;
 
 /// Compiles `work` twice, and runs the form that suits the processor.
 #[inline(always)]
-fn widely(work: impl FnOnce()) {
+pub(super) fn widely(work: impl FnOnce()) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
@@ -126,7 +126,14 @@ impl Float for f32 {
 #[target_feature(enable = "avx2")]
 unsafe fn sum_squares(squares: &[[[f32; GROUP]; GROUP]], to: *mut f32) {
     use arch::{_mm256_add_ps as add, _mm256_permute2f128_ps as halves, _mm256_shuffle_ps as pick};
-    let pairs = |a, b| add(pick::<0b10_00_10_00>(a, b), pick::<0b11_01_11_01>(a, b));
+    let pairs = |a, b| {
+        let mut evens = pick::<0b10_00_10_00>(a, b);
+        // SAFETY: this does nothing, but keeps the compiler from choosing the slow `haddps`.
+        unsafe {
+            std::arch::asm!("/* {} */", inout(ymm_reg) evens, options(pure, nomem, nostack, preserves_flags))
+        };
+        add(evens, pick::<0b11_01_11_01>(a, b))
+    };
     for (at, square) in squares.iter().enumerate() {
         // SAFETY: a group is one vector.
         let load = |group: usize| unsafe { arch::_mm256_loadu_ps(square[group].as_ptr()) };
@@ -139,12 +146,33 @@ unsafe fn sum_squares(squares: &[[[f32; GROUP]; GROUP]], to: *mut f32) {
     }
 }
 
+#[inline(always)]
+fn sum<F: Float>([a, b, c, d, e, f, g, h]: [F; GROUP]) -> F {
+    ((a + b) + (c + d)) + ((e + f) + (g + h))
+}
+
+/// Three levels of the tree, for each of `rows` rows that have an element in each of `terms`.
+///
+/// # Safety
+/// Each of `terms` must hold that many elements, and `to` have room for them apart from those.
+pub(super) unsafe fn sum_across<F: Float>(terms: [*const u8; GROUP], to: *mut F, rows: usize) {
+    // SAFETY: passed on from the caller.
+    widely(
+        #[inline(always)]
+        move || unsafe {
+            for row in 0..rows {
+                to.add(row)
+                    .write(sum(std::array::from_fn(|at| terms[at].cast::<F>().add(row).read())));
+            }
+        },
+    )
+}
+
 /// Three levels of the tree over each of `rows` rows of `len` elements.
 ///
 /// # Safety
 /// `from` must hold the rows, and `to` have room for a sum of each group of each.
 pub(super) unsafe fn sum_groups<F: Float>(from: *const F, to: *mut F, rows: usize, len: usize) {
-    let sum = |[a, b, c, d, e, f, g, h]: [F; GROUP]| ((a + b) + (c + d)) + ((e + f) + (g + h));
     // Rows of whole groups can be taken as one.
     let line_len = if len.is_multiple_of(GROUP) { rows * len } else { len };
     // SAFETY: passed on from the caller.

@@ -14,6 +14,7 @@ on_every_device!(
     sums_and_products_follow_the_tree,
     every_reduction_has_the_cpus_bits_in_any_layout,
     lengths_beside_each_power_of_two_follow_the_tree,
+    many_columns_follow_the_tree,
     trailing_zeros_and_shards_change_no_bit,
     a_known_sum_keeps_its_bits,
 );
@@ -138,6 +139,27 @@ fn lengths_beside_each_power_of_two_follow_the_tree(device: &Device) -> Outcome 
         }
         Ok(())
     })?)
+}
+
+/// The CPU adds up eight rows of a wide matrix at once.
+fn many_columns_follow_the_tree(device: &Device) -> Outcome {
+    let rng = &mut Rng::with_seed(8);
+    for len in [7, 8, 9, 16, 23, 24, 47, 65] {
+        for shape in [vec![len, 256], vec![len, 515], vec![3, len, 300], vec![len, 2, 260]] {
+            let axes = if shape[0] == len { vec![0] } else { vec![0, 1] };
+            let problem = Problem { shape, axes };
+            let singles = draw(rng, problem.len());
+            let x = Laid::new(&singles, &problem.shape, rng, device)?;
+            let sums = x.view()?.sum(&problem.axes[..]).eval()?;
+            assert_eq!(sums.to_vec::<f32>()?, folded(&problem, &singles, Add::add), "{problem:?}");
+            let doubles = Vec::from_iter(singles.iter().map(|&x| f64::from(x) / 3.0));
+            let sums = Tensor::from_slice(&doubles, &problem.shape, device)?
+                .sum(&problem.axes[..])
+                .eval()?;
+            assert_eq!(sums.to_vec::<f64>()?, folded(&problem, &doubles, Add::add), "{problem:?}");
+        }
+    }
+    Ok(())
 }
 
 fn trailing_zeros_and_shards_change_no_bit(device: &Device) -> Outcome {
