@@ -44,7 +44,8 @@ pub(super) fn promoted<'a>(
 
 /// A comparison of a u64 with a signed integer, which no dtype holds both of.
 pub(super) fn across_signs<'a>(operation: &'static Operation, args: &Args) -> Option<Expr<'a>> {
-    let ([a, b], [true, true], false) = (&args[..], operation.promoted, operation.keeps_type)
+    let ([a, b, tolerances @ ..], [true, true, ..], false) =
+        (&args[..], operation.promoted, operation.keeps_type)
     else {
         return None;
     };
@@ -54,8 +55,18 @@ pub(super) fn across_signs<'a>(operation: &'static Operation, args: &Args) -> Op
     if promote(a.dtype, b.dtype).is_some() || adapts {
         return None;
     }
+    let signed = if a.dtype == DType::U64 { b } else { a };
+    let is_negative = Expr::of(signed).less(0);
+    if !tolerances.is_empty() {
+        // `isclose` takes a literal as u64 or f64 by its sign, which a slot has only when it runs.
+        let taken_as = |dtype| {
+            let pair = [a, b].map(|node| Expr::of(node).cast(dtype));
+            Expr::operation(operation, pair.into_iter().chain(tolerances.iter().map(Expr::of)))
+        };
+        return matches!(signed.term, Term::Slot { slot: Slot::Integer(_), .. })
+            .then(|| is_negative.select(taken_as(DType::F64), taken_as(DType::U64)));
+    }
     // If the signed one is negative, the pair stands in the order of 1 and 0.
-    let is_negative = Expr::of(if a.dtype == DType::U64 { b } else { a }).less(0);
     let unsigned = |node: &Arc<Node>| {
         is_negative.select(node.dtype == DType::U64, Expr::of(node).cast(DType::U64))
     };

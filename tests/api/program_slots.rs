@@ -10,6 +10,7 @@ on_every_device!(
     keys_reach_reductions_and_their_own_slots,
     integers_are_exact_and_keep_the_tensors_dtype,
     a_comparison_takes_any_integer,
+    isclose_keeps_large_neighbours_apart,
 );
 
 const SHAPE: [usize; 2] = [3, 40];
@@ -81,6 +82,25 @@ fn a_comparison_takes_any_integer(device: &Device) -> Outcome {
             program.run_with(&[x.view()], &[], &[bound], &[], &mut [found.view_mut()])?;
             let expected = [0, greatest].map(|value| i128::from(value) < i128::from(bound));
             assert_eq!(found.to_vec::<bool>()?, expected, "{dtype} < {bound}");
+        }
+    }
+    Ok(())
+}
+
+fn isclose_keeps_large_neighbours_apart(device: &Device) -> Outcome {
+    let values = [0, 1, (1 << 53) + 1, (1 << 63) - 2, 1 << 63, u64::MAX];
+    let x = Tensor::from_slice(&values, [6], device)?;
+    let mut found = Tensor::zeros([2, 6], DType::Bool, device)?;
+    let program = Program::new(|slots| {
+        let (x, bound, atol) = (slots.input(DType::U64), slots.integer(), slots.scalar());
+        [x.isclose(&bound, 0, &atol), bound.isclose(x, 0, atol)]
+    })?;
+    for bound in [i64::MIN, -1, 0, 1 << 53, (1 << 53) + 1, i64::MAX] {
+        for atol in [0, 1] {
+            let outputs = &mut <[_; 2]>::from(found.view_mut().split_at(0, 1)?);
+            program.run_with(&[x.view()], &[atol as f64], &[bound], &[], outputs)?;
+            let expected = values.map(|value| i128::from(value).abs_diff(bound.into()) <= atol);
+            assert_eq!(found.to_vec::<bool>()?, expected.repeat(2), "within {atol} of {bound}");
         }
     }
     Ok(())
