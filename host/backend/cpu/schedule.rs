@@ -20,7 +20,7 @@ pub(super) enum Instruction {
 #[derive(Default)]
 pub(super) struct Chain {
     pub calls: Vec<Call>,
-    pub links: SmallVec<[Link; 2]>,
+    pub links: SmallVec<[Link; 1]>,
     /// The arguments that have one value for each row.
     pub per_row: SmallVec<[Value; 2]>,
     /// The results that are stored, each with one of its outputs.
