@@ -101,8 +101,9 @@ impl Sequence {
     }
 
     /// # Safety
-    /// The lanes must have `len` elements of each value from `start`. Some are computed twice, so no
-    /// result may share its memory with an argument that is made elsewhere.
+    /// The lanes must have `len` elements of each value from `start`, and `len` must reach
+    /// [`least`](Self::least). Some are computed twice, so no result may share its memory with an
+    /// argument that is made elsewhere.
     pub unsafe fn run(&self, lanes: &[Lane], start: usize, len: usize) {
         let mut spares = [const { MaybeUninit::<Tile>::uninit() }; MAX_CHAIN];
         let spares = spares.as_mut_ptr();

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use stridewise_kernels::function::Columns;
 
 use super::copy::{Stretch, gather};
-use super::schedule::{Chain, Home, Schedule};
+use super::schedule::{Chain, Home, Link, Schedule};
 use super::streaming::{self, Outflow};
 use super::vectors::fill;
 use crate::base::error::Result;
@@ -213,22 +213,7 @@ impl<'a> Block<'a> {
                     }
                     written = start.min(written + stored);
                     outflows.iter_mut().for_each(|flow| flow.advance(written));
-                    let (place, len) =
-                        (|value: usize| lanes[value].at(start), strip.min(stretch.len - start));
-                    match &link.sequence {
-                        Some(sequence) if len >= sequence.least() => {
-                            sequence.run(lanes, start, len)
-                        }
-                        _ => {
-                            for call in &chain.calls[link.calls.clone()] {
-                                (call.function.run)(
-                                    call.args.map(place),
-                                    place(call.result).cast_mut(),
-                                    len,
-                                );
-                            }
-                        }
-                    }
+                    run_link(chain, link, lanes, start, strip.min(stretch.len - start));
                 }
             }
             outflows.into_iter().for_each(|flow| flow.finish());
@@ -257,6 +242,21 @@ impl<'a> Block<'a> {
 impl Drop for Block<'_> {
     fn drop(&mut self) {
         streaming::fence();
+    }
+}
+
+/// # Safety
+/// The lanes must have the link's arguments, and room for its results, for `len` points from `start`.
+#[inline]
+unsafe fn run_link(chain: &Chain, link: &Link, lanes: &[Lane], start: usize, len: usize) {
+    if let Some(sequence) = link.sequence.as_ref().filter(|sequence| len >= sequence.least()) {
+        // SAFETY: passed on from the caller. The schedule keeps results apart from arguments.
+        return unsafe { sequence.run(lanes, start, len) };
+    }
+    let place = |value: usize| lanes[value].at(start);
+    for call in &chain.calls[link.calls.clone()] {
+        // SAFETY: as above.
+        unsafe { (call.function.run)(call.args.map(place), place(call.result).cast_mut(), len) };
     }
 }
 
