@@ -2,6 +2,8 @@
 
 #[path = "build/cut.rs"]
 mod cut;
+#[path = "build/doubles.rs"]
+mod doubles;
 #[path = "build/fingerprint.rs"]
 mod fingerprint;
 #[path = "build/mend.rs"]
@@ -32,6 +34,6 @@ fn embed_parts() -> Result<(), Box<dyn Error>> {
         let file = ptx_file.display();
         return Err(format!("{file} is stale: run `cargo xtask ptx` to regenerate it").into());
     }
-    let table = cut::table(&ptx)?;
+    let table = cut::table(&doubles::pooled(&ptx))?;
     Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("parts.rs"), table)?)
 }

@@ -78,7 +78,7 @@ fn parse(ptx: &str) -> Result<BTreeMap<&str, Item<'_>>> {
     while let Some(line) = lines.next() {
         let bare = line.trim_start_matches(".visible ");
         let unknown = || format!("PTX of an unknown form: {line}");
-        if bare.starts_with(".global ") && line.ends_with(';') {
+        if (bare.starts_with(".global ") || bare.starts_with(".const ")) && line.ends_with(';') {
             let name = line.split(['[', '=']).next().and_then(|start| words(start).next_back());
             items.insert(name.ok_or_else(unknown)?, Item { head: vec![line], body: None });
         } else if bare.starts_with(".func ") || bare.starts_with(".entry ") {

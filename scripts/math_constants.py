@@ -131,8 +131,8 @@ def log_table(form: Format, bits: int, grid: int) -> tuple[str, Number, Number]:
         high = on_grid(-mp.log(inverse), grid)
         rows.append((inverse, high, form.round(-mp.log(inverse) - high)))
     columns = ", ".join(form.array(list(column)) for column in zip(*rows, strict=True))
-    kind = f"LogTable<{form.name}, {2**bits}>"
-    text = f"pub static LOG_TABLE_{form.name.upper()}: {kind} = LogTable([{columns}]);"
+    kind = f"Table<{form.name}, 3, {2**bits}>"
+    text = f"pub static LOG_TABLE_{form.name.upper()}: {kind} = Table([{columns}]);"
     return text, min(reduced), max(reduced)
 
 
@@ -415,7 +415,7 @@ def main() -> None:
     sections = [
         HEADER,
         "#![allow(clippy::approx_constant, clippy::excessive_precision)]",
-        "use super::real::{Constants, LogTable};",
+        "use super::real::{Constants, Table};",
         short_polynomials(),
         full_precision(F32),
         full_precision(F64),

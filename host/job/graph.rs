@@ -1,5 +1,6 @@
 //! An expression as a flat list of steps.
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::{Function, MAX_ARITY};
@@ -150,6 +151,13 @@ impl Graph {
             );
         }
         is_per_row
+    }
+
+    /// The inputs that nothing reads.
+    pub fn idle_inputs(&self) -> impl Iterator<Item = usize> {
+        let reads = self.steps.iter().flat_map(|step| &step.args).chain(&self.outputs);
+        let read = FxHashSet::from_iter(reads);
+        (0..self.inputs.len()).filter(move |&input| !read.contains(&Value::Input(input)))
     }
 
     /// By value number, the last step that reads it. Outputs count as read after every step.

@@ -66,7 +66,7 @@ impl<'a> Jobs<'a> {
         device: &Device,
         new: &mut [Option<Tensor>],
     ) -> Result<()> {
-        let Lowering { frame, steps, leaves, maps, .. } = &mut *lowering;
+        let Lowering { frame, steps, leaves, maps, has_idle_input, .. } = &mut *lowering;
         let (rank, mut numbers) = (frame.sizes.len(), temporaries.into_iter());
         let mut operands = Vec::with_capacity(outputs.len() + leaves.len());
         let mut homes = SmallVec::<[_; 4]>::new();
@@ -109,6 +109,9 @@ impl<'a> Jobs<'a> {
             };
             operands.push(operand_of(region, &maps[map], rank));
             homes.push(home);
+        }
+        if *has_idle_input {
+            steps.graph.idle_inputs().for_each(|input| operands[input].strides.fill(0));
         }
         operands.rotate_left(leaves.len());
         homes.rotate_left(leaves.len());

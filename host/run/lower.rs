@@ -11,6 +11,7 @@ use stridewise_kernels::registry::Row;
 use stridewise_kernels::source::{Settings, Source};
 
 use super::steps::{Lowered, Steps};
+use crate::base::element::Scalar;
 use crate::base::error::{Error, Result, ensure, error};
 use crate::base::layout::Layout;
 use crate::base::memo::Memo;
@@ -120,6 +121,8 @@ pub(super) struct Lowering<'a> {
     pub maps: SmallVec<[AxisMap; 2]>,
     /// The outputs whose old values are read.
     pub outputs_read: SmallVec<[usize; 4]>,
+    /// Whether some input may be there for its layout alone.
+    pub has_idle_input: bool,
     seen_nodes: Memo<(*const Node, usize), Lowered>,
     seen_leaves: Memo<LeafKey<'a>, Value>,
     /// What counts against [`MAX_STEPS`].
@@ -250,6 +253,11 @@ impl<'a> Lowering<'a> {
                 steps.step(function, &args)
             }
             Term::Operation { operation, operands, function } => {
+                if let Lowered::Computed(Value::Input(_)) = args[0]
+                    && has_one_answer(operation.row, node.args[0].dtype)
+                {
+                    (args[0], self.has_idle_input) = (Lowered::Known(Scalar::new(0).into()), true);
+                }
                 for (place, (arg, lowered)) in node.args.iter().zip(&mut args).enumerate() {
                     let dtype = function.args[place];
                     *lowered = steps.saturated(operation.row, place, *lowered, dtype);
@@ -372,6 +380,15 @@ impl<'a> Lowering<'a> {
         self.steps.graph.inputs.push(input);
         self.leaves.push(leaf);
         Value::Input(self.leaves.len() - 1)
+    }
+}
+
+/// Whether the operation gives the same for every value of `dtype`.
+fn has_one_answer(row: Row, dtype: DType) -> bool {
+    match row {
+        Row::IsNan | Row::IsInf | Row::IsFinite => !dtype.is_float(),
+        Row::Signbit => !dtype.is_float() && !dtype.is_signed(),
+        _ => false,
     }
 }
 

@@ -4,6 +4,8 @@
 use crate::dtype::{DTYPE_COUNT, DType, facts};
 use crate::fp8::{E4m3, E5m2};
 use crate::function::{Function, function};
+#[cfg(target_arch = "nvptx64")]
+use crate::gpu::i32_to_f32;
 use crate::half::{Bf16, F16};
 
 /// Every source type widens exactly into one of five carriers, which the target then takes.
@@ -74,10 +76,17 @@ macro_rules! impl_narrow_float_casts {
 impl_primitive_casts! {
     i8: from_i32, i16: from_i32, i32: from_i32, i64: from_i64,
     u8: from_i32, u16: from_i32, u32: from_i64, u64: from_u64,
-    f32: from_f32, f64: from_f64
+    f64: from_f64
 }
+impl_cast!(f32: |own| from_f32(own), |x| i32_to_f32(x), x as f32, x as f32, x, x as f32);
 impl_narrow_float_casts!(F16, Bf16, E4m3, E5m2);
 impl_cast!(bool: |own| from_i32(i32::from(own)), |x| x != 0, x != 0, x != 0, x != 0.0, x != 0.0);
+
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+fn i32_to_f32(x: i32) -> f32 {
+    x as f32
+}
 
 /// `x` rounded to odd: an inexact result has its last bit set. Rounding that again to a type at
 /// least two bits narrower gives what rounding `x` directly would.

@@ -35,6 +35,7 @@ mod operations;
 pub mod parts;
 pub mod power;
 pub mod primitives;
+pub mod quotient;
 pub mod registry;
 pub mod source;
 pub mod special;

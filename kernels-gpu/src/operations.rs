@@ -265,7 +265,7 @@ macro_rules! for_each_operation {
             /// `x * log(y)`, but 0 where `x` is 0 and `y` is not NaN.
             Xlogy xlogy(x: T, y: T) -> T { half: math::xlogy_half; float: math::xlogy; }
             /// `x * log1p(y)`, but 0 where `x` is 0 and `y` is not NaN.
-            Xlog1py xlog1py(x: T, y: T) -> T { float: math::xlog1py; }
+            Xlog1py xlog1py(x: T, y: T) -> T { half: math::xlog1py_half; float: math::xlog1py; }
             /// `1 - erf(x)`, accurate for large `x`.
             Erfc erfc(x: T) -> T { float: math::erfc; }
             /// The Hurwitz zeta function, the sum of `(q + k)^-x` over `k >= 0`, for `x > 1`.
@@ -302,7 +302,9 @@ macro_rules! for_each_operation {
             Exp2 exp2(x: T) -> T { half: math::exp2_half; float: math::exp2; }
             /// The inverse of `erf`. It is infinite at 1 and -1, and NaN beyond them.
             Erfinv erfinv(x: T) -> T {
-                half: math::erfinv_half; f32: math::erfinv_f32; f64: math::erfinv_f64;
+                half: math::erfinv_half;
+                f32: math::erfinv_f32;
+                f64: math::erfinv_f64 | math::erfinv_f64_rare;
             }
             /// The derivative of `lgamma`. It is `-1 / x` at either zero, and NaN at negative integers.
             #[doc(alias = "psi")]

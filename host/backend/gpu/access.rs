@@ -166,7 +166,7 @@ impl<'a> Accessor<'a> {
     fn lane_addresses(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
         let first = self.address(code, index);
         let lane_address = |lane: usize| match self.access.span {
-            _ if lane == 0 => first,
+            Span::Aligned | Span::OneRun | Span::TwoRows if lane == 0 => first,
             Span::Aligned | Span::OneRun => self.along_row(code, first, lane as i64),
             Span::TwoRows => {
                 let last_index = index.plus(code, self.lanes - 1);
@@ -181,6 +181,12 @@ impl<'a> Accessor<'a> {
             Span::Scattered => {
                 let index = index.plus(code, lane);
                 self.address(code, index)
+            }
+            Span::Periodic(period) => {
+                // All of a thread's vectors then share one period's loads.
+                let (start, step) = code.summands(index.minor);
+                let minor = code.plus(start, (step + lane) % usize::from(period));
+                self.address(code, Index { minor, ..index })
             }
         };
         (0..self.lanes).map(lane_address).collect()

@@ -1,7 +1,10 @@
 //! Composes one step of a graph for all the elements that a thread holds.
 
+use rustc_hash::FxHashSet;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::parts::Part;
+use stridewise_kernels::quotient::{INVERSE, QUOTIENT};
+use stridewise_kernels::registry::Row;
 
 use super::access::{Accessor, sized};
 use super::kernel::{Arg, Builder, Callee};
@@ -39,6 +42,10 @@ pub(super) fn step(
 ) -> Vec<Arg> {
     let columns = operands(code, &recipe.graph, args, values);
     match work {
+        Work::Call(function) if is_division_by_few(function, &columns) => {
+            let inverses = apply(code, INVERSE.function(function.result), &columns[1..]);
+            apply(code, QUOTIENT.function(function.result), &[&columns[..], &[inverses]].concat())
+        }
         Work::Call(function) => apply(code, function, &columns),
         Work::Gather => {
             let table = Accessor::new(recipe, sweep, recipe.graph.table(args));
@@ -49,6 +56,13 @@ pub(super) fn step(
         }
         Work::Fold(..) => unreachable!("a fold needs more than one thread"),
     }
+}
+
+/// Whether several elements share each divisor, as with a scalar.
+fn is_division_by_few(function: &Function, columns: &[Vec<Arg>]) -> bool {
+    let distinct = |column: &[Arg]| FxHashSet::from_iter(column).len();
+    Row::Divide.operation().function(function.result) == Some(function)
+        && 2 * distinct(&columns[1]) <= distinct(&columns[0])
 }
 
 /// All common paths come before the first rare one, so that they overlap.

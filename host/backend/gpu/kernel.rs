@@ -162,6 +162,17 @@ impl Builder {
         if step == 0 { index } else { self.part(Part::Plus, &[index, step.into()]) }
     }
 
+    /// `index` as some other index plus a constant.
+    pub fn summands(&self, index: Arg) -> (Arg, usize) {
+        if let Arg::Result { call, .. } = index
+            && let Call { callee: Callee::Part(Part::Plus), args } = &self.calls[call]
+            && let [start, Arg::Constant(step)] = args[..]
+        {
+            return (start, step as usize);
+        }
+        (index, 0)
+    }
+
     /// `count * step + start`.
     pub fn scaled(&mut self, count: Arg, step: usize, start: Arg) -> Arg {
         if count == Arg::Constant(0) {

@@ -9,9 +9,8 @@ use crate::job::Job;
 use crate::job::graph::{Graph, Input, Step, Value, Work};
 use crate::job::walk::{ExtraAxis, Operand};
 
-/// The instructions that an H100 runs while a lookup moves one byte. An f16 `pow` has about as many,
-/// and both run at about 90% of a copy's speed.
-const COST_OF_A_BYTE: usize = 13;
+/// The instructions that an H100 runs while a lookup moves one byte.
+const COST_OF_A_BYTE: usize = 9;
 /// How often each entry must be used on average to repay its making.
 const MIN_USES: usize = 4;
 

@@ -156,6 +156,8 @@ pub(crate) enum Span {
     TwoRows,
     /// Rows are shorter than a vector, so each element has its own address.
     Scattered,
+    /// The same, and every row is alike: the elements repeat after this many lanes.
+    Periodic(u8),
 }
 
 /// The number of values that an index over `axes` takes.
@@ -326,6 +328,8 @@ impl Sweep {
             if is_aligned { Span::Aligned } else { Span::OneRun }
         } else if len_of(walk, &run[..1]) >= lanes {
             Span::TwoRows
+        } else if self.minor[1..].iter().all(|&axis| strides[usize::from(axis)] == 0) {
+            Span::Periodic(len_of(walk, &run[..1]) as u8)
         } else {
             Span::Scattered
         };

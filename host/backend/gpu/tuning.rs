@@ -10,6 +10,7 @@ use crate::job::walk::Walk;
 const BYTES_IN_FLIGHT: usize = 32;
 /// Bytes that a thread should write when it loads none, to spread the cost of starting it.
 const BYTES_WRITTEN: usize = 64;
+const MAX_PERIOD: usize = 4;
 const MAX_UNROLL: usize = 8;
 const MAX_ELEMENTS_PER_THREAD: usize = 32;
 /// Instructions of arithmetic in a kernel, above which compiling costs more than copies gain.
@@ -65,7 +66,12 @@ impl Tuner<'_> {
 
     /// Lanes that fill a vector of the widest operand, and use all of each source's block.
     pub(super) fn full_lanes(&self) -> usize {
-        let moving = self.walk.operands.iter().filter(|operand| operand.strides[0] != 0);
+        // A short row that repeats, such as a value for each colour, is not loaded in vectors.
+        let is_short = self.walk.sizes[0] <= MAX_PERIOD && self.walk.rank() > 1;
+        let repeats = |strides: &[i64]| is_short && strides[1..].iter().all(|&stride| stride == 0);
+        let operands = self.walk.operands.iter();
+        let moving =
+            operands.filter(|operand| operand.strides[0] != 0 && !repeats(&operand.strides));
         let widest = moving.map(|operand| operand.width).max().unwrap_or(1);
         let sources = self.inputs().filter(|(_, input)| matches!(input, Input::Source(_)));
         let width = sources.map(|(_, input)| input.width()).fold(widest, usize::min);

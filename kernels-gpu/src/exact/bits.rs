@@ -2,7 +2,7 @@
 
 use core::ops::{BitAnd, BitOr, BitXor, Not};
 
-use super::integer::Integer;
+use super::integer::{Integer, is_narrow};
 
 #[inline(always)]
 pub fn and<B: BitAnd>(x: B, y: B) -> B::Output {
@@ -29,18 +29,30 @@ pub fn not<B: Not>(x: B) -> B::Output {
 /// shift, which sees only the low 32 bits of a 64-bit count.
 #[inline(always)]
 fn two_shifts<I: Integer>(count: I) -> [usize; 2] {
-    let count = u64::min(count.as_(), 8 * size_of::<I>() as u64) as usize;
+    let count = limited(count);
     [count / 2, count - count / 2]
 }
 
 #[inline(always)]
+fn limited<I: Integer>(count: I) -> usize {
+    let (count, width) = (count.as_(), 8 * size_of::<I>() as u32);
+    if width < 64 { width.min(count as u32) as usize } else { count.min(64) as usize }
+}
+
+#[inline(always)]
 pub fn shift_left<I: Integer>(x: I, count: I) -> I {
+    if is_narrow::<I>() {
+        return I::from_i32(x.cast::<i32>() << limited(count));
+    }
     let [first, second] = two_shifts(count);
     x << first << second
 }
 
 #[inline(always)]
 pub fn shift_right<I: Integer>(x: I, count: I) -> I {
+    if is_narrow::<I>() {
+        return I::from_i32(x.cast::<i32>() >> limited(count));
+    }
     let [first, second] = two_shifts(count);
     x >> first >> second
 }

@@ -1,11 +1,26 @@
 //! Arithmetic on integers, which wraps. Division by zero gives 0.
 
+use core::hint::select_unpredictable as pick;
+
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd, WrappingMul, WrappingSub};
 
-/// Any of the eight integer types.
-pub trait Integer: PrimInt + WrappingAdd + WrappingSub + WrappingMul + AsPrimitive<u64> {}
+use crate::cast::Cast;
+use crate::math::real::{Real, inverse};
+use crate::primitives;
 
-impl<I: PrimInt + WrappingAdd + WrappingSub + WrappingMul + AsPrimitive<u64>> Integer for I {}
+/// Any of the eight integer types.
+pub trait Integer:
+    PrimInt + WrappingAdd + WrappingSub + WrappingMul + AsPrimitive<u64> + Cast
+{
+}
+
+impl<I: PrimInt + WrappingAdd + WrappingSub + WrappingMul + AsPrimitive<u64> + Cast> Integer for I {}
+
+/// Whether i32 and f32 hold the type with bits to spare.
+#[inline(always)]
+pub(super) fn is_narrow<I: Integer>() -> bool {
+    size_of::<I>() <= 2
+}
 
 #[inline(always)]
 pub fn add<I: Integer>(x: I, y: I) -> I {
@@ -47,6 +62,19 @@ pub fn sign<I: Integer>(x: I) -> I {
     if x < I::zero() { !I::zero() } else { x.min(I::one()) }
 }
 
+/// [`floored`] for magnitudes under 2^16, without the division that neither device does quickly.
+///
+/// A quotient's fraction is a multiple of `1 / |y|`. Adding half of that and taking away 1/2 puts it
+/// nearest to its floor, by a margin far above the roundings.
+#[inline(always)]
+fn floored_narrow(x: i32, y: i32) -> (i32, i32) {
+    let inverse = inverse(y.cast::<f32>());
+    let offset = primitives::fma(primitives::abs(inverse), 0.5, -0.5);
+    let rounded = primitives::fma(x.cast(), inverse, offset) + f32::ROUNDER;
+    let quotient = rounded.low_word().wrapping_sub(f32::ROUNDER.low_word());
+    (pick(y == 0, 0, quotient), pick(y == 0, 0, x.wrapping_sub(quotient.wrapping_mul(y))))
+}
+
 /// The quotient rounded toward zero, and its remainder.
 #[inline(always)]
 fn truncated<I: Integer>(x: I, y: I) -> (I, I) {
@@ -60,6 +88,10 @@ fn truncated<I: Integer>(x: I, y: I) -> (I, I) {
 /// The quotient rounded down, and its remainder.
 #[inline(always)]
 fn floored<I: Integer>(x: I, y: I) -> (I, I) {
+    if is_narrow::<I>() {
+        let (quotient, rest) = floored_narrow(x.cast(), y.cast());
+        return (quotient.cast(), rest.cast());
+    }
     let (quotient, rest) = truncated(x, y);
     let went_up = (rest != I::zero()) & ((rest ^ y) < I::zero());
     if went_up { (subtract(quotient, I::one()), add(rest, y)) } else { (quotient, rest) }
@@ -77,6 +109,11 @@ pub fn remainder<I: Integer>(x: I, y: I) -> I {
 
 #[inline(always)]
 pub fn fmod<I: Integer>(x: I, y: I) -> I {
+    if is_narrow::<I>() {
+        let (x, y): (i32, i32) = (x.cast(), y.cast());
+        let (_, rest) = floored_narrow(x, pick(x ^ y < 0, -y, y));
+        return rest.cast();
+    }
     truncated(x, y).1
 }
 

@@ -83,6 +83,13 @@ pub fn xlogy<F: Real>(x: F, y: F) -> F {
     times_logarithm(x, y, Pair::exact(y).ln())
 }
 
+/// A scalar `y` may have more bits than a half, which `1 + y` would lose.
+#[inline(always)]
+pub fn xlog1py_half(x: f32, y: f32) -> f32 {
+    let series = y * fma(y, fma(y, 1.0 / 3.0, -0.5), 1.0);
+    unless_zero(x, y, x * pick(abs(y) < two_to(-6), series, log_half(y + 1.0)))
+}
+
 #[inline(always)]
 pub fn xlog1py<F: Real>(x: F, y: F) -> F {
     times_logarithm(x, y + lit(1.0), log1p_extended(Pair::exact(y)))

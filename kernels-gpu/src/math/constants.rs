@@ -3,7 +3,7 @@
 
 #![allow(clippy::approx_constant, clippy::excessive_precision)]
 
-use super::real::{Constants, LogTable};
+use super::real::{Constants, Table};
 
 /// `(ln(1 + f) - f) / f^2` for `1 + f` within a factor of `sqrt(2)` of 1.
 pub const LOG_F32: &[f32] = &[
@@ -216,7 +216,7 @@ impl Constants for f32 {
     ]; // error 2^-26.8
 }
 
-pub static LOG_TABLE_F32: LogTable<f32, 32> = LogTable([
+pub static LOG_TABLE_F32: Table<f32, 3, 32> = Table([
     [
         1.0, 0.96875, 0.9375, 0.921875, 0.890625, 0.859375, 0.84375, 0.828125, 0.796875, 0.78125,
         0.765625, 0.75, 0.734375, 0.71875, 0.703125, 0.6875, 0.671875, 0.65625, 0.640625, 0.625,
@@ -596,7 +596,7 @@ impl Constants for f64 {
     ]; // error 2^-54.8
 }
 
-pub static LOG_TABLE_F64: LogTable<f64, 64> = LogTable([
+pub static LOG_TABLE_F64: Table<f64, 3, 64> = Table([
     [
         1.0, 0.984375, 0.96875, 0.953125, 0.9375, 0.9296875, 0.9140625, 0.8984375, 0.890625, 0.875,
         0.8671875, 0.8515625, 0.84375, 0.828125, 0.8203125, 0.8125, 0.796875, 0.7890625, 0.78125,

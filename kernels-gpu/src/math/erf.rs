@@ -1,5 +1,7 @@
 //! The error function, its complement and its inverse.
 
+use core::hint::select_unpredictable;
+
 use super::constants::{ERF_HALF, ERFINV_HALF};
 use super::exp::Exponential;
 use super::log::{log_f32, log_f64, log_half};
@@ -59,12 +61,16 @@ fn with_poles<F: Real>(x: F, ratio: F) -> F {
     x * if abs(x) == lit(1.0) { lit(f32::INFINITY) } else { ratio }
 }
 
-/// `erfinv(x) / x` is smooth in `w = -ln(1 - x^2)`, as Giles found. Past 1, `w` is NaN.
+/// `erfinv(x) / x` is smooth in `w = -ln(1 - x^2)`, as Giles found. Past 1, `w` is NaN. This is the
+/// result near 0, and whether `x` is too far out for it.
 #[inline(always)]
-fn erfinv<F: Real>(x: F, w: F) -> F {
-    let near = polynomial(w - lit(3.0), F::ERFINV_NEAR);
-    let far = polynomial(w - F::ERFINV_FAR_CENTRE, F::ERFINV_FAR);
-    with_poles(x, if w < lit(6.0) { near } else { far })
+fn erfinv_near<F: Real>(x: F, w: F) -> (F, bool) {
+    (x * polynomial(w - lit(3.0), F::ERFINV_NEAR), w >= lit(6.0))
+}
+
+#[inline(always)]
+fn erfinv_far<F: Real>(x: F, w: F) -> F {
+    with_poles(x, polynomial(w - F::ERFINV_FAR_CENTRE, F::ERFINV_FAR))
 }
 
 #[inline(always)]
@@ -74,10 +80,18 @@ pub fn erfinv_half(x: f32) -> f32 {
 
 #[inline(always)]
 pub fn erfinv_f32(x: f32) -> f32 {
-    erfinv(x, -log_f32(fma(-x, x, 1.0)))
+    let w = -log_f32(fma(-x, x, 1.0));
+    let (near, is_far) = erfinv_near(x, w);
+    select_unpredictable(is_far, erfinv_far(x, w), near)
 }
 
+/// The outermost thousandth of the arguments is rare, since its polynomial is the longer one.
 #[inline(always)]
-pub fn erfinv_f64(x: f64) -> f64 {
-    erfinv(x, -log_f64(fma(-x, x, 1.0)))
+pub fn erfinv_f64(x: f64) -> (f64, bool) {
+    erfinv_near(x, -log_f64(fma(-x, x, 1.0)))
+}
+
+#[inline(never)]
+pub fn erfinv_f64_rare(x: f64) -> f64 {
+    erfinv_far(x, -log_f64(fma(-x, x, 1.0)))
 }

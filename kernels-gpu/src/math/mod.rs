@@ -26,9 +26,10 @@ pub use activation::{gelu, gelu_half, gelu_slope_half, gelu_tanh, gelu_tanh_half
 pub use activation::{silu, silu_half, softplus, softplus_half};
 pub use arc::{acos, asin, atan, atan2, atan2_half};
 pub use composite::{logaddexp_f32, logaddexp_f32_rare, logaddexp_f64, logaddexp_half};
-pub use composite::{xlog1py, xlogy, xlogy_half};
+pub use composite::{xlog1py, xlog1py_half, xlogy, xlogy_half};
 pub use digamma::{digamma, digamma_f32_rare, digamma_f64_rare, digamma_half};
-pub use erf::{erf_f32, erf_f64, erf_half, erfc, erfinv_f32, erfinv_f64, erfinv_half};
+pub use erf::{erf_f32, erf_f64, erf_half, erfc};
+pub use erf::{erfinv_f32, erfinv_f64, erfinv_f64_rare, erfinv_half};
 pub use exp::{exp_f32, exp_f64, exp_half, exp2, exp2_half, expm1_f32, expm1_f64, expm1_half};
 pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh};
 pub use log::{log_f32, log_f64, log_half, log1p_f32, log1p_f64, log1p_half};

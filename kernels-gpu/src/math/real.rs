@@ -18,7 +18,7 @@ pub trait Constants: Sized + 'static {
     const EXP: &[Self];
     /// `(e^r - 1 - r - r^2 / 2) / r^3` on the same range.
     const EXP_CUBIC: &[Self];
-    /// `(ln(1 + r) - r + r^2 / 2) / r^3` for the `r` that the [`LogTable`] leaves.
+    /// `(ln(1 + r) - r + r^2 / 2) / r^3` for the `r` that [`Real::log_row`] leaves.
     const LOG: &[Self];
     /// `(sin(r) - r) / r^3` in `r^2`, for `|r|` up to a little over `pi / 4`.
     const SIN: &[Self];
@@ -60,12 +60,9 @@ pub trait Constants: Sized + 'static {
     const DIGAMMA: &[Self];
 }
 
-/// For each `c = 1 + i / N`: an inverse so short that `m * inverse - 1` is exact for `m` near `c`,
-/// then `-ln(inverse)` in two parts, the first on the grid of `LN_2[0]`.
-///
-/// It is stored by column and aligned to a GPU cache line, so that a warp's load touches few lines.
+/// Stored by column and aligned to a GPU cache line, so that a warp's load touches few lines.
 #[repr(align(128))]
-pub struct LogTable<F, const N: usize>(pub [[F; N]; 3]);
+pub struct Table<F, const COLUMNS: usize, const ROWS: usize>(pub [[F; ROWS]; COLUMNS]);
 
 /// A float seen as 32-bit words, the GPU's integer width. In f32 the two words are the same.
 pub trait Real: Float + Constants + Into<f64> {
@@ -85,15 +82,17 @@ pub trait Real: Float + Constants + Into<f64> {
     fn with_high_word(self, word: i32) -> Self;
     fn from_i32(value: i32) -> Self;
     fn from_f64(value: f64) -> Self;
-    /// The row of the [`LogTable`] that the low bits of `index` name.
+    /// For `c = 1 + i / 2^LOG_TABLE_BITS`, where `i` is the low bits of `index`: an inverse so short
+    /// that `m * inverse - 1` is exact for `m` near `c`, then `-ln(inverse)` in two parts, the first
+    /// on the grid of `LN_2[0]`.
     fn log_row(index: i32) -> [Self; 3];
 }
 
-impl<F: Copy, const N: usize> LogTable<F, N> {
+impl<F: Copy, const COLUMNS: usize, const ROWS: usize> Table<F, COLUMNS, ROWS> {
+    /// The row that the low bits of `index` name.
     #[inline(always)]
-    fn row(&self, index: i32) -> [F; 3] {
-        let index = index as usize % N;
-        [self.0[0][index], self.0[1][index], self.0[2][index]]
+    pub fn row(&self, index: i32) -> [F; COLUMNS] {
+        core::array::from_fn(|column| self.0[column][index as usize % ROWS])
     }
 }
 

@@ -117,6 +117,33 @@ fn squares_and_cubes_of_integers_wrap() -> Outcome {
     Ok(())
 }
 
+/// These go through an inverse in f32, which is hardest pressed beside the largest multiples.
+#[test]
+fn narrow_integers_divide_exactly_by_every_divisor() -> Outcome {
+    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_integer() && dtype.size() <= 2) {
+        let count = 1i128 << (8 * dtype.size());
+        let least = if dtype.is_signed() { -count / 2 } else { 0 };
+        let beside = |y: i128| {
+            let multiples =
+                [least, y, least + count - 1].map(|x| x - x.checked_rem(y).unwrap_or(0));
+            multiples.into_iter().flat_map(|x| x - 1..=x + 1).map(move |x| [x, y])
+        };
+        let pairs = (least..least + count).flat_map(beside);
+        let pairs = Vec::from_iter(pairs.map(|pair| pair.map(|x| Value::Int(x).cast(dtype))));
+        let column = |at: usize| {
+            tensor(&Vec::from_iter(pairs.iter().map(|pair| pair[at])), dtype, &Device::cpu())
+        };
+        let (x, y) = (column(0)?, column(1)?);
+        for op in [Op::FloorDivide, Op::Remainder, Op::Fmod] {
+            let exact = |pair: &[_; 2]| Value::Int(integer_reference::exact(op, pair, dtype));
+            let expected = Vec::from_iter(pairs.iter().map(|pair| exact(pair).cast(dtype)));
+            let describe = |i| format!("{op} of {dtype} {:?}", pairs[i]);
+            assert_same(&values(&op.apply([&x, &y]).eval()?)?, &expected, describe);
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn digamma_keeps_its_relative_bound_beside_the_positive_root() -> Outcome {
     // From mpmath, since the series in `precise` cancels too much here.

@@ -1,5 +1,5 @@
-//! Writes a kernel as PTX. Every instruction but register moves and argument loads comes from a
-//! part, and every name from a part or a counter.
+//! Writes a kernel as PTX. Every instruction but register moves, argument loads and the branch
+//! around rare paths comes from a part, and every name from a part or a counter.
 //!
 //! `ptxas` does not inline calls, so each part's body is copied in as a `{ }` block, which scopes
 //! its registers and labels.
@@ -81,13 +81,47 @@ impl Splicer {
 
     fn hole(&mut self, calls: &[Call]) -> String {
         let mut text = String::from("{\n");
-        for (number, call) in calls.iter().enumerate() {
-            for (output, bits) in self.part(call.callee).outputs.iter().enumerate() {
-                text += &format!(".reg .b{bits} %v{number}_{output};\n");
+        let calls: Vec<_> = calls.iter().enumerate().collect();
+        let is_patch = |call: &Call| matches!(call.callee, Callee::Patch(_));
+        for run in calls.chunk_by(|a, b| is_patch(a.1) && is_patch(b.1)) {
+            let mut blocks = String::new();
+            for &(number, call) in run {
+                for (output, bits) in self.part(call.callee).outputs.iter().enumerate() {
+                    text += &format!(".reg .b{bits} %v{number}_{output};\n");
+                }
+                blocks += &self.block(call, number);
             }
-            text += &self.block(call, number);
+            text += &if run.len() > 1 { self.unless_all_common(run, &blocks) } else { blocks };
         }
         text + "}"
+    }
+
+    /// The `blocks` of some patches behind one branch, which is cheaper than one for each.
+    fn unless_all_common(&mut self, patches: &[(usize, &Call)], blocks: &str) -> String {
+        let mut text = String::from("{\n.reg .pred %is_rare, %own;\nmov.pred %is_rare, 0;\n");
+        for &(number, call) in patches {
+            let [.., value, is_rare] = call.args[..] else { unreachable!("a patch takes both") };
+            let bits = self.part(call.callee).outputs[0];
+            let (value, is_rare) = (self.operand(value, bits), self.operand(is_rare, 32));
+            text += &format!("mov.b{bits} %v{number}_0, {value};\n");
+            text +=
+                &format!("setp.ne.b32 %own, {is_rare}, 0;\nor.pred %is_rare, %is_rare, %own;\n");
+        }
+        format!("{text}@!%is_rare bra $L_common;\n{blocks}$L_common:\n}}\n")
+    }
+
+    fn operand(&mut self, arg: Arg, bits: u8) -> String {
+        match arg {
+            Arg::Constant(value) => {
+                format!("{:#x}", value.cast_unsigned() & u64::MAX >> (64 - bits))
+            }
+            Arg::Hole => "%hole".to_owned(),
+            Arg::Result { call, output } => format!("%v{call}_{output}"),
+            Arg::Param(slot) => {
+                self.params.insert((slot, bits));
+                format!("%arg{slot}_{bits}")
+            }
+        }
     }
 
     /// The part's body, with its registers joined to the call's arguments and results.
@@ -97,17 +131,7 @@ impl Splicer {
         self.needs.extend(part.needs());
         let mut text = part.body.replace("%out", &format!("%v{number}_"));
         for (input, (&arg, &bits)) in call.args.iter().zip(part.inputs).enumerate() {
-            let operand = match arg {
-                Arg::Constant(value) => {
-                    format!("{:#x}", value.cast_unsigned() & u64::MAX >> (64 - bits))
-                }
-                Arg::Hole => "%hole".to_owned(),
-                Arg::Result { call, output } => format!("%v{call}_{output}"),
-                Arg::Param(slot) => {
-                    self.params.insert((slot, bits));
-                    format!("%arg{slot}_{bits}")
-                }
-            };
+            let operand = self.operand(arg, bits);
             text = text.replace(&format!("%in{input};"), &format!("{operand};"));
         }
         format!("{{\n{text}}}\n")
