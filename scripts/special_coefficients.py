@@ -1,5 +1,6 @@
 """Writes kernels-gpu/src/special/coefficients.rs. Run it from the project's root."""
 
+import struct
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -124,6 +125,12 @@ def lgamma_slope(centre: mp.mpf, t: mp.mpf) -> mp.mpf:
     return rise / t if abs(t) > 1e-30 else mp.digamma(centre)
 
 
+def packed(pair: list[mp.mpf]) -> mp.mpf:
+    """The f32 whose high and low halves are the high halves of two others."""
+    high, low = (struct.pack(">f", float(value))[:2] for value in pair)
+    return mp.mpf(struct.unpack(">f", high + low)[0])
+
+
 def lgamma_pieces() -> list[list[mp.mpf]]:
     """A row for each centre from 1/2 to 15/2 with three fraction bits, by its last five bits."""
     rows = []
@@ -133,7 +140,7 @@ def lgamma_pieces() -> list[list[mp.mpf]]:
         below = step / (2 if eighths else 4)
         slope, _ = interpolate(partial(lgamma_slope, centre), -below, step / 2, 6)
         leading = [mp.loggamma(centre), slope[0]]
-        rows.append(leading + F32.split(leading) + slope[1:])
+        rows.append([*leading, packed(F32.split(leading)), *slope[1:]])
     return rows
 
 
@@ -146,7 +153,7 @@ def lgamma_tables() -> list[str]:
         "/// What rounding dropped from its first coefficients.",
         f"pub const LGAMMA_LOW: &[f64] = &{F64.array(F64.split(slope[:4]))};",
         "\n/// `ln Γ(c + t)` in `t`, for each `c` from 1/2 to 15/2 with three fraction bits, by its last",
-        "/// five bits. After the first two coefficients comes what rounding dropped from them.",
+        "/// five bits. After the first two coefficients come two bf16: what rounding dropped from them.",
         f"pub static LGAMMA_PIECES: Table<f32, {len(columns)}, 32> = Table([{', '.join(columns)}]);",
     ]
 

@@ -90,7 +90,7 @@ fn optimisers(len: usize) -> [Chain; 3] {
 
 fn images(len: usize) -> [Chain; 5] {
     let pixels: &[usize] = &[len / (4 * 512 * 512), 512, 512, 3];
-    let (image, colour) = ((pixels, U8, BYTE), (&[3][..], F32, (0.4, 0.5)));
+    let (image, colour) = ((pixels, U8, BYTE), (&[3][..], F32, (0.445, 0.455)));
     [
         ("to_bytes", draws(&[(&[len], F16, (0.0, 1.1))]), |x| {
             all([(&x[0] / 0.004).round().clip(0, 255).cast(U8)])

@@ -53,6 +53,8 @@ pub(crate) trait Backend {
 const NARROW_ROWS: usize = 32;
 /// A chunk shorter than this saves too little to be worth a pass.
 const MIN_CHUNK: usize = 4;
+/// From this length on, that pass is quicker than reading a row across memory at once.
+const LONG_CHUNK: usize = 16;
 /// Up to this many elements, any order of reading them is quick.
 const CACHED_LEN: usize = 1 << 16;
 
@@ -66,7 +68,7 @@ pub(crate) unsafe fn run<B: Backend>(backend: &B, job: Job) -> Result<()> {
         }
         let is_scattered = job.reduced.count_ones() > 1
             && job.shape.iter().product::<usize>() > CACHED_LEN
-            && job.inner_subtrees().is_some();
+            && job.inner_subtrees().is_some_and(|(_, len)| len >= LONG_CHUNK);
         if job.graph.folds().next().is_some() && !is_scattered {
             let grid = Grid::new(&job);
             if let Some(plan) = backend.plan_rows(&job.graph, &grid) {

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::{DType, kind_of};
 
+use super::habits::Signature;
 use super::jobs::Jobs;
 use super::lower::Bindings;
 use super::plan::{Destination, Plan, Wanted};
@@ -81,8 +82,18 @@ impl ViewMut<'_> {
 /// The outputs must come from mutable views and the inputs from views, all still borrowed.
 pub(super) unsafe fn write(call: &str, values: &[Expr<'_>], bindings: Bindings<'_>) -> Result<()> {
     let Some(Region { device, .. }) = bindings.outputs.first() else { return Ok(()) };
+    let signature = Signature::new(values, bindings, device);
     // SAFETY: passed on from the caller.
-    unsafe { jobs_to_write(call, values, bindings, device)?.run(device, Action::Run) }
+    unsafe {
+        if let Some(signature) = &signature
+            && signature.replay(&mut [])?
+        {
+            return Ok(());
+        }
+        let jobs = jobs_to_write(call, values, bindings, device)?;
+        signature.iter().for_each(|signature| signature.note(&jobs, &[]));
+        jobs.run(device, Action::Run)
+    }
 }
 
 /// Checks that `values` suit the outputs of `bindings`, and that all is on `device`.

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::habits::Signature;
 use super::jobs::Jobs;
 use super::lower::Bindings;
 use super::plan::{Destination, Plan, Wanted};
@@ -35,8 +36,22 @@ fn device_of<'a>(roots: impl IntoIterator<Item = &'a Node>) -> Result<&'a Device
 pub fn eval_all<const N: usize>(exprs: [Expr<'_>; N]) -> Result<[Tensor; N]> {
     const { assert!(N > 0, "eval_all needs an expression") };
     let roots = exprs.iter().map(Expr::node).collect::<Result<SmallVec<[_; N]>>>()?;
+    let mut tensors = [const { None }; N];
+    eval_into(&exprs, &roots, &mut tensors)?;
+    Ok(tensors.map(|tensor| tensor.expect("one tensor for each expression")))
+}
+
+fn eval_into(exprs: &[Expr<'_>], roots: &[&Node], tensors: &mut [Option<Tensor>]) -> Result<()> {
+    let (device, bindings) = (device_of(roots.iter().copied()), Bindings::default());
+    let signature = device.as_ref().ok().and_then(|device| Signature::new(exprs, bindings, device));
+    if let Some(signature) = &signature
+        // SAFETY: the expressions borrow the inputs.
+        && unsafe { signature.replay(tensors)? }
+    {
+        return Ok(());
+    }
     let mut wanted = SmallVec::new();
-    for (place, (&node, expr)) in roots.iter().zip(&exprs).enumerate() {
+    for (place, (&node, expr)) in roots.iter().zip(exprs).enumerate() {
         wanted.push(Wanted {
             node,
             shape: &node.shape,
@@ -44,11 +59,11 @@ pub fn eval_all<const N: usize>(exprs: [Expr<'_>; N]) -> Result<[Tensor; N]> {
             target: Destination::New(place),
         });
     }
-    let plan = Plan::new("eval", wanted, Bindings::default())?;
-    let (device, mut tensors) = (device_of(roots)?, [const { None }; N]);
+    let (plan, device) = (Plan::new("eval", wanted, bindings)?, device.clone()?);
+    let jobs = Jobs::new(plan, device, tensors)?;
+    signature.iter().for_each(|signature| signature.note(&jobs, tensors));
     // SAFETY: the expressions borrow the inputs, and the outputs are new.
-    unsafe { Jobs::new(plan, device, &mut tensors)?.run(device, Action::Run)? };
-    Ok(tensors.map(|tensor| tensor.expect("one tensor for each expression")))
+    unsafe { jobs.run(device, Action::Run) }
 }
 
 impl Expr<'_> {

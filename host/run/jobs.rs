@@ -97,7 +97,7 @@ impl<'a> Jobs<'a> {
                 Destination::Output(output) => (targets[output], Home::Output(output)),
                 Destination::New(place) => {
                     let tensor = Tensor::uninitialised(layout()?, dtype, device)?;
-                    (&new[place].insert(tensor).region, Home::Fixed)
+                    (&new[place].insert(tensor).region, Home::Output(place))
                 }
                 Destination::Temporary(number) => {
                     let layout = layout()?;

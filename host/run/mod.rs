@@ -3,6 +3,7 @@
 mod assign;
 mod display;
 pub(crate) mod eval;
+mod habits;
 mod indices;
 mod jobs;
 pub(crate) mod join;

@@ -1,4 +1,4 @@
-//! The jobs of a program's run, kept for later runs whose operands are laid out alike.
+//! The jobs of a call, kept for later ones whose operands are laid out alike.
 
 use std::fmt;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -13,24 +13,34 @@ use crate::base::error::Result;
 use crate::base::memory::SECTOR_BYTES;
 use crate::device::Device;
 use crate::device::kept::KeptJob;
+use crate::device::region::Region;
 use crate::device::storage::Storage;
 use crate::job::{Action, Filling};
 
-/// Scripts kept for each program. One that meets more sets of layouts starts again.
-const CAPACITY: usize = 256;
+/// Scripts kept for each program, and for each thread's other calls. One more starts them again.
+pub(super) const CAPACITY: usize = 256;
 
 /// All that planning takes from the operands.
-pub(super) type Layouts = SmallVec<[isize; 64]>;
+pub(super) type Layouts = SmallVec<[isize; 128]>;
 
 pub(super) fn layouts_of(bindings: Bindings<'_>) -> Layouts {
     let mut layouts = Layouts::new();
-    for region in bindings.inputs.iter().chain(bindings.outputs) {
-        let (layout, in_sector) = (&region.layout, region.address() % SECTOR_BYTES as u64);
-        layouts.extend_from_slice(&[region.dtype as _, in_sector as _, layout.rank() as _]);
-        layouts.extend(layout.shape.iter().map(|size| size.cast_signed()));
-        layouts.extend_from_slice(&layout.strides);
-    }
+    bindings
+        .inputs
+        .iter()
+        .chain(bindings.outputs)
+        .for_each(|region| describe(region, &mut layouts));
     layouts
+}
+
+pub(super) fn describe(region: &Region, layouts: &mut Layouts) {
+    // The CPU plans for its addresses in each run.
+    let is_recorded = region.device != Device::cpu();
+    let in_sector = if is_recorded { region.address() % SECTOR_BYTES as u64 } else { u64::MAX };
+    let layout = &region.layout;
+    layouts.extend_from_slice(&[region.dtype as _, in_sector as _, layout.rank() as _]);
+    layouts.extend(layout.shape.iter().map(|size| size.cast_signed()));
+    layouts.extend_from_slice(&layout.strides);
 }
 
 #[derive(Default)]
@@ -46,7 +56,7 @@ impl Scripts {
         if jobs.list.iter().any(|planned| planned.tape.is_particular) {
             return;
         }
-        let script = Arc::new(Script::new(jobs));
+        let script = Arc::new(Script::new(jobs, &[]));
         let mut scripts = self.0.write().unwrap_or_else(PoisonError::into_inner);
         if scripts.len() == CAPACITY {
             scripts.clear();
@@ -74,11 +84,18 @@ struct Part {
 }
 
 impl Script {
-    fn new(jobs: &Jobs<'_>) -> Self {
-        let part = |Planned { job, homes, tape, .. }: &Planned<'_>| Part {
-            kept: KeptJob::new(job.clone()),
-            homes: homes.to_vec(),
-            tape: tape.clone(),
+    /// Tensors of the expression itself that start where one of `inputs` does become that input.
+    pub fn new(jobs: &Jobs<'_>, inputs: &[&Region]) -> Self {
+        let part = |Planned { job, homes, tape, .. }: &Planned<'_>| {
+            let mut homes = homes.to_vec();
+            for (place, input) in (job.graph.outputs.len()..).zip(&job.graph.inputs) {
+                let starts_there = |own: &&Region| own.address() == job.operands[place].address;
+                if homes[place] == Home::Fixed && input.is_memory() {
+                    homes[place] =
+                        inputs.iter().position(starts_there).map_or(Home::Fixed, Home::Input);
+                }
+            }
+            Part { kept: KeptJob::new(job.clone()), homes, tape: tape.clone() }
         };
         let temporaries = jobs.temporaries.iter().flatten().map(|(_, region)| region.bytes());
         Self { parts: jobs.list.iter().map(part).collect(), temporaries: temporaries.collect() }

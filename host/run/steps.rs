@@ -161,7 +161,7 @@ impl Steps {
         })
     }
 
-    /// Equal scalars are not shared: the kernel must not depend on their values.
+    /// Scalars are shared only if they come from one slot: the kernel must not depend on their values.
     pub fn value(&mut self, lowered: Lowered) -> Value {
         match lowered {
             Lowered::Computed(value) => value,
@@ -171,10 +171,12 @@ impl Steps {
                 self.value(chosen)
             }
             Lowered::Known(scalar) => {
-                self.graph.scalars.push(scalar.value.dtype);
-                self.tape.place(self.scalars.len(), scalar);
-                self.scalars.push(scalar.value.word);
-                Value::Scalar(self.scalars.len() - 1)
+                let place = self.tape.place(scalar, self.scalars.len());
+                if place == self.scalars.len() {
+                    self.graph.scalars.push(scalar.value.dtype);
+                    self.scalars.push(scalar.value.word);
+                }
+                Value::Scalar(place)
             }
         }
     }

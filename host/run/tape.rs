@@ -7,6 +7,9 @@ use stridewise_kernels::function::{Function, MAX_ARITY};
 
 use crate::base::element::Scalar;
 
+/// Each use of a slot converts it again. Looking further back for an equal would take quadratic time.
+const RECENT: usize = 16;
+
 /// A scalar, and the tape's entry for it if it depends on a slot.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Number {
@@ -46,8 +49,6 @@ pub(super) struct Tape {
 
 impl Tape {
     fn push(&mut self, value: Scalar, entry: Entry) -> Number {
-        // Each use of a slot converts it again. Looking further back would take quadratic time.
-        const RECENT: usize = 16;
         let mut recent = (0..self.entries.len()).rev().take(RECENT);
         let place = recent.find(|&place| self.entries[place] == entry).unwrap_or_else(|| {
             self.entries.push(entry);
@@ -92,9 +93,14 @@ impl Tape {
         number.value.integer().inspect(|_| self.is_particular |= number.entry.is_some())
     }
 
-    /// Notes that the job's scalar at `place` is `number`.
-    pub fn place(&mut self, place: usize, number: Number) {
-        self.uses.extend(number.entry.map(|_| (place, number)));
+    /// The place among the job's scalars for `number`: that of a recent use of its entry, or else `next`.
+    pub fn place(&mut self, number: Number, next: usize) -> usize {
+        let Some(entry) = number.entry else { return next };
+        let known = self.uses.iter().rev().take(RECENT).find(|used| used.1.entry == Some(entry));
+        known.map(|used| used.0).unwrap_or_else(|| {
+            self.uses.push((next, number));
+            next
+        })
     }
 
     /// Makes a job's `scalars` those for these values of the slots. None if the job is not theirs.

@@ -80,7 +80,7 @@ impl_primitive_casts! {
 }
 impl_cast!(f32: |own| from_f32(own), |x| i32_to_f32(x), x as f32, x as f32, x, x as f32);
 impl_narrow_float_casts!(F16, Bf16, E4m3, E5m2);
-impl_cast!(bool: |own| from_i32(i32::from(own)), |x| x != 0, x != 0, x != 0, x != 0.0, x != 0.0);
+impl_cast!(bool: |own| from_u64(u64::from(own)), |x| x != 0, x != 0, x != 0, x != 0.0, x != 0.0);
 
 #[cfg(not(target_arch = "nvptx64"))]
 #[inline(always)]

@@ -177,6 +177,12 @@ impl Thread for GpuThread {
     }
 
     #[inline(always)]
+    fn prefetch(&mut self, address: u64) {
+        // SAFETY: only a hint.
+        unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address) }
+    }
+
+    #[inline(always)]
     fn load_shared(&mut self, offset: u32, bytes: usize) -> u32 {
         let address = shared_address(offset);
         let word;

@@ -23,6 +23,8 @@ pub trait Thread {
     /// Reads 1, 2, 4, 8 or 16 aligned bytes of global memory.
     fn load(&mut self, address: u64, bytes: usize) -> [u32; 4];
     fn store(&mut self, address: u64, bytes: usize, words: [u32; 4]);
+    /// Starts to bring the sector that holds this byte of an output into the cache.
+    fn prefetch(&mut self, address: u64);
     /// Reads 1, 2 or 4 aligned bytes of the block's shared memory.
     fn load_shared(&mut self, offset: u32, bytes: usize) -> u32;
     fn store_shared(&mut self, offset: u32, bytes: usize, word: u32);

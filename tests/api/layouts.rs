@@ -12,6 +12,9 @@ on_every_device!(
     random_layouts_of_doubles,
     several_permuted_operands_are_read_together,
     every_offset_and_length_is_copied_exactly,
+    misaligned_rows_are_rewritten_up_to_their_ends,
+    odd_transposes_are_added_to_misaligned_rows,
+    values_for_short_rows_and_for_their_columns_are_repeated,
     outputs_of_different_layouts_are_updated_together,
 );
 
@@ -192,6 +195,69 @@ fn every_offset_and_length_is_copied_exactly(device: &Device) -> Outcome {
                 );
             }
         }
+    }
+    Ok(())
+}
+
+/// An odd pitch gives the rows every alignment, and the lengths give their ends every one too.
+fn misaligned_rows_are_rewritten_up_to_their_ends(device: &Device) -> Outcome {
+    const SHAPE: [usize; 2] = [150, 83];
+    let level = |at: usize| (at % 101) as i32;
+    let counting = Tensor::from_slice(&Vec::from_iter((0..150 * 83).map(level)), SHAPE, device)?;
+    let dtypes = [DType::U8, DType::I16, DType::I32, DType::I64];
+    for (dtype, other) in dtypes.into_iter().flat_map(|dtype| [(dtype, dtype), (dtype, DType::I32)])
+    {
+        let addend = counting.cast(other).eval()?;
+        for len in 64..72 {
+            let (mut out, addend) = (counting.cast(dtype).eval()?, addend.slice(1, ..len)?);
+            out.view_mut().slice(1, 2..2 + len)?.update(|old| old + &addend)?;
+            let is_written = |at: usize| (2..2 + len).contains(&(at % SHAPE[1]));
+            let expected =
+                (0..out.len()).map(|at| level(at) + if is_written(at) { level(at - 2) } else { 0 });
+            let found = out.cast(DType::I32).eval()?.to_vec::<i32>()?;
+            assert!(found.into_iter().eq(expected), "{dtype} and {other}, in rows of {len}");
+        }
+    }
+    Ok(())
+}
+
+/// The widths end at several places in a realigned tile.
+fn odd_transposes_are_added_to_misaligned_rows(device: &Device) -> Outcome {
+    let level = |at: usize| (at % 101) as i32;
+    let counting = |shape: [usize; 2], dtype| {
+        let levels = Vec::from_iter((0..shape[0] * shape[1]).map(level));
+        Tensor::from_slice(&levels, shape, device)?.cast(dtype).eval()
+    };
+    for dtype in [DType::U8, DType::I16, DType::I32, DType::I64] {
+        let beside_borders = (669..=673).chain(717..=721).map(|len| (35, len));
+        for (rows, len) in beside_borders.chain([(35, 209), (139, 561), (261, 331)]) {
+            let (mut out, turned) =
+                (counting([rows, len + 2], dtype)?, counting([len, rows], dtype)?);
+            let turned = turned.transpose(0, 1)?;
+            out.view_mut().slice(1, 1..=len)?.update(|old| old + turned)?;
+            let expected = (0..out.len()).map(|at| match (at / (len + 2), at % (len + 2)) {
+                (row, column) if (1..=len).contains(&column) => {
+                    level(at) + level((column - 1) * rows + row)
+                }
+                _ => level(at),
+            });
+            let found = out.cast(DType::I32).eval()?.to_vec::<i32>()?;
+            assert!(found.into_iter().eq(expected), "{dtype}, {rows} rows of {len}");
+        }
+    }
+    Ok(())
+}
+
+fn values_for_short_rows_and_for_their_columns_are_repeated(device: &Device) -> Outcome {
+    let rng = &mut Rng::with_seed(4);
+    for len in 2..=17 {
+        let rows = 20_000 / len;
+        let [for_rows, for_columns] =
+            [rows, len].map(|count| Vec::from_iter((0..count).map(|_| rng.u8(..))));
+        let found = Tensor::from_slice(&for_rows, [rows, 1], device)?
+            ^ Tensor::from_slice(&for_columns, [len], device)?;
+        let expected = (0..rows * len).map(|at| for_rows[at / len] ^ for_columns[at % len]);
+        assert!(found.eval()?.to_vec::<u8>()?.into_iter().eq(expected), "rows of {len}");
     }
     Ok(())
 }

@@ -22,6 +22,7 @@ mod operations;
 mod program_reruns;
 mod program_slots;
 mod reductions;
+mod repeated_calls;
 mod special;
 mod tensors;
 mod uncached;

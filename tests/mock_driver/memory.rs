@@ -7,6 +7,7 @@ use crate::support::{Outcome, assert_refused};
 use crate::{fresh_device, stream_of};
 
 const ALLOCATE: &str = "cuMemAllocFromPoolAsync";
+const FREE: &str = "cuMemFreeAsync";
 const TRIM: &str = "cuMemPoolTrimTo";
 
 #[test]
@@ -16,6 +17,43 @@ fn a_refused_allocation_leaves_the_pool_trimmed() -> Outcome {
     (0..2).for_each(|_| driver.fail(ALLOCATE, OUT_OF_MEMORY));
     assert_refused(Tensor::zeros([7], DType::U8, &device), ErrorKind::OutOfMemory, &["7 bytes"]);
     assert_eq!(driver.calls(&[ALLOCATE, TRIM]), [ALLOCATE, TRIM, ALLOCATE, TRIM]);
+    Ok(())
+}
+
+#[test]
+fn a_small_block_is_reused_by_its_own_stream_until_memory_is_released() -> Outcome {
+    let driver = Driver::take();
+    let device = fresh_device(&driver, FIRST)?;
+    let other = device.new_stream()?;
+    let address = |device| Tensor::zeros([9], DType::U8, device).map(|tensor| tensor.address());
+    let first = address(&device)?;
+    driver.calls(&[]);
+    assert_eq!(address(&device)?, first);
+    assert_ne!(address(&other)?, first);
+    let [own, others] = [&device, &other].map(stream_of);
+    assert_eq!(driver.calls_with_streams(&[ALLOCATE, FREE]), [(ALLOCATE, others)]);
+
+    driver.capture(others, || device.release_unused_memory())?;
+    assert_eq!(driver.calls_with_streams(&[FREE, TRIM]), [(FREE, own), (TRIM, 0)]);
+    drop(other);
+    assert_eq!(driver.calls_with_streams(&[FREE]), [(FREE, others)]);
+    Ok(())
+}
+
+/// Each thread has another, so a block cannot be kept for it, and only the default stream follows all.
+#[test]
+fn the_per_thread_stream_keeps_no_block_and_is_waited_for_through_the_default_one() -> Outcome {
+    const PER_THREAD: usize = 2;
+    let driver = Driver::take();
+    let stream = std::ptr::without_provenance_mut(PER_THREAD);
+    // SAFETY: the mock's contexts last for ever, and only this thread uses the tensor.
+    let device = unsafe { stridewise::cuda::device_from_raw(driver.new_context(FIRST), stream)? };
+    drop(Tensor::zeros([9], DType::U8, &device)?);
+    device.release_unused_memory()?;
+    assert_eq!(
+        driver.calls_with_streams(&[ALLOCATE, FREE, "cuEventSynchronize"]),
+        [(ALLOCATE, PER_THREAD), (FREE, PER_THREAD), ("cuEventSynchronize", 0)]
+    );
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use super::capture::Relaxed;
 use super::driver;
 use super::gpu::{Gpu, describe_driver};
 use super::pending::PendingWork;
+use super::spare::SpareBlocks;
 use crate::base::error::Result;
 
 pub(crate) struct Context {
@@ -18,6 +19,7 @@ pub(crate) struct Context {
     pub(super) gpu: Gpu,
     /// None on a GPU without stream-ordered allocation.
     pub(super) pool: Option<CUmemoryPool>,
+    pub(super) spare: SpareBlocks,
     pub(super) kernels: KernelCache,
     pub(super) pending: PendingWork,
     /// Keeps a primary context alive. A caller's context is the caller's to keep.
@@ -88,6 +90,7 @@ impl Context {
             ordinal: ordinal as usize,
             gpu: Gpu::new(ordinal as usize)?,
             pool: new_pool(ordinal)?,
+            spare: SpareBlocks::default(),
             kernels: KernelCache::new(),
             pending: PendingWork::default(),
             primary,

@@ -9,7 +9,8 @@ use cust::sys::CUcontext;
 use super::capture::is_capturing;
 use super::context::Context;
 use super::driver::{self, checked};
-use super::stream::Stream;
+use super::spare::Block;
+use super::stream::{PER_THREAD, Stream};
 use crate::base::error::{ErrorKind, Result, ensure, error};
 use crate::base::memory::{address_of, pointer_to};
 
@@ -21,7 +22,12 @@ pub(crate) struct Buffer {
 
 enum Memory {
     Empty,
-    Pooled { address: u64 },
+    /// `may_be_kept` unless it is a graph's.
+    Pooled {
+        address: u64,
+        bytes: usize,
+        may_be_kept: bool,
+    },
     Unpooled(DeviceBuffer<u8>),
 }
 
@@ -39,7 +45,7 @@ impl Buffer {
             Device,
             "no tensor can be allocated while {stream} is captured into a graph; assign into one that exists"
         );
-        Self::in_current_context(bytes, stream)
+        Self::in_current_context(bytes, stream, true)
     }
 
     /// Memory that is dropped within the call that asks for it. A capture records a pool's
@@ -49,11 +55,12 @@ impl Buffer {
         if stream.context.pool.is_none() {
             stream.refuse_capture("a temporary on a GPU without memory pools")?;
         }
-        Self::in_current_context(bytes, stream)
+        // SAFETY: the stream is alive, and its context current.
+        Self::in_current_context(bytes, stream, !unsafe { is_capturing(stream.raw)? })
     }
 
-    fn in_current_context(bytes: usize, stream: &Arc<Stream>) -> Result<Self> {
-        match stream.context.with_room(|| Self::allocate(bytes, stream)) {
+    fn in_current_context(bytes: usize, stream: &Arc<Stream>, may_be_kept: bool) -> Result<Self> {
+        match stream.context.with_room(|| Self::allocate(bytes, stream, may_be_kept)) {
             Err(cause) if cause.kind() == ErrorKind::OutOfMemory => Err(error!(
                 OutOfMemory,
                 "out of memory on {stream}: {bytes} bytes were asked for; {cause}"
@@ -62,7 +69,12 @@ impl Buffer {
         }
     }
 
-    fn allocate(bytes: usize, stream: &Stream) -> Result<Memory> {
+    fn allocate(bytes: usize, stream: &Stream, may_be_kept: bool) -> Result<Memory> {
+        if let Some(address) =
+            may_be_kept.then(|| stream.context.spare.take(stream.raw, bytes)).flatten()
+        {
+            return Ok(Memory::Pooled { address, bytes, may_be_kept });
+        }
         let mut address = 0;
         // SAFETY: the handles are alive, and a tensor is written before it is read.
         unsafe {
@@ -71,7 +83,7 @@ impl Buffer {
                 Some(pool) => {
                     driver::cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream.raw)
                         .check("allocate")?;
-                    Ok(Memory::Pooled { address })
+                    Ok(Memory::Pooled { address, bytes, may_be_kept })
                 }
                 None => {
                     checked(DeviceBuffer::uninitialized(bytes), "allocate").map(Memory::Unpooled)
@@ -83,7 +95,7 @@ impl Buffer {
     pub fn address(&self) -> u64 {
         match &self.memory {
             Memory::Empty => 0,
-            Memory::Pooled { address } => *address,
+            Memory::Pooled { address, .. } => *address,
             Memory::Unpooled(buffer) => buffer.as_device_ptr().as_raw(),
         }
     }
@@ -105,9 +117,16 @@ impl Drop for Buffer {
         let _bound = self.stream.context.bind();
         match std::mem::replace(&mut self.memory, Memory::Empty) {
             Memory::Empty => {}
-            Memory::Pooled { address } => {
-                // SAFETY: the memory is ours, and is freed after all work on it.
-                let _ = unsafe { driver::cuMemFreeAsync(address, self.stream.raw) };
+            Memory::Pooled { address, bytes, may_be_kept } => {
+                let block = Block { stream: self.stream.raw, bytes, address };
+                // SAFETY: the stream is alive, and frees its blocks when it is dropped.
+                unsafe {
+                    if may_be_kept && block.stream.addr() != PER_THREAD {
+                        self.stream.context.spare.keep(block)
+                    } else {
+                        block.free()
+                    }
+                }
             }
             Memory::Unpooled(_freed_after_the_wait) => _ = self.stream.synchronize(),
         }

@@ -10,6 +10,7 @@ mod gpu;
 mod memory;
 mod pending;
 mod reclaim;
+mod spare;
 mod stream;
 
 pub(crate) use self::event::Event;

@@ -9,6 +9,7 @@ use crate::base::error::{ErrorKind, Result};
 impl Context {
     pub fn release_unused_memory(&self) -> Result<()> {
         let (_bound, relaxed) = (self.bind()?, Relaxed::enter()?);
+        self.spare.free_all();
         // Even if the wait fails, what is free already can go.
         let waited = self.wait_and_unload(&relaxed);
         // SAFETY: the pool is alive.

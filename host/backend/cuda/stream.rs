@@ -34,6 +34,9 @@ unsafe impl Send for Stream {}
 // SAFETY: as above, and concurrently.
 unsafe impl Sync for Stream {}
 
+/// `CU_STREAM_PER_THREAD`, which names another stream on each thread.
+pub(super) const PER_THREAD: usize = 2;
+
 /// By ordinal. They last for the process, because a context takes long to create.
 static DEFAULT_STREAMS: Mutex<BTreeMap<usize, Arc<Stream>>> = Mutex::new(BTreeMap::new());
 
@@ -66,14 +69,7 @@ impl Stream {
     /// # Safety
     /// Both handles must stay alive for as long as the result.
     pub unsafe fn foreign(context: CUcontext, raw: CUstream) -> Result<Arc<Self>> {
-        /// `CU_STREAM_PER_THREAD`, which names another stream on each thread.
-        const PER_THREAD: usize = 2;
         ensure!(!context.is_null(), Device, "from_raw: the context is null");
-        ensure!(
-            raw.addr() != PER_THREAD,
-            Device,
-            "from_raw: the per-thread stream cannot be shared"
-        );
         let known =
             lock(&DEFAULT_STREAMS).values().find(|ours| ours.context.raw == context).cloned();
         let context = match known {
@@ -85,8 +81,10 @@ impl Stream {
         // SAFETY: the caller vouches for the stream.
         unsafe { driver::cuStreamGetCtx(raw, &mut owner).check("find the stream's context")? };
         ensure!(owner == context.raw, Device, "from_raw: the stream belongs to another context");
+        // No thread can name another's own stream, but the default stream follows them all.
+        let last = if raw.addr() == PER_THREAD { null_mut() } else { raw };
         // SAFETY: the stream outlives the result, whose `drop` removes it.
-        let key = context.with_room(|| unsafe { context.pending.add(raw) })?;
+        let key = context.with_room(|| unsafe { context.pending.add(last) })?;
         Ok(Arc::new(Self { raw, owned: None, is_default: false, key, context }))
     }
 
@@ -229,6 +227,7 @@ impl Launcher for Arc<Stream> {
 impl Drop for Stream {
     fn drop(&mut self) {
         let _bound = self.context.bind();
+        self.context.spare.free(self.raw);
         self.context.pending.remove(self.key);
         self.owned = None;
     }

@@ -78,7 +78,7 @@ pub(super) fn sized<const N: usize>(parts: [Part; N], bytes: usize) -> Part {
 }
 
 /// The `select` for any dtype of `width` bytes.
-fn select_for(width: usize) -> Callee {
+pub(super) fn select_for(width: usize) -> Callee {
     let bits = [DType::U8, DType::U16, DType::U32, DType::U64][width.ilog2() as usize];
     Callee::Function(Row::Select.function(bits))
 }
@@ -178,15 +178,15 @@ impl<'a> Accessor<'a> {
                     code.part(Part::Straddle, &[first, next_row, coordinate, size, lane.into()]);
                 self.along_row(code, start, lane as i64)
             }
-            Span::Scattered => {
-                let index = index.plus(code, lane);
-                self.address(code, index)
-            }
-            Span::Periodic(period) => {
+            Span::Periodic(period) if self.access.spacing != Spacing::Zero => {
                 // All of a thread's vectors then share one period's loads.
                 let (start, step) = code.summands(index.minor);
                 let minor = code.plus(start, (step + lane) % usize::from(period));
                 self.address(code, Index { minor, ..index })
+            }
+            Span::Scattered | Span::Periodic(_) => {
+                let index = index.plus(code, lane);
+                self.address(code, index)
             }
         };
         (0..self.lanes).map(lane_address).collect()
@@ -309,31 +309,41 @@ impl<'a> Accessor<'a> {
         if let Some(words) = self.load_chunks(code, index) {
             return self.reordered(unpack(code, &words, self.width, self.lanes));
         }
-        if (self.access.span, self.access.spacing) == (Span::TwoRows, Spacing::Zero)
-            && self.lanes > 1
-        {
-            return self.load_either(code, index);
+        match (self.access.span, self.access.spacing) {
+            (Span::TwoRows, Spacing::Zero) if self.lanes > 1 => {
+                return self.load_by_row(code, index, self.lanes);
+            }
+            (Span::Periodic(row_len), Spacing::Zero) => {
+                return self.load_by_row(code, index, row_len.into());
+            }
+            _ => {}
         }
         let addresses = self.lane_addresses(code, index);
         addresses.into_iter().map(|address| self.load_element(code, address)).collect()
     }
 
-    /// A vector that has one element for the rest of its row, and another for the next row.
-    fn load_either(&self, code: &mut Builder, index: Index) -> Vec<Arg> {
-        let [first, last] = [0, self.lanes - 1].map(|lane| {
-            let index = index.plus(code, lane);
-            let address = self.address(code, index);
-            self.load_element(code, address)
-        });
+    /// A vector that has one element for each row. Any `period` lanes lie in at most two rows, and the
+    /// rows are that long unless the vector is.
+    fn load_by_row(&self, code: &mut Builder, index: Index, period: usize) -> Vec<Arg> {
         let [_, coordinate] = Self::split(code, index.minor, self.first_axis);
         let size = code.count(Count::Size { axis: self.first_axis });
-        let select = select_for(self.input.dtype().size());
-        let element = |lane| {
-            let place = code.plus(coordinate, lane);
-            let [_, is_in_row] = code.parts(Part::Confined, &[place, size, 0.into()]);
-            code.call::<1>(select, &[is_in_row, first, last])[0]
+        let (select, last) = (select_for(self.input.dtype().size()), self.lanes - 1);
+        let loaded = |code: &mut Builder, lane: usize| {
+            let index = index.plus(code, lane.min(last));
+            let address = self.address(code, index);
+            self.load_element(code, address)
         };
-        [first].into_iter().chain((1..self.lanes - 1).map(element)).chain([last]).collect()
+        let element = |lane: usize| {
+            let start = lane - lane % period;
+            if lane == start || lane == last {
+                return loaded(code, lane);
+            }
+            let (own, next) = (loaded(code, start), loaded(code, start + period));
+            let place = code.plus(coordinate, lane - start);
+            let [_, is_in_row] = code.parts(Part::Confined, &[place, size, 0.into()]);
+            code.call::<1>(select, &[is_in_row, own, next])[0]
+        };
+        (0..self.lanes).map(element).collect()
     }
 
     /// Runs a gather from this table on one vector of each of its arguments. Where all lanes have
@@ -385,6 +395,34 @@ impl<'a> Accessor<'a> {
             let elements = self.load(code, index);
             pack(code, &elements, self.width)
         })
+    }
+
+    /// Where in `row` the vector for one of its aligned slots starts, and how far past the slot.
+    pub fn aligned_slot(&self, code: &mut Builder, row: Arg, slot: Arg) -> [Arg; 2] {
+        let address = self.address(code, Index::new(0.into(), row));
+        let row_len = code.count(Count::Side(0));
+        let width_shift = (self.width.ilog2() as usize).into();
+        code.parts(Part::AlignedSlot, &[address, slot, row_len, self.lanes.into(), width_shift])
+    }
+
+    /// Prepares for the store of the vector at `place` in `row`, if that is at an end.
+    pub fn prefetch_ends(&self, code: &mut Builder, row: Arg, place: Arg) {
+        let row_len = code.count(Count::Side(0));
+        let [start, end] =
+            [0.into(), row_len].map(|place| self.address(code, Index::new(place, row)));
+        let last_place = code.plus(row_len, self.lanes.wrapping_neg());
+        let [] = code.parts(Part::PrefetchEnds, &[start, end, place, last_place]);
+    }
+
+    /// Writes as much of the vector at `index` as lies in its [slot](Self::aligned_slot).
+    pub fn store_within(&self, code: &mut Builder, index: Index, past: Arg, elements: &[Arg]) {
+        let part = sized(
+            [Part::StoreWithin4, Part::StoreWithin8, Part::StoreWithin16],
+            self.chunk_bytes() / 4,
+        );
+        let (address, [a, b, c, d]) =
+            (self.address(code, index), padded(&pack(code, elements, self.width)));
+        let [] = code.parts(part, &[past, address, a, b, c, d]);
     }
 
     /// Writes the vector at `index`, if `wanted` is not 0.

@@ -8,7 +8,7 @@ use stridewise_kernels::registry::Row;
 
 use super::access::{Accessor, sized};
 use super::kernel::{Arg, Builder, Callee};
-use super::recipe::{Recipe, Sweep};
+use super::recipe::{Form, Recipe, Sweep};
 use crate::job::graph::{Graph, Step, Value, Work};
 
 /// The registers of each of `args`, from those of all values by number.
@@ -41,8 +41,10 @@ pub(super) fn step(
     values: &[Vec<Arg>],
 ) -> Vec<Arg> {
     let columns = operands(code, &recipe.graph, args, values);
+    // A thread that folds has no registers to keep dividends in for the rare path.
+    let is_folding = matches!(recipe.form, Form::Folding(_));
     match work {
-        Work::Call(function) if is_division_by_few(function, &columns) => {
+        Work::Call(function) if is_division_by_few(function, &columns) && !is_folding => {
             let inverses = apply(code, INVERSE.function(function.result), &columns[1..]);
             apply(code, QUOTIENT.function(function.result), &[&columns[..], &[inverses]].concat())
         }

@@ -2,7 +2,7 @@
 
 use stridewise_kernels::parts::Part;
 
-use super::access::{Accessor, Index};
+use super::access::{Accessor, Index, select_for};
 use super::arithmetic;
 use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
 use super::recipe::{Form, Pass, Recipe, Sweep, THREADS, Tiling};
@@ -13,6 +13,7 @@ pub(crate) fn compose(recipe: &Recipe) -> Kernel {
     let composer = Composer { recipe, code: Builder::default() };
     match &recipe.form {
         Form::Flat(sweep) => composer.flat(sweep),
+        Form::Realigned(sweep) => composer.realigned(sweep),
         Form::Tiled(tiling) => composer.tiled(tiling),
         Form::Folding(folding) => super::folding::compose(recipe, folding),
     }
@@ -27,9 +28,43 @@ struct Composer<'a> {
 #[derive(Clone, Copy)]
 struct Position {
     index: Index,
-    /// 0 if it lies outside the walk, in which case `index` is some place inside.
-    is_inside: Arg,
+    share: Share,
     spot: Spot,
+}
+
+/// What the thread writes of a vector.
+#[derive(Clone, Copy)]
+enum Share {
+    /// All, unless this is 0. Then the vector lies outside the walk, and its index is some place inside.
+    Whole(Arg),
+    /// What lies in the aligned vector so many bytes before it.
+    Within(Arg),
+}
+
+/// The block's tile: its number along the matrix's width and along its height.
+fn tile(code: &mut Builder) -> [Arg; 2] {
+    let [first_tiles, multiplier, shift] = code.divisor(Count::FirstTiles);
+    let is_across_first = code.count(Count::IsAcrossFirst);
+    code.parts(Part::Tile, &[first_tiles, multiplier, shift, is_across_first])
+}
+
+/// The column at which a realigned tile starts, which is negative for the first. That is a vector before
+/// its first slot, or before the row's end, since the last slot's vector is moved back into the row.
+fn realigned_origin(code: &mut Builder, compute: &Pass) -> Arg {
+    let ([number, _], lanes) = (tile(code), compute.sweep.lanes);
+    let (first, row_len) =
+        (code.scaled(number, compute.side() - lanes, 0.into()), code.count(Count::Side(0)));
+    let first = code.part(Part::Confined, &[first, row_len, row_len]);
+    code.plus(first, lanes.wrapping_neg())
+}
+
+/// The thread's first line in a round of `pass`, and `step` times its number along that line.
+fn seat(code: &mut Builder, pass: &Pass, step: usize) -> [Arg; 2] {
+    let shift = (pass.across.ilog2() as usize).into();
+    [
+        code.part(Part::TileRow, &[Arg::Hole, shift]),
+        code.part(Part::TileColumn, &[shift, step.into()]),
+    ]
 }
 
 impl Composer<'_> {
@@ -38,25 +73,43 @@ impl Composer<'_> {
         let mut hole = |sweep: &Sweep| {
             let position = |vector| {
                 let minor = self.code.plus(Arg::Hole, vector * THREADS * sweep.lanes);
-                let spot = Spot { line: 0.into(), start: 0.into(), more: 0 };
-                Position { index: Index::new(minor, 0.into()), is_inside: 1.into(), spot }
+                let share = Share::Whole(1.into());
+                Position { index: Index::new(minor, 0.into()), share, spot: Spot::NONE }
             };
             let positions: Vec<_> = (0..sweep.unroll).map(position).collect();
             self.compute(sweep, &positions, None)
         };
         let has_vectors = sweep.lanes * sweep.unroll > 1;
         let holes = [if has_vectors { hole(sweep) } else { Vec::new() }, hole(&single)];
+        self.flat_loop(sweep.lanes, sweep.unroll, holes)
+    }
+
+    fn realigned(mut self, sweep: &Sweep) -> Kernel {
+        let [slots, multiplier, shift] = self.code.divisor(Count::Line);
+        let [row, slot] = self.code.parts(Part::Split, &[Arg::Hole, slots, multiplier, shift]);
+        let output = Accessor::new(self.recipe, sweep, 0);
+        let [place, past] = output.aligned_slot(&mut self.code, row, slot);
+        output.prefetch_ends(&mut self.code, row, place);
+        let position = Position {
+            index: Index::new(place, row),
+            share: Share::Within(past),
+            spot: Spot::NONE,
+        };
+        let holes = [Vec::new(), self.compute(sweep, &[position], None)];
+        self.flat_loop(1, 1, holes)
+    }
+
+    fn flat_loop(mut self, lanes: usize, unroll: usize, holes: [Vec<Call>; 2]) -> Kernel {
         let [head, whole_blocks, len] =
             [Count::Head, Count::WholeBlocks, Count::Len].map(|count| self.code.count(count));
-        let args =
-            [THREADS.into(), sweep.lanes.into(), sweep.unroll.into(), head, whole_blocks, len];
+        let args = [THREADS.into(), lanes.into(), unroll.into(), head, whole_blocks, len];
         self.code.finish(Part::FlatLoop, &args, holes, 0, THREADS)
     }
 
     fn tiled(mut self, tiling: &Tiling) -> Kernel {
         let (shared, Tiling { stage, compute, .. }) =
             (Shared { recipe: self.recipe, tiling }, tiling);
-        let positions = self.tile_positions(stage, compute, 1);
+        let positions = self.tile_positions(tiling, 1);
         let mut loaded = Vec::new();
         for &operand in &tiling.staged {
             let accessor = Accessor::new(self.recipe, &stage.sweep, operand);
@@ -70,7 +123,11 @@ impl Composer<'_> {
             shared.store(&mut self.code, operand, spot, &words);
         }
         let first_hole = self.code.take_hole();
-        let positions = self.tile_positions(compute, stage, 0);
+        let positions = if tiling.is_realigned {
+            self.slot_positions(tiling)
+        } else {
+            self.tile_positions(tiling, 0)
+        };
         let holes = [first_hole, self.compute(&compute.sweep, &positions, Some(&shared))];
         let slots = [(stage, compute), (compute, stage)].map(|(pass, other)| {
             [THREADS * pass.sweep.unroll, pass.across * other.side()].map(Arg::from)
@@ -78,20 +135,21 @@ impl Composer<'_> {
         self.code.finish(Part::TiledLoop, slots.as_flattened(), holes, shared.bytes(), THREADS)
     }
 
-    /// A thread's vectors in one round of `pass`, whose lines run along the matrix's side `way`.
-    fn tile_positions(&mut self, pass: &Pass, other: &Pass, way: usize) -> Vec<Position> {
-        let (code, lanes) = (&mut self.code, pass.sweep.lanes);
-        let [first_tiles, multiplier, shift] = code.divisor(Count::FirstTiles);
-        let is_across_first = code.count(Count::IsAcrossFirst);
-        let tile: [Arg; 2] =
-            code.parts(Part::Tile, &[first_tiles, multiplier, shift, is_across_first]);
+    /// A thread's vectors in one round of the pass whose lines run along the matrix's side `way`.
+    fn tile_positions(&mut self, tiling: &Tiling, way: usize) -> Vec<Position> {
+        let passes = [&tiling.compute, &tiling.stage];
+        let (code, pass, other) = (&mut self.code, passes[way], passes[1 - way]);
+        let (lanes, tile, [first_line, start]) =
+            (pass.sweep.lanes, tile(code), seat(code, pass, pass.sweep.lanes));
         let place = |code: &mut Builder, way: usize, side: usize, place| -> [Arg; 2] {
             let len = code.count(Count::Side(way));
+            if way == 0 && tiling.is_realigned {
+                let origin = realigned_origin(code, &tiling.compute);
+                let index = code.part(Part::Plus, &[origin, place]);
+                return code.parts(Part::Confined, &[index, len, 0.into()]);
+            }
             code.parts(Part::TilePlace, &[tile[way], side.into(), place, len])
         };
-        let across_shift = (pass.across.ilog2() as usize).into();
-        let first_line = code.part(Part::TileRow, &[Arg::Hole, across_shift]);
-        let start = code.part(Part::TileColumn, &[across_shift, lanes.into()]);
         let mut positions = Vec::new();
         for round in 0..pass.sweep.unroll {
             let line = code.plus(first_line, round * pass.lines());
@@ -102,12 +160,37 @@ impl Composer<'_> {
                 let is_inside = code.part(Part::Both, &[has_line, has_column]);
                 positions.push(Position {
                     index: Index::new(minor, major),
-                    is_inside,
+                    share: Share::Whole(is_inside),
                     spot: Spot { line, start, more },
                 });
             }
         }
         positions
+    }
+
+    /// The same for the computing pass of a realigned tiling.
+    fn slot_positions(&mut self, Tiling { stage, compute, .. }: &Tiling) -> Vec<Position> {
+        let (code, lanes, slots) = (&mut self.code, compute.sweep.lanes, compute.across - 1);
+        let (tile, [first_line, number]) = (tile(code), seat(code, compute, 1));
+        let [_, has_slot] = code.parts(Part::Confined, &[number, slots.into(), 0.into()]);
+        let (own, idle) = (code.scaled(tile[0], slots, number), code.count(Count::Line));
+        let origin = realigned_origin(code, compute);
+        let (output, height) =
+            (Accessor::new(self.recipe, &compute.sweep, 0), code.count(Count::Side(1)));
+        let position = |round| {
+            let line = code.plus(first_line, round * compute.lines());
+            let [row, has_row] =
+                code.parts(Part::TilePlace, &[tile[1], stage.side().into(), line, height]);
+            let is_busy = code.part(Part::Both, &[has_row, has_slot]);
+            let [slot] = code.call(select_for(4), &[is_busy, own, idle]);
+            let [place, past] = output.aligned_slot(code, row, slot);
+            // Its place less the origin. An idle slot's vector may lie in another tile.
+            let start = code.scaled(origin, usize::MAX, place);
+            let start = code.part(Part::Confined, &[start, (slots * lanes + 1).into(), 0.into()]);
+            let spot = Spot { line, start, more: 0 };
+            Position { index: Index::new(place, row), share: Share::Within(past), spot }
+        };
+        (0..compute.sweep.unroll).map(position).collect()
     }
 
     /// Loads every vector before the first store, which the compiler could not move them above.
@@ -140,12 +223,13 @@ impl Composer<'_> {
         }
         for (position, inputs) in positions.iter().zip(vectors) {
             for (output, elements) in self.arithmetic(sweep, &inputs).into_iter().enumerate() {
-                Accessor::new(recipe, sweep, output).store(
-                    &mut self.code,
-                    position.index,
-                    position.is_inside,
-                    elements,
-                );
+                let (accessor, code) = (Accessor::new(recipe, sweep, output), &mut self.code);
+                match position.share {
+                    Share::Whole(wanted) => accessor.store(code, position.index, wanted, elements),
+                    Share::Within(past) => {
+                        accessor.store_within(code, position.index, past, &elements)
+                    }
+                }
             }
         }
         self.code.take_hole()

@@ -6,7 +6,8 @@ use stridewise_kernels::parts::Part;
 use super::access::{Accessor, Index};
 use super::arithmetic::{self, operands};
 use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
-use super::recipe::{Folding, Recipe, Sweep, Teams};
+use super::recipe::{Ending, Folding, Recipe, Sweep};
+use super::seat::{Place, Seat};
 use super::tree::{Tree, constant, is_zero};
 use crate::job::fold::{Fold, State};
 use crate::job::graph::{Graph, Value, Work};
@@ -29,20 +30,12 @@ pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
     let args = [count, multiplier, shift, usize::from(teams.is_along).into(), whole_chunks];
     let (shared_bytes, threads) = (teams.shared_bytes(&recipe.graph), teams.threads());
     let is_plain = teams.lanes > 1
-        && !folding.is_ragged
+        && folding.ending == Ending::Whole
         && folding.sweep.accesses.iter().all(|access| access.is_linear == [true; 2]);
     Kernel {
         resident_blocks: (folding.is_lean && is_plain).then(|| (LEAN_THREADS / threads).max(1)),
         ..code.finish(Part::FoldLoop, &args, holes, shared_bytes, threads)
     }
-}
-
-/// An index, which is that of some real element even where the place is past the end.
-#[derive(Clone, Copy)]
-struct Place {
-    index: Arg,
-    /// None if it is known to be.
-    is_inside: Option<Arg>,
 }
 
 struct Hole<'a> {
@@ -51,9 +44,7 @@ struct Hole<'a> {
     folding: &'a Folding,
     /// That of the recipe, or by element where a row may end inside a vector.
     sweep: Sweep,
-    /// Where the thread's vectors start among the rows, and along each.
-    rows: Vec<Place>,
-    places: Vec<Place>,
+    seat: Seat,
     /// By value number, a register for each row, place and lane, in that order.
     values: Vec<Vec<Arg>>,
     /// How much shared memory earlier folds have taken.
@@ -67,50 +58,22 @@ impl<'a> Hole<'a> {
         folding: &'a Folding,
         is_checked: bool,
     ) -> Self {
-        let teams = folding.teams;
-        let (Teams { count, depth, repeats, .. }, [along, across]) = (teams, teams.spread());
-        let ([team, warp, member], in_warp) = (teams.seat(code), teams.members_in_warp());
-        let place = |code: &mut Builder,
-                     way: usize,
-                     first: Arg,
-                     start: Arg,
-                     more: usize,
-                     is_checked: bool| {
-            let index = code.plus(start, more);
-            if !is_checked {
-                return Place { index, is_inside: None };
-            }
-            let end = code.count(Count::Side(way));
-            let [index, is_inside] = code.parts(Part::Confined, &[index, end, first]);
-            Place { index, is_inside: Some(is_inside) }
+        let ending = is_checked.then_some(folding.ending);
+        let sweep = match ending {
+            Some(Ending::ByElement) => folding.sweep.by_element(),
+            Some(Ending::Overlapped) => folding.sweep.clone().unaligned(),
+            Some(Ending::Whole) | None => folding.sweep.clone(),
         };
-
-        let [tiles, multiplier, shift] = code.divisor(Count::FirstTiles);
-        let [_, group] =
-            code.parts(Part::Tile, &[tiles, multiplier, shift, usize::from(teams.is_along).into()]);
-        let first = code.scaled(group, teams.rows(), 0.into());
-        let start = code.scaled(team, across, first);
-        let rows = (0..repeats)
-            .map(|at| place(code, 1, first, start, at * count * across, true))
-            .collect();
-
-        let mut first = 0.into();
-        if folding.is_chunked {
-            let head = code.count(Count::Head);
-            first = code.scaled(Arg::Hole, teams.chunk(), head);
-        }
-        let [member_step, step] =
-            if teams.is_along { [along, in_warp * along] } else { [depth, 1] };
-        let start = code.scaled(warp, in_warp * depth * along, first);
-        let start = code.scaled(member, member_step, start);
-        let is_split = is_checked && folding.is_ragged;
-        let pieces = if is_split { along } else { 1 };
-        let offsets = (0..depth).flat_map(|at| at * step..at * step + pieces);
-        let places = offsets.map(|more| place(code, 0, first, start, more, is_checked)).collect();
-
-        let sweep = if is_split { folding.sweep.by_element() } else { folding.sweep.clone() };
         let values = vec![Vec::new(); recipe.graph.value_count()];
-        Self { code, recipe, folding, sweep, rows, places, values, shared_bytes: 0 }
+        Self {
+            seat: Seat::new(code, folding, ending),
+            code,
+            recipe,
+            folding,
+            sweep,
+            values,
+            shared_bytes: 0,
+        }
     }
 
     fn compose(mut self) -> Vec<Call> {
@@ -152,7 +115,7 @@ impl<'a> Hole<'a> {
 
     /// The number of elements that a thread holds.
     fn len(&self) -> usize {
-        self.rows.len() * self.places.len() * self.sweep.lanes
+        self.seat.rows.len() * self.seat.places.len() * self.sweep.lanes
     }
 
     /// Whether the operand's address changes along a row, or else from row to row.
@@ -176,9 +139,10 @@ impl<'a> Hole<'a> {
     }
 
     fn vectors(&self) -> Vec<(Place, Place)> {
-        self.rows
+        self.seat
+            .rows
             .iter()
-            .flat_map(|&row| self.places.iter().map(move |&place| (row, place)))
+            .flat_map(|&row| self.seat.places.iter().map(move |&place| (row, place)))
             .collect()
     }
 
@@ -219,10 +183,10 @@ impl<'a> Hole<'a> {
         let number = self.code.scaled(warp, teams.members_in_warp(), member);
         let is_first = is_zero(self.code, number);
         for (row, of_row) in
-            self.rows.iter().zip(registers.chunks(registers.len() / self.rows.len()))
+            self.seat.rows.iter().zip(registers.chunks(registers.len() / self.seat.rows.len()))
         {
             let index = Index {
-                chunk: self.folding.is_chunked.then_some(Arg::Hole),
+                chunk: self.folding.is_chunked.then_some(self.seat.chunk),
                 ..self.index(row.index, 0.into())
             };
             let wanted = Self::both(self.code, [row.is_inside, Some(is_first)]);
@@ -256,7 +220,7 @@ impl<'a> Hole<'a> {
                 }
             }
         }
-        let (across, in_row) = (teams.spread()[1], self.len() / self.rows.len());
+        let (across, in_row) = (teams.spread()[1], self.len() / self.seat.rows.len());
         for (step, fold, states) in results {
             let by_element: Vec<_> =
                 (0..self.len()).map(|at| &states[at / in_row * across + at % across]).collect();
@@ -282,13 +246,30 @@ impl<'a> Hole<'a> {
         let mut tree = Tree { code: self.code, teams, fold };
         let mut states = Vec::new();
         for (row, lane) in
-            (0..self.rows.len()).flat_map(|row| (0..across).map(move |lane| (row, lane)))
+            (0..self.seat.rows.len()).flat_map(|row| (0..across).map(move |lane| (row, lane)))
         {
+            let vector = |at: usize| {
+                let first = (row * self.seat.places.len() + at) * lanes + lane;
+                (first..).take(lanes / across).map(state).collect()
+            };
+            let (mut places, mut tail) = (&self.seat.places[..], None);
+            if places[0].starts_inside.is_some() {
+                places.split_off_last();
+                tail = Some(tree.of_last(vector(places.len())));
+            }
             let mut pieces = Vec::new();
-            for (at, place) in (row * self.places.len()..).zip(&self.places) {
-                let piece =
-                    tree.in_thread((at * lanes + lane..).take(lanes / across).map(state).collect());
-                pieces.push(tree.masked(place.is_inside, piece));
+            for (at, place) in places.iter().enumerate() {
+                let piece = tree.in_thread(vector(at));
+                pieces.push(match (place.is_inside, tail.clone()) {
+                    (Some(is_whole), Some(tail)) => {
+                        let rest = tree.masked(place.starts_inside, tail);
+                        tree.select(is_whole, &piece, &rest)
+                    }
+                    _ => tree.masked(place.is_inside, piece),
+                });
+            }
+            if let Some(turn) = self.seat.turn {
+                pieces = tree.turned_back(pieces, turn);
             }
             let vectors = pieces
                 .chunks(pieces.len() / teams.depth)

@@ -79,7 +79,12 @@ pub(crate) enum Count {
     Size {
         axis: usize,
     },
+    /// The flat loop's elements or slots, or a window's elements.
     Len,
+    /// The slots of a realigned row, or the elements of a line.
+    Line,
+    /// The groups of a warp's worth of lines.
+    LineGroups,
     /// The elements before the flat loop's first vector, or before a window's first.
     Head,
     /// The blocks, or the chunks of a row, that need no check against the end.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use stridewise_kernels::parts::index::Divisor;
 
 use super::kernel::{Count, Param};
-use super::recipe::{Form, THREADS, Teams, head, len_of};
+use super::recipe::{Form, THREADS, Teams, WARP, head, len_of, slots};
 use crate::job::grid::Grid;
 use crate::job::walk::Walk;
 
@@ -16,6 +16,9 @@ pub(crate) struct Launch<'a> {
     pub blocks: usize,
     pub threads: usize,
     is_across_first: bool,
+    len: usize,
+    line: usize,
+    line_groups: usize,
     head: usize,
     whole_blocks: usize,
     /// The matrix's width and height, in elements and in tiles.
@@ -40,13 +43,22 @@ impl<'a> Launch<'a> {
                 operand.skip_chunks(range.start / teams.chunk());
             }
         }
-        let tiles = [range.len().div_ceil(teams.chunk()), grid.rows().div_ceil(teams.rows())];
+        let line: usize = grid.walk.sizes[..teams.line_rank].iter().product();
+        let line_groups = (range.len() / line).div_ceil(WARP);
+        let blocks_in_row = match teams.line_rank {
+            0 => range.len().div_ceil(teams.chunk()),
+            _ => line_groups * line.div_ceil(teams.chunk() * teams.threads() / WARP),
+        };
+        let tiles = [blocks_in_row, grid.rows().div_ceil(teams.rows())];
         Self {
             walk,
             scalars: scalars.into(),
             blocks: tiles[0] * tiles[1],
             threads: teams.threads(),
             is_across_first: teams.is_along,
+            len: range.len(),
+            line,
+            line_groups,
             head,
             whole_blocks: range.len() / teams.chunk(),
             sides: [head + range.len(), grid.rows()],
@@ -62,6 +74,9 @@ impl<'a> Launch<'a> {
             threads: THREADS,
             is_across_first: true,
             blocks: 0,
+            len,
+            line: 1,
+            line_groups: 1,
             head: 0,
             whole_blocks: 0,
             sides: [1; 2],
@@ -78,10 +93,19 @@ impl<'a> Launch<'a> {
                 launch.blocks =
                     launch.whole_blocks + (len - launch.whole_blocks * block_len).div_ceil(THREADS);
             }
+            Form::Realigned(sweep) => {
+                (launch.sides[0], launch.line) = (walk.sizes[0], slots(walk.sizes[0], sweep.lanes));
+                launch.len = len / walk.sizes[0] * launch.line;
+                launch.blocks = launch.len.div_ceil(THREADS);
+            }
             Form::Tiled(tiling) => {
                 let passes = [&tiling.compute, &tiling.stage];
                 launch.sides = passes.map(|pass| len_of(walk, &pass.sweep.minor));
                 launch.tiles = [0, 1].map(|way| launch.sides[way].div_ceil(passes[way].side()));
+                if tiling.is_realigned {
+                    launch.line = slots(launch.sides[0], tiling.compute.sweep.lanes);
+                    launch.tiles[0] = launch.line.div_ceil(tiling.compute.across - 1);
+                }
                 launch.blocks = launch.tiles[0] * launch.tiles[1];
                 // Going across writes the output in order, which is quicker. But where columns are
                 // much the shorter, going down keeps tiles that share cache lines close in time.
@@ -94,9 +118,7 @@ impl<'a> Launch<'a> {
 
     /// The same grid over other operands, which must be laid out and aligned like its own.
     pub(super) fn over<'b>(&self, walk: Walk, scalars: Cow<'b, [u64]>) -> Launch<'b> {
-        let Self { blocks, threads, is_across_first, head, whole_blocks, sides, tiles, .. } = *self;
-        let walk = Cow::Owned(walk);
-        Launch { walk, scalars, blocks, threads, is_across_first, head, whole_blocks, sides, tiles }
+        Launch { walk: Cow::Owned(walk), scalars, ..*self }
     }
 
     pub fn argument(&self, param: Param) -> u64 {
@@ -116,7 +138,9 @@ impl<'a> Launch<'a> {
     fn count(&self, count: Count) -> u32 {
         let count = match count {
             Count::Size { axis } => self.walk.sizes[axis],
-            Count::Len => self.walk.len(),
+            Count::Len => self.len,
+            Count::Line => self.line,
+            Count::LineGroups => self.line_groups,
             Count::Head => self.head,
             Count::WholeBlocks => self.whole_blocks,
             Count::Side(way) => self.sides[way],

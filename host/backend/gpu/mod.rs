@@ -14,6 +14,7 @@ mod lookup;
 pub(crate) mod ptx;
 mod recipe;
 mod recording;
+mod seat;
 mod segments;
 mod shared;
 #[cfg(feature = "simulator")]
@@ -110,7 +111,8 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
     fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Teams, usize)> {
         let is_reachable = grid.row_len() / grid.walk.sizes[grid.along().end - 1] <= L::WINDOW;
         let fits = is_reachable && segments::fits_one_kernel(graph, &grid.walk);
-        let teams = fits.then(|| teams::for_chunks(graph, grid, limit))??;
+        let is_one_launch = grid.row_len() * grid.rows() <= L::WINDOW;
+        let teams = fits.then(|| teams::for_chunks(graph, grid, limit, is_one_launch))??;
         Some((teams, teams.chunk()))
     }
 
@@ -161,9 +163,6 @@ impl<L: Launcher> Gpu<'_, L> {
                 let [low, high] = walk.halves(walk.rank() - 1);
                 self.pieces(graph.clone(), scalars, &low)?;
                 return self.pieces(graph, scalars, &high);
-            }
-            if let Some(parts) = tuning::peeled(walk) {
-                return parts.iter().try_for_each(|part| self.pieces(graph.clone(), scalars, part));
             }
             let weight = weight(&graph);
             let recipe = tuning::choose(graph, walk, weight).shared();

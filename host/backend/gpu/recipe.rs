@@ -47,6 +47,8 @@ impl Deref for SharedRecipe {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
     Flat(Sweep),
+    /// The flat loop over the aligned vectors that each row of the one output touches.
+    Realigned(Sweep),
     Tiled(Box<Tiling>),
     Folding(Box<Folding>),
 }
@@ -58,12 +60,22 @@ pub(crate) struct Folding {
     pub sweep: Sweep,
     /// Whether the loop's holes are used: that without checks against a row's end, and that with.
     pub holes: [bool; 2],
-    /// Whether a row can end inside a vector.
-    pub is_ragged: bool,
+    pub ending: Ending,
     /// Whether a row has several chunks.
     pub is_chunked: bool,
     /// See [`is_lean`].
     pub is_lean: bool,
+}
+
+/// What is done where a row ends inside a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Ending {
+    /// It never does.
+    Whole,
+    /// The chunk that holds the end goes element by element.
+    ByElement,
+    /// The last vector is moved back, onto a part of the one before.
+    Overlapped,
 }
 
 /// How a block's threads share its rows. A *team* is the threads that fold the same rows.
@@ -83,6 +95,9 @@ pub(crate) struct Teams {
     pub depth: usize,
     /// How many times over a team holds that, from other rows.
     pub repeats: usize,
+    /// If not 0, the teams are lone threads that take chunks of one row. Its first so many axes make up
+    /// a *line*, and a warp's threads take neighbouring lines, whose elements are neighbours in memory.
+    pub line_rank: usize,
 }
 
 /// The walk seen as a matrix and cut into tiles. Rows run along the output's nearest axes, and
@@ -95,6 +110,9 @@ pub(crate) struct Tiling {
     pub stage: Pass,
     /// Along the rows.
     pub compute: Pass,
+    /// Whether that goes by the aligned slots of the one output's rows. Those start up to a vector
+    /// early, so tiles overlap by a vector, and the last thread on each line is idle.
+    pub is_realigned: bool,
 }
 
 /// How a block's threads cover a tile in one direction.
@@ -156,7 +174,7 @@ pub(crate) enum Span {
     TwoRows,
     /// Rows are shorter than a vector, so each element has its own address.
     Scattered,
-    /// The same, and every row is alike: the elements repeat after this many lanes.
+    /// The same, in rows of this length, where either all rows are alike or each is one element.
     Periodic(u8),
 }
 
@@ -199,6 +217,11 @@ impl Recipe {
     }
 }
 
+/// The most aligned vectors that a row touches.
+pub(super) fn slots(row_len: usize, lanes: usize) -> usize {
+    (row_len + lanes - 1).div_ceil(lanes)
+}
+
 impl Pass {
     /// The length of the tile's side along which this pass's vectors lie.
     pub(super) fn side(&self) -> usize {
@@ -228,7 +251,7 @@ impl Teams {
 
     /// The rows that a block takes.
     pub(super) fn rows(self) -> usize {
-        self.count * self.repeats * self.spread()[1]
+        if self.line_rank > 0 { 1 } else { self.count * self.repeats * self.spread()[1] }
     }
 
     /// The members of a team that share a warp.
@@ -253,22 +276,40 @@ impl Teams {
 pub(super) fn is_lean(graph: &Graph, grid: &Grid) -> bool {
     let has_rare_path =
         |step: &Step| matches!(step.work, Work::Call(function) if function.patch.is_some());
+    writes_only_rows(graph, grid) && !graph.steps.iter().any(has_rare_path)
+}
+
+/// Whether rows can end with [`Ending::Overlapped`]. Nothing may be written from that vector, and any
+/// launch's share of a row must hold one.
+pub(super) fn can_overlap(graph: &Graph, grid: &Grid, lanes: usize) -> bool {
+    const DIVIDES_EVERY_WINDOW: usize = 1 << 16;
+    grid.row_len() % DIVIDES_EVERY_WINDOW >= lanes && writes_only_rows(graph, grid)
+}
+
+fn writes_only_rows(graph: &Graph, grid: &Grid) -> bool {
     grid.walk.operands[..graph.outputs.len()].iter().all(|output| grid.is_per_row(output))
-        && !graph.steps.iter().any(has_rare_path)
 }
 
 impl Folding {
     pub(super) fn new(teams: Teams, graph: &Graph, grid: &Grid) -> Self {
         let (len, chunk) = (grid.row_len(), teams.chunk());
         let is_ragged = !len.is_multiple_of(teams.spread()[0]);
+        let ending = match can_overlap(graph, grid, teams.lanes) {
+            _ if !is_ragged => Ending::Whole,
+            true => Ending::Overlapped,
+            false => Ending::ByElement,
+        };
         // Checks that come once for each long vector are not worth a second copy of the code.
         let are_checks_cheap = !is_ragged && teams.lanes >= 4;
-        let is_checked = !len.is_multiple_of(chunk);
+        let is_checked = !len.is_multiple_of(chunk) || teams.line_rank > 0;
         Self {
             teams,
             sweep: Sweep::of_grid(grid, teams.is_along, teams.lanes),
-            holes: [len >= chunk && !(is_checked && are_checks_cheap), is_checked],
-            is_ragged,
+            holes: [
+                len >= chunk && !(is_checked && are_checks_cheap) && teams.line_rank == 0,
+                is_checked,
+            ],
+            ending,
             is_chunked: len > chunk,
             is_lean: is_lean(graph, grid),
         }
@@ -288,6 +329,18 @@ impl Sweep {
         let mut single = Self { lanes: 1, unroll: 1, ..self.clone() };
         single.accesses.iter_mut().for_each(|access| access.span = Span::OneRun);
         single
+    }
+
+    /// The same, for vectors that may start anywhere.
+    pub(super) fn unaligned(mut self) -> Self {
+        for access in &mut self.accesses {
+            access.span = match access.span {
+                Span::Aligned | Span::OneRun if access.is_linear[0] => Span::OneRun,
+                Span::Aligned | Span::OneRun => Span::Scattered,
+                other => other,
+            };
+        }
+        self
     }
 
     /// Vectors start at `head` and at every `lanes` elements after it.
@@ -328,7 +381,9 @@ impl Sweep {
             if is_aligned { Span::Aligned } else { Span::OneRun }
         } else if len_of(walk, &run[..1]) >= lanes {
             Span::TwoRows
-        } else if self.minor[1..].iter().all(|&axis| strides[usize::from(axis)] == 0) {
+        } else if self.minor[1..].iter().all(|&axis| strides[usize::from(axis)] == 0)
+            || stride == 0 && len_of(walk, &run[..1]) > 2
+        {
             Span::Periodic(len_of(walk, &run[..1]) as u8)
         } else {
             Span::Scattered

@@ -20,16 +20,28 @@ pub(super) struct Spot {
     pub more: usize,
 }
 
+impl Spot {
+    /// For a loop without tiles.
+    pub const NONE: Self = Self { line: Arg::Constant(0), start: Arg::Constant(0), more: 0 };
+}
+
 impl Shared<'_> {
     fn width(&self, operand: usize) -> usize {
         self.recipe.input(operand).width()
     }
 
-    /// From one row to the row `rows` later, with the skew that `TileOffset` adds. The first of the
-    /// two rows must start a vector of the computing pass.
+    /// The bytes from row to row, and the shift of `TileOffset`'s skew. A realigned vector may start on
+    /// any row, so there an odd pitch spreads the banks instead.
+    fn spacing(&self, operand: usize) -> [usize; 2] {
+        let Tiling { stage, compute, is_realigned, .. } = self.tiling;
+        let pitch = (stage.side() + usize::from(*is_realigned)) * self.width(operand);
+        [pitch, if *is_realigned { 31 } else { compute.sweep.lanes.ilog2() as usize }]
+    }
+
+    /// From a row that starts a vector of the computing pass to the row `rows` later.
     fn row_bytes(&self, operand: usize, rows: usize) -> usize {
-        rows * self.tiling.stage.side() * self.width(operand)
-            + 4 * (rows / self.tiling.compute.sweep.lanes)
+        let [pitch, skew_shift] = self.spacing(operand);
+        rows * pitch + 4 * (rows >> skew_shift)
     }
 
     fn bytes_of<'a>(&self, operands: impl Iterator<Item = &'a usize>) -> usize {
@@ -47,10 +59,8 @@ impl Shared<'_> {
     }
 
     fn offset(&self, code: &mut Builder, operand: usize, row: Arg, column: Arg) -> Arg {
-        let (width, skew_shift) =
-            (self.width(operand), self.tiling.compute.sweep.lanes.ilog2() as usize);
-        let [pitch, width, skew_shift] =
-            [self.tiling.stage.side() * width, width, skew_shift].map(Arg::from);
+        let ([pitch, skew_shift], width) =
+            (self.spacing(operand).map(Arg::from), self.width(operand).into());
         code.part(Part::TileOffset, &[row, column, pitch, width, skew_shift])
     }
 

@@ -271,6 +271,10 @@ impl Thread for Machine<'_> {
         unsafe { std::ptr::copy_nonoverlapping(words.as_ptr().cast(), pointer_to(address), bytes) };
     }
 
+    fn prefetch(&mut self, address: u64) {
+        check(&self.writable, address, 1);
+    }
+
     fn load_shared(&mut self, offset: u32, bytes: usize) -> u32 {
         assert!(offset.is_multiple_of(bytes as u32), "a shared load is misaligned");
         let bytes = self.shared[offset as usize..][..bytes].iter().rev();

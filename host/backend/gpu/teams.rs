@@ -1,7 +1,7 @@
 //! Chooses how threads share rows. Any choice gives the same results; these were the quickest on
 //! an H100.
 
-use super::recipe::{Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP, is_lean};
+use super::recipe::{Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP, can_overlap, is_lean};
 use super::tuning::power_of_two_below;
 use crate::job::graph::{Graph, Input};
 use crate::job::grid::Grid;
@@ -28,8 +28,16 @@ pub(super) fn for_rows(graph: &Graph, grid: &Grid) -> Option<Teams> {
     teams.filter(|teams| teams.shared_bytes(graph) <= MAX_SHARED_BYTES)
 }
 
-pub(super) fn for_chunks(graph: &Graph, grid: &Grid, limit: usize) -> Option<Teams> {
+pub(super) fn for_chunks(
+    graph: &Graph,
+    grid: &Grid,
+    limit: usize,
+    is_one_launch: bool,
+) -> Option<Teams> {
     let planner = Planner::new(graph, grid);
+    if let Some(teams) = planner.by_lines().filter(|_| is_one_launch && limit >= grid.row_len()) {
+        return Some(teams);
+    }
     let len = grid.row_len().next_power_of_two().min(limit);
     if grid.is_along && limit >= grid.row_len() {
         let lanes = planner.lanes(true, true);
@@ -113,7 +121,12 @@ impl<'a> Planner<'a> {
             .filter(|&place| operands[place].strides[axes.start] != 0 && !is_index(place));
         let widest = moving.map(|place| operands[place].width).max().unwrap_or(4);
         let mut lanes = (VECTOR_BYTES / widest).min(self.elements);
-        if !may_straddle || axes.len() > 1 {
+        // Narrow elements are too many to load one by one.
+        let overlaps = is_along
+            && widest <= 2
+            && grid.walk.sizes[0] >= lanes
+            && can_overlap(graph, grid, lanes);
+        if !overlaps && (!may_straddle || axes.len() > 1) {
             lanes = lanes.min(1 << grid.walk.sizes[axes.start].trailing_zeros());
         }
         let leader = &operands[grid.leader];
@@ -154,11 +167,30 @@ impl<'a> Planner<'a> {
         (len <= most.min(HELD) && is_wide_enough).then(|| self.alone(len, lanes))
     }
 
+    /// For a row whose order runs across memory, so that a chunk of it has an element in each sector.
+    fn by_lines(&self) -> Option<Teams> {
+        let (walk, leader) = (&self.grid.walk, &self.grid.walk.operands[self.grid.leader]);
+        let line_rank = leader.transposed_axis().filter(|axis| self.grid.along().contains(axis))?;
+        let depth = self.elements.min(HELD);
+        let line_len: usize = walk.sizes[..line_rank].iter().product();
+        let is_worth_it =
+            depth >= 4 && line_len >= depth * THREADS / WARP && walk.sizes[line_rank] >= 8;
+        is_worth_it.then_some(Teams {
+            is_along: true,
+            lanes: 1,
+            count: THREADS,
+            members: 1,
+            depth,
+            repeats: 1,
+            line_rank,
+        })
+    }
+
     fn alone(&self, depth: usize, lanes: usize) -> Teams {
         let vectors = self.grid.rows() / lanes;
         let count = vectors.next_power_of_two().clamp(WARP, THREADS);
         let repeats = self.repeats(depth * lanes, vectors / count);
-        Teams { is_along: false, lanes, count, members: 1, depth, repeats }
+        Teams { is_along: false, lanes, count, members: 1, depth, repeats, line_rank: 0 }
     }
 
     /// How often to repeat `held` elements, if the rows would fill `blocks` without repeats.
@@ -196,16 +228,20 @@ impl<'a> Planner<'a> {
     /// Teams that take `len` elements of a row, with at most `depth` vectors for each member.
     fn along(&self, len: usize, lanes: usize, depth: usize) -> Teams {
         let (vectors, depth) = (len.div_ceil(lanes), depth.min(HELD));
-        let teams = Teams { is_along: true, lanes, count: 1, members: 0, depth, repeats: 1 };
+        let teams =
+            Teams { is_along: true, lanes, count: 1, members: 0, depth, repeats: 1, line_rank: 0 };
         if vectors > WARP * depth {
             let depth =
                 if vectors < THREADS * depth { fitted(depth, WARP, vectors) } else { depth };
             return Teams { members: vectors.div_ceil(WARP * depth) * WARP, depth, ..teams };
         }
+        // Each member of a ragged row loads its last vector as well.
+        let most =
+            if len.is_multiple_of(lanes) { 8 } else { power_of_two_below(vectors / 3).clamp(2, 8) };
         // Fewer members need fewer shuffles, but each load should cover a good part of a line.
         let width = self.grid.walk.operands[self.grid.leader].width;
         let side_by_side =
-            (LINE_BYTES / (lanes * width)).clamp(1, 8).min(power_of_two_below(vectors));
+            (LINE_BYTES / (lanes * width)).clamp(1, most).min(power_of_two_below(vectors));
         let members = vectors.div_ceil(depth).next_power_of_two().max(side_by_side);
         let depth = vectors.div_ceil(members);
         let count = self.grid.rows().next_power_of_two().clamp(WARP / members, THREADS / members);
@@ -234,10 +270,13 @@ impl<'a> Planner<'a> {
 
     /// Teams that take as much of `len` as a block can. If that is a power of two, so is their share.
     fn across(&self, len: usize, lanes: usize, most_threads: usize) -> Teams {
-        let vectors = self.grid.rows() / lanes;
-        let width = self.grid.walk.operands[self.grid.leader].width;
-        let side_by_side =
-            (2 * LINE_BYTES / (lanes * width)).clamp(1, WARP).min(vectors.next_power_of_two());
+        let (vectors, leader) =
+            (self.grid.rows() / lanes, &self.grid.walk.operands[self.grid.leader]);
+        // A misaligned run touches one line more, so it had better be long.
+        let lines = if leader.strides[0] % LINE_BYTES as i64 == 0 { 2 } else { 4 };
+        let side_by_side = (lines * LINE_BYTES / (lanes * leader.width))
+            .clamp(1, WARP)
+            .min(vectors.next_power_of_two());
         let mut depth =
             (self.elements_across() / lanes).clamp(1, HELD).min(len.next_power_of_two());
         if len < 8 * depth {
@@ -255,6 +294,6 @@ impl<'a> Planner<'a> {
         let members = wanted.next_multiple_of((WARP / count).max(1));
         let blocks = vectors / count * self.grid.row_len().div_ceil(members * depth);
         let repeats = self.repeats(depth * lanes, blocks).min(power_of_two_below(vectors / count));
-        Teams { is_along: false, lanes, count, members, depth, repeats }
+        Teams { is_along: false, lanes, count, members, depth, repeats, line_rank: 0 }
     }
 }

@@ -2,7 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::recipe::{Axes, Pass, Sweep, THREADS, Tiling, VECTOR_BYTES, WARP, len_of, linear_run};
+use super::recipe::{
+    Axes, Pass, Sweep, THREADS, Tiling, VECTOR_BYTES, WARP, len_of, linear_run, slots,
+};
 use super::tuning::{Tuner, power_of_two_below};
 use crate::job::graph::Input;
 
@@ -19,6 +21,8 @@ const NARROW_TILE_LEN: usize = 8 << 10;
 const NARROW_COLUMN_BYTES: usize = 64;
 /// The bytes of output in a tile's row.
 const TILE_ROW_BYTES: usize = 256;
+/// The most vectors in a row of a realigned tile.
+const MAX_SLOTS_IN_ROW: usize = 16;
 const MAX_TILE_WIDTH: usize = 128;
 /// The most bytes of one element's operands that pass through shared memory.
 const MAX_STAGED_BYTES: usize = 16;
@@ -56,6 +60,13 @@ impl Tuner<'_> {
         if is_slow_in_tiles && row_len <= MAX_GATHERED_NARROW_ROWS {
             return None;
         }
+        if stage.lanes == 1
+            && let Some(sweep) = self.realigned(&compute, &row, &column)
+            && let Some([stage, compute]) =
+                self.realigned_passes(&stage, sweep, staged_bytes, run_len)
+        {
+            return Some(self.fitted(Tiling { staged, stage, compute, is_realigned: true }));
+        }
         let use_vectors = [&compute, &stage].map(|sweep| sweep.lanes > 1);
         let is_long = row_len.min(run_len) >= LONG_SIDE;
         let (bytes, most) = match use_vectors {
@@ -73,13 +84,39 @@ impl Tuner<'_> {
         let height = (area / width).min(column_len.next_power_of_two()).max(stage.lanes);
         let width = area / height;
 
-        let mut stage = cover(stage, height, width, column_len, usize::MAX);
-        let mut compute = cover(compute, width, height, row_len, self.max_elements);
-        fit_lines(&mut stage, &compute);
-        fit_lines(&mut compute, &stage);
-        stage.sweep.unroll = unroll(&stage, compute.side(), usize::MAX);
-        compute.sweep.unroll = unroll(&compute, stage.side(), self.max_elements);
-        Some(Tiling { staged, stage, compute })
+        let stage = cover(stage, height, width, column_len, usize::MAX);
+        let compute = cover(compute, width, height, row_len, self.max_elements);
+        Some(self.fitted(Tiling { staged, stage, compute, is_realigned: false }))
+    }
+
+    /// None if such tiles would be too low, or would leave much of a short row's last one idle.
+    fn realigned_passes(
+        &self,
+        stage: &Sweep,
+        compute: Sweep,
+        staged_bytes: usize,
+        run_len: usize,
+    ) -> Option<[Pass; 2]> {
+        let [row_len, column_len] = [&compute, stage].map(|sweep| len_of(self.walk, &sweep.minor));
+        let (lanes, across) = (compute.lanes, MAX_SLOTS_IN_ROW.min(MAX_TILE_WIDTH / compute.lanes));
+        // Narrow elements need long columns, over which to spread the address of each.
+        let is_high = staged_bytes == 1 || staged_bytes == 2 && run_len >= LONG_SIDE;
+        let bytes = if is_high { LONG_TILE_BYTES } else { TILE_BYTES };
+        let height = power_of_two_below(bytes / staged_bytes / (across * lanes));
+        let covered = slots(row_len, lanes).next_multiple_of(across - 1) * lanes;
+        (height.min(column_len) >= WARP && 5 * row_len >= 4 * covered).then(|| {
+            let stage = cover(stage.clone(), height, across * lanes, column_len, usize::MAX);
+            [stage, Pass { sweep: compute, across, repeats: 1 }]
+        })
+    }
+
+    fn fitted(&self, mut tiling: Tiling) -> Tiling {
+        let Tiling { stage, compute, .. } = &mut tiling;
+        fit_lines(stage, compute);
+        fit_lines(compute, stage);
+        stage.sweep.unroll = unroll(stage, compute.side(), usize::MAX);
+        compute.sweep.unroll = unroll(compute, stage.side(), self.max_elements);
+        tiling
     }
 
     /// The inputs worth staging, and the axis along which their elements lie closest.

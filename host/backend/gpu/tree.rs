@@ -5,7 +5,7 @@ use stridewise_kernels::parts::Part;
 use stridewise_kernels::registry::Row;
 
 use super::access::{pack, unpack};
-use super::kernel::{Arg, Builder, Callee};
+use super::kernel::{Arg, Builder, Callee, Count};
 use super::recipe::Teams;
 use crate::base::element::Scalar;
 use crate::job::fold::{Fold, State};
@@ -21,7 +21,7 @@ impl Teams {
     }
 
     /// A field of the thread's index that has `count` values, `step` threads apart.
-    fn field(code: &mut Builder, step: usize, count: usize) -> Arg {
+    pub(super) fn field(code: &mut Builder, step: usize, count: usize) -> Arg {
         if count == 1 {
             return 0.into();
         }
@@ -64,7 +64,7 @@ impl Tree<'_> {
         })
     }
 
-    fn select(&mut self, condition: Arg, a: &[Arg], b: &[Arg]) -> State<Arg> {
+    pub fn select(&mut self, condition: Arg, a: &[Arg], b: &[Arg]) -> State<Arg> {
         let select = |at: usize| {
             let function = Row::Select.function(self.fold.dtype_of(at));
             self.code.call::<1>(Callee::Function(function), &[condition, a[at], b[at]])[0]
@@ -88,6 +88,35 @@ impl Tree<'_> {
             states = states.chunks(2).map(merge).collect();
         }
         states.remove(0)
+    }
+
+    /// Of the states of a row's last vector, folds as many as are left over after its whole ones. They
+    /// are a subtree for each bit of their number, the smallest last.
+    pub fn of_last(&mut self, mut states: Vec<State<Arg>>) -> State<Arg> {
+        let (len, mut folded) = (self.code.count(Count::Len), self.identity());
+        for size in (0..states.len().ilog2()).map(|bit| 1 << bit) {
+            let has_subtree = self.code.part(Part::Both, &[len, size.into()]);
+            let mut subtree = self.in_thread(states[states.len() - size..].to_vec());
+            if size > 1 {
+                subtree = self.merge(&subtree, &folded);
+            }
+            folded = self.select(has_subtree, &subtree, &folded);
+            let earlier = |pair: &[State<Arg>]| self.select(has_subtree, &pair[0], &pair[size]);
+            states = states.windows(size + 1).map(earlier).collect();
+        }
+        folded
+    }
+
+    /// The states of a chunk in their order, given those from its place `turn` on and round.
+    pub fn turned_back(&mut self, mut states: Vec<State<Arg>>, turn: Arg) -> Vec<State<Arg>> {
+        let len = states.len();
+        for step in (0..len.ilog2()).map(|bit| 1 << bit) {
+            let is_turned = self.code.part(Part::Both, &[turn, step.into()]);
+            let state =
+                |at: usize| self.select(is_turned, &states[(at + len - step) % len], &states[at]);
+            states = (0..len).map(state).collect();
+        }
+        states
     }
 
     /// Passes each 32-bit word of a state through `change`.

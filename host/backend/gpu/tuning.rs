@@ -1,8 +1,7 @@
 //! Chooses a loop and its constants. Any choice gives the same results; these were the quickest
 //! on an H100.
 
-use super::recipe::{Axes, Form, Recipe, Span, Sweep, VECTOR_BYTES, head};
-use crate::base::memory::SECTOR_BYTES;
+use super::recipe::{Axes, Form, Recipe, Span, Sweep, VECTOR_BYTES, head, len_of};
 use crate::job::graph::{Graph, Input};
 use crate::job::walk::Walk;
 
@@ -11,6 +10,8 @@ const BYTES_IN_FLIGHT: usize = 32;
 /// Bytes that a thread should write when it loads none, to spread the cost of starting it.
 const BYTES_WRITTEN: usize = 64;
 const MAX_PERIOD: usize = 4;
+/// With fewer, the pieces at the ends of misaligned rows cost more than their vectors save.
+const MIN_VECTORS_IN_ROW: usize = 7;
 const MAX_UNROLL: usize = 8;
 const MAX_ELEMENTS_PER_THREAD: usize = 32;
 /// Instructions of arithmetic in a kernel, above which compiling costs more than copies gain.
@@ -20,32 +21,9 @@ const MAX_WEIGHT: usize = 1600;
 pub(super) fn choose(graph: Graph, walk: &Walk, weight: usize) -> Recipe {
     let copies = (MAX_WEIGHT / weight.max(1)).clamp(1, MAX_ELEMENTS_PER_THREAD);
     let tuner = Tuner { graph: &graph, walk, max_elements: power_of_two_below(copies) };
-    let form = tuner
-        .tiled()
-        .map_or_else(|| Form::Flat(tuner.flat()), |tiling| Form::Tiled(Box::new(tiling)));
+    let form =
+        tuner.tiled().map_or_else(|| tuner.untiled(), |tiling| Form::Tiled(Box::new(tiling)));
     Recipe { graph, form }
-}
-
-/// Where all rows of a large output are misaligned alike, as in a join: their aligned middles, which
-/// can be stored in vectors, and their ends.
-pub(super) fn peeled(walk: &Walk) -> Option<Vec<Walk>> {
-    const MIN_ROW_BYTES: usize = 512;
-    const MIN_BYTES: usize = 16 << 20;
-    let (output, row_len) = (&walk.operands[0], walk.sizes[0]);
-    let lanes = SECTOR_BYTES / output.width;
-    let are_alike = output.strides[0] == output.width as i64
-        && output.strides[1..].iter().all(|&stride| stride % VECTOR_BYTES as i64 == 0);
-    let is_large =
-        row_len * output.width >= MIN_ROW_BYTES && walk.len() * output.width >= MIN_BYTES;
-    if !are_alike || !is_large || walk.is_dense(output, 0..walk.rank()) {
-        return None;
-    }
-    let start = output.address.wrapping_neg() as usize % SECTOR_BYTES / output.width;
-    let end = row_len - (row_len - start) % lanes;
-    let parts = [0..start, start..end, end..row_len].into_iter().filter(|part| !part.is_empty());
-    let is_aligned = |bytes: usize| bytes.is_multiple_of(VECTOR_BYTES);
-    let is_misaligned = !is_aligned(output.address as usize) || !is_aligned(row_len * output.width);
-    is_misaligned.then(|| parts.map(|part| walk.slice(0, part).simplified()).collect())
 }
 
 pub(super) fn power_of_two_below(value: usize) -> usize {
@@ -117,10 +95,25 @@ impl Tuner<'_> {
         wanted.min(MAX_UNROLL).min(self.max_elements / lanes)
     }
 
-    fn flat(&self) -> Sweep {
+    /// Where `sweep` has to store short vectors into long rows: one with whole vectors, for aligned slots.
+    pub(super) fn realigned(&self, sweep: &Sweep, row: &[u8], others: &[u8]) -> Option<Sweep> {
+        let (walk, output) = (self.walk, &self.walk.operands[0]);
+        let lanes = self.full_lanes().min(VECTOR_BYTES / output.width);
+        let is_better = self.graph.outputs.len() == 1
+            && walk.is_dense(output, row.iter().map(|&axis| axis.into()))
+            && sweep.lanes < lanes
+            && lanes * output.width >= 4
+            && len_of(walk, row) >= MIN_VECTORS_IN_ROW * lanes;
+        is_better.then(|| Sweep::new(walk, row, others, lanes, 0).unaligned())
+    }
+
+    fn untiled(&self) -> Form {
         let axes: Axes = (0..self.walk.rank() as u8).collect();
         let sweep =
             self.widest_sweep(&axes, &[], self.full_lanes(), |lanes| head(self.walk, lanes));
-        Sweep { unroll: self.unroll(sweep.lanes), ..sweep }
+        if let Some(sweep) = self.realigned(&sweep, &axes[..1], &axes[1..]) {
+            return Form::Realigned(sweep);
+        }
+        Form::Flat(Sweep { unroll: self.unroll(sweep.lanes), ..sweep })
     }
 }

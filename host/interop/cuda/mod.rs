@@ -27,6 +27,9 @@ use crate::device::{Backend, Device};
 /// its [events](crate::Event), its [pinned buffers](crate::PinnedBuffer), any pinned buffer that
 /// has copied to or from it, and each device from [`Device::new_stream`], with all that was made
 /// from that in turn.
+///
+/// With `CU_STREAM_PER_THREAD`, each call works on the stream of the thread that makes it. So a
+/// thread must wait for its work on a tensor before another one uses or drops that tensor.
 pub unsafe fn device_from_raw(context: *mut c_void, stream: *mut c_void) -> Result<Device> {
     device_count()?;
     // SAFETY: passed on from the caller.

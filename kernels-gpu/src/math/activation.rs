@@ -44,8 +44,13 @@ pub fn silu_half(x: f32) -> f32 {
 #[inline(always)]
 pub fn softplus<F: Real>(x: F) -> F {
     let power = Exponential::of(-at_most(abs(x), saturation()));
-    let e = power.scale(power.significand());
-    positive_part(x) + fma(e * polynomial(e, F::SOFTPLUS), e, e)
+    positive_part(x) + log1p_of_fraction(power.scale(power.significand()))
+}
+
+/// `ln(1 + e)` for `e` from 0 to 1.
+#[inline(always)]
+pub fn log1p_of_fraction<F: Real>(e: F) -> F {
+    fma(e * polynomial(e, F::SOFTPLUS), e, e)
 }
 
 #[inline(always)]

@@ -2,8 +2,8 @@
 
 use core::hint::select_unpredictable as pick;
 
-use super::activation::softplus;
-use super::exp::{Exponential, saturation};
+use super::activation::log1p_of_fraction;
+use super::exp::{Exponential, decay, saturation};
 use super::log::{Normalised, log_extended, log_half, log1p_extended, with_edges};
 use super::real::{Real, at_least, lit, two_to};
 use super::sigmoid::decay_half;
@@ -32,7 +32,7 @@ fn plus_log1p<F: Real>(large: F, e: Pair<F>) -> F {
 #[inline(always)]
 pub fn logaddexp_half(x: f32, y: f32) -> (f32, bool) {
     let (large, gap) = greater_and_gap(x, y, saturation());
-    let term = softplus(-abs(gap.hi));
+    let term = log1p_of_fraction(decay(abs(gap.hi)));
     (large + term, abs(large + term) < term * two_to::<f32>(-8))
 }
 

@@ -57,6 +57,49 @@ pub fn store<const BYTES: usize>(
     }
 }
 
+/// Of the `BYTES` bytes for `address`, writes those that lie in the aligned vector `past` bytes before
+/// it. Unless that is 0, the rest belongs to a neighbour, and these go in aligned pieces.
+#[inline(always)]
+pub fn store_within<const BYTES: usize>(
+    thread: &mut impl Thread,
+    past: i32,
+    address: u64,
+    a: u32,
+    b: u32,
+    c: u32,
+    d: u32,
+) {
+    if past == 0 {
+        return thread.store(address, BYTES, [a, b, c, d]);
+    }
+    let count = (BYTES as u32).saturating_sub(past.unsigned_abs());
+    // The first bytes go forward from `address`, or the last ones backward from the vector's end.
+    let mut first = [a, b, c, d].iter().rfold(0, |bits, &word| bits << 32 | u128::from(word));
+    let mut last = first << (8 * (16 - BYTES));
+    for bytes in [1, 2, 4, 8] {
+        if bytes < BYTES && count & bytes as u32 != 0 {
+            let done = u64::from(count & (bytes as u32 - 1));
+            let (offset, bits) = match past > 0 {
+                true => (done, first as u64),
+                false => ((BYTES - bytes) as u64 - done, (last >> (8 * (16 - bytes))) as u64),
+            };
+            thread.store(address + offset, bytes, [bits as u32, (bits >> 32) as u32, 0, 0]);
+            (first, last) = (first >> (8 * bytes), last << (8 * bytes));
+        }
+    }
+}
+
+/// For the vector at `place` of a row from `start` to `end`: if it is at an end that shares its sector
+/// with other memory, fetches that. A partly written sector must be read anyway, and later is slower.
+#[inline(always)]
+pub fn prefetch_ends(thread: &mut impl Thread, start: u64, end: u64, place: u32, last_place: u32) {
+    const SECTOR_BYTES: u64 = 32;
+    let (border, byte) = if place == 0 { (start, start) } else { (end, end - 1) };
+    if ((place == 0) | (place == last_place)) & !border.is_multiple_of(SECTOR_BYTES) {
+        thread.prefetch(byte);
+    }
+}
+
 #[inline(always)]
 pub fn load_shared<const BYTES: usize>(thread: &mut impl Thread, offset: u32, more: u32) -> u32 {
     thread.load_shared(offset + more, BYTES)

@@ -29,7 +29,7 @@ pub fn split(index: u32, size: u32, multiplier: u32, shift: u32) -> [u32; 2] {
 
 #[inline(always)]
 pub(super) fn plus(index: u32, step: u32) -> u32 {
-    index + step
+    index.wrapping_add(step)
 }
 
 /// `address + count * stride`, in one instruction. `count` may be negative.
@@ -54,6 +54,21 @@ pub(super) fn seek(address: u64, index: u64, stride: u64) -> u64 {
 #[inline(always)]
 pub(super) fn straddle(first: u64, last: u64, coordinate: u32, size: u32, lane: u32) -> u64 {
     if lane < size - coordinate { first } else { last }
+}
+
+/// For the `slot`th aligned vector that a row at `address` touches: the nearest place at which a
+/// whole vector lies in the row, and how many bytes after the aligned one that is.
+#[inline(always)]
+pub(super) fn aligned_slot(
+    address: u64,
+    slot: u32,
+    row_len: u32,
+    lanes: u32,
+    width_shift: u32,
+) -> [u32; 2] {
+    let start = (slot * lanes) as i32 - (address as u32 >> width_shift & (lanes - 1)) as i32;
+    let place = start.max(0).min((row_len - lanes) as i32);
+    [place as u32, ((place - start) << width_shift) as u32]
 }
 
 #[inline(always)]

@@ -66,12 +66,15 @@ parts! {
         Advance = index::advance, (address, count, stride);
         AdvanceFar = index::advance_far, (address, count, stride);
         Seek = index::seek, (address, index, stride);
+        AlignedSlot = index::aligned_slot, (address, slot, row_len, lanes, width_shift);
         Displace = index::displace, (address, offset);
         Straddle = index::straddle, (first, last, coordinate, size, lane);
 
         ThreadBits = teams::thread_bits, (thread, shift, mask);
         Scaled = teams::scaled, (count, step, start);
         Confined = teams::confined, (index, end, inside);
+        Overlapped = teams::overlapped, (index, end, lanes);
+        ChunkInLine = teams::chunk_in_line, (line, place, line_len, chunk_shift);
         Shuffle = teams::shuffle, (thread, word, flipped);
         Barrier = teams::barrier, (thread, number);
         Post = teams::post, (thread, wanted, offset, more, word);
@@ -92,6 +95,10 @@ parts! {
         Store4 = access::store::<4>, (thread, wanted, address, a, b, c, d);
         Store8 = access::store::<8>, (thread, wanted, address, a, b, c, d);
         Store16 = access::store::<16>, (thread, wanted, address, a, b, c, d);
+        StoreWithin4 = access::store_within::<4>, (thread, past, address, a, b, c, d);
+        StoreWithin8 = access::store_within::<8>, (thread, past, address, a, b, c, d);
+        StoreWithin16 = access::store_within::<16>, (thread, past, address, a, b, c, d);
+        PrefetchEnds = access::prefetch_ends, (thread, start, end, place, last_place);
         LoadShared1 = access::load_shared::<1>, (thread, offset, more);
         LoadShared2 = access::load_shared::<2>, (thread, offset, more);
         LoadShared4 = access::load_shared::<4>, (thread, offset, more);

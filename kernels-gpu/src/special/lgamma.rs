@@ -25,9 +25,12 @@ pub fn lgamma_f32(x: f32) -> (f32, bool) {
     let steps_up = pick(x < 0.5, 1.0, 0.0);
     let piece = (x + steps_up).high_word().wrapping_add(1 << (SHIFT - 1)) >> SHIFT;
     let t = x - (x.with_high_word(piece << SHIFT) - steps_up);
-    let [value, slope, rest @ ..] = LGAMMA_PIECES.row(piece);
+    let [value, slope, lows, rest @ ..] = LGAMMA_PIECES.row(piece);
+    let [value_low, slope_low] =
+        [0xffff_0000 & lows.to_bits(), lows.to_bits() << 16].map(f32::from_bits);
     let high = value + t * slope;
-    let low = fma(t, slope, value - high) + polynomial(t, &rest);
+    let low =
+        fma(t, slope, value - high) + fma(fma(polynomial(t, &rest), t, slope_low), t, value_low);
 
     let log = Pair::exact(x).ln();
     let sum = fma(-steps_up, log.hi, high);

@@ -15,6 +15,7 @@ on_every_device!(
     every_reduction_has_the_cpus_bits_in_any_layout,
     lengths_beside_each_power_of_two_follow_the_tree,
     many_columns_follow_the_tree,
+    odd_sizes_of_narrow_elements_follow_the_tree,
     trailing_zeros_and_shards_change_no_bit,
     a_known_sum_keeps_its_bits,
 );
@@ -160,6 +161,41 @@ fn many_columns_follow_the_tree(device: &Device) -> Outcome {
         }
     }
     Ok(())
+}
+
+/// A GPU ends these with overlapping vectors, or goes across the lines of a permuted row.
+fn odd_sizes_of_narrow_elements_follow_the_tree(device: &Device) -> Outcome {
+    let lens = (33..=48).chain([71, 193, 1537, 20_011]);
+    let plain = lens.flat_map(|len| {
+        [(vec![5, len], vec![1]), (vec![9, len], vec![0]), (vec![3, 2, len], vec![0, 2])]
+    });
+    let permuted = [([2, 33, 1001], vec![1, 2]), ([3, 9, 4099], vec![0, 1, 2])];
+    let cases = plain.map(|case| (case, false));
+    let cases = cases.chain(permuted.map(|(shape, axes)| ((shape.to_vec(), axes), true)));
+    Ok(Vec::from_iter(cases).into_par_iter().try_for_each(
+        |((shape, axes), is_permuted)| -> Result<()> {
+            let problem @ Problem { shape, axes } = &Problem { shape, axes };
+            let singles = draw(&mut Rng::with_seed(problem.len() as u64), problem.len());
+            let halves = Vec::from_iter(singles.into_iter().map(bf16::from_f32));
+            let (last, on_host) = (shape.len() - 1, View::from_slice(&halves, shape)?);
+            let other = last - usize::from(is_permuted);
+            let stored = Expr::from(on_host.clone().transpose(other, last)?)
+                .eval_row_major()?
+                .to_device(device)?;
+            let x = stored.view().transpose(other, last)?;
+            let widened = Vec::from_iter(halves.iter().copied().map(f32::from));
+            let sums = x.cast(DType::F32).sum(&axes[..]).eval()?;
+            assert_eq!(sums.to_vec::<f32>()?, folded(problem, &widened, Add::add), "{problem:?}");
+            for reduction in [1, 3, 6].map(|which| REDUCTIONS[which]) {
+                let [found, expected] = [&x, &on_host]
+                    .map(|x| reduction(&x.cast(DType::F32), axes.clone().into()).eval());
+                assert_same(&values(&found?)?, &values(&expected?)?, |at| {
+                    format!("{problem:?} at {at}")
+                });
+            }
+            Ok(())
+        },
+    )?)
 }
 
 fn trailing_zeros_and_shards_change_no_bit(device: &Device) -> Outcome {

@@ -63,8 +63,48 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
             }
         }
     }
-    recipes.push(folding());
+    let padded = Layout { shape: smallvec![512, 511], strides: smallvec![513, 1], offset: 0 };
+    for dtype in [DType::U8, DType::I16, DType::F32] {
+        let graph = Graph {
+            inputs: smallvec![Input::Memory(DType::F32)],
+            steps: smallvec![Step {
+                work: Work::Call(cast(DType::F32, dtype)),
+                args: smallvec![Value::Input(0)]
+            }],
+            outputs: smallvec![Value::Step(0)],
+            ..Graph::default()
+        };
+        let operands = [dtype.size(), 4].map(|width| Operand::new(0, width, &padded, 2));
+        recipes.push(tuning::choose(graph, &Walk::new(&padded.shape, operands.into()), 1));
+    }
+    recipes.extend([folding(), narrow_sum([1001, 1]), narrow_sum([1, 33])]);
     recipes
+}
+
+/// A sum of all of an odd matrix with these strides.
+fn narrow_sum(strides: [isize; 2]) -> Recipe {
+    let layout = Layout { shape: smallvec![33, 1001], strides: strides[..].into(), offset: 0 };
+    let sum = Work::Fold(Fold { rule: Rule::Sum, dtype: DType::F32 }, 0);
+    let graph = Graph {
+        inputs: smallvec![Input::Memory(DType::BF16)],
+        steps: smallvec![
+            Step {
+                work: Work::Call(cast(DType::BF16, DType::F32)),
+                args: smallvec![Value::Input(0)]
+            },
+            Step { work: sum, args: smallvec![Value::Step(0)] },
+        ],
+        outputs: smallvec![Value::Step(1)],
+        ..Graph::default()
+    };
+    let operands = vec![Operand::new(0, 4, &Layout::default(), 2), Operand::new(0, 2, &layout, 2)];
+    let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b11, operands };
+    let grid = Grid::new(&job);
+    let teams = teams::for_chunks(&job.graph, &grid, usize::MAX, true).unwrap();
+    Recipe {
+        form: Form::Folding(Box::new(Folding::new(teams, &job.graph, &grid))),
+        graph: job.graph,
+    }
 }
 
 /// A sum of gathered rows that each take several warps.
