@@ -5,16 +5,18 @@
 //! gradient in one call, and each link hands on its own.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
-use candle_core::backend::BackendStorage;
 use candle_core::op::BackpropOp;
-use candle_core::{CpuStorage, CustomOp2, Error, Layout, Result, Storage, Tensor};
+use candle_core::{
+    CpuStorage, CudaStorage, CustomOp2, Error, Layout, Result, Shape, Storage, Tensor, bail,
+};
 use stridewise::{DType, Expr};
 
-use crate::TryAll;
 use crate::memory::{Computed, Loans, Wanted, evaluate};
+use crate::site::Site;
+use crate::{TryAll, lock};
 
 type Formula<const N: usize> = dyn for<'a> Fn([Expr<'a>; N]) -> Expr<'a> + Send + Sync;
 
@@ -30,25 +32,17 @@ struct Chain<const N: usize> {
 struct Link<const N: usize> {
     chain: Arc<Chain<N>>,
     place: usize,
-    /// The last link's result, until candle asks for it.
+    /// Until candle asks for it. Only the last link's has a meaning.
     result: Mutex<Option<Computed>>,
 }
 
-/// Nothing here is left half-changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn untracked((storage, shape): Computed) -> Tensor {
-    Tensor::from_storage(Storage::Cpu(storage), shape, BackpropOp::none(), false)
-}
-
-fn dummy() -> Computed {
-    (CpuStorage::F32(vec![0.0]), ().into())
+    Tensor::from_storage(storage, shape, BackpropOp::none(), false)
 }
 
 /// The tensor of `result`, which `formula` gave for `inputs`.
 pub fn attach<const N: usize>(
+    site: &Site,
     result: Computed,
     inputs: [&Tensor; N],
     formula: impl for<'a> Fn([Expr<'a>; N]) -> Expr<'a> + Send + Sync + 'static,
@@ -61,16 +55,19 @@ pub fn attach<const N: usize>(
     let (formula, waiting) = (Box::new(formula), Mutex::default());
     let chain = Arc::new(Chain { inputs: inputs.map(Tensor::clone), tracked, formula, waiting });
     let mut result = Some(result);
-    chain.tracked.iter().try_fold(untracked(dummy()), |earlier, &place| {
-        let result = Mutex::new(result.take_if(|_| place == last));
+    let dummy = || site.allocate(&().into(), candle_core::DType::F32).map(|one| (one, ().into()));
+    chain.tracked.iter().try_fold(untracked(dummy()?), |earlier, &place| {
+        let result = Mutex::new(Some(result.take_if(|_| place == last).map_or_else(dummy, Ok)?));
         earlier.apply_op2(inputs[place], Link { chain: chain.clone(), place, result })
     })
 }
 
 impl<const N: usize> Chain<N> {
     fn derive(&self, incoming: &Tensor) -> Result<()> {
+        let site = Site::of(&[&self.inputs[0], incoming])?;
         let (incoming, loans) = (Loans::new([incoming]), Loans::new(self.inputs.each_ref()));
-        let ([incoming], mut inputs) = (incoming.exprs()?, loans.exprs()?);
+        let ([incoming], _guard) = incoming.exprs(&site)?;
+        let (mut inputs, _guards) = loans.exprs(&site)?;
         // As steps of their own, inputs that share memory still get a gradient each.
         for &place in &self.tracked {
             inputs[place] = inputs[place].cast(inputs[place].dtype().map_err(Error::wrap)?);
@@ -92,7 +89,7 @@ impl<const N: usize> Chain<N> {
                 Ok(Wanted::nothing())
             }
         });
-        let results = evaluate(wanted.try_all()?)?.into_iter().enumerate();
+        let results = evaluate(&site, wanted.try_all()?)?.into_iter().enumerate();
         let results = results.filter(|&(place, _)| is_tracked(place));
         let thread = thread::current().id();
         lock(&self.waiting)
@@ -106,8 +103,30 @@ impl<const N: usize> CustomOp2 for Link<N> {
         "fuse"
     }
 
-    fn cpu_fwd(&self, _: &CpuStorage, _: &Layout, _: &CpuStorage, _: &Layout) -> Result<Computed> {
-        Ok(lock(&self.result).take().unwrap_or_else(dummy))
+    fn cpu_fwd(
+        &self,
+        _: &CpuStorage,
+        _: &Layout,
+        _: &CpuStorage,
+        _: &Layout,
+    ) -> Result<(CpuStorage, Shape)> {
+        match lock(&self.result).take() {
+            Some((Storage::Cpu(storage), shape)) => Ok((storage, shape)),
+            _ => bail!("fuse: a link runs once, on its inputs' device"),
+        }
+    }
+
+    fn cuda_fwd(
+        &self,
+        _: &CudaStorage,
+        _: &Layout,
+        _: &CudaStorage,
+        _: &Layout,
+    ) -> Result<(CudaStorage, Shape)> {
+        match lock(&self.result).take() {
+            Some((Storage::Cuda(storage), shape)) => Ok((storage, shape)),
+            _ => bail!("fuse: a link runs once, on its inputs' device"),
+        }
     }
 
     fn bwd(

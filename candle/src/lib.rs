@@ -2,19 +2,23 @@
 #![warn(missing_docs)]
 
 mod backward;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod memory;
+mod site;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use candle_core::{Result, Tensor};
 pub use stridewise;
 use stridewise::Expr;
 
 use crate::memory::{Loans, Wanted, evaluate};
+use crate::site::Site;
 
 /// Runs the expression that `formula` makes of `inputs`, into a new contiguous tensor.
 ///
-/// The inputs may have any strides and offset, and are not copied. Shapes and dtypes combine by
+/// The inputs must be on one device. They may have any strides and offset, and are not copied. Shapes and dtypes combine by
 /// stridewise's rules. A bool result becomes u8, as candle's comparisons do; any other dtype that
 /// candle lacks is an error.
 ///
@@ -34,17 +38,24 @@ pub fn fuse_all<const N: usize, const M: usize>(
     formula: impl for<'a> Fn([Expr<'a>; N]) -> [Expr<'a>; M] + Send + Sync + 'static,
 ) -> Result<[Tensor; M]> {
     const { assert!(N > 0, "the results need an input to take their device from") };
+    let site = Site::of(&inputs)?;
     let results = {
         let loans = Loans::new(inputs);
-        evaluate(formula(loans.exprs()?).map(Wanted::new).try_all()?)?
+        let (exprs, _guards) = loans.exprs(&site)?;
+        evaluate(&site, formula(exprs).map(Wanted::new).try_all()?)?
     };
     let formula = Arc::new(formula);
     let mut places = 0..;
     let attached = results.map(|result| {
         let (formula, place) = (formula.clone(), places.next().expect("the range has no end"));
-        backward::attach(result, inputs, move |inputs| formula(inputs)[place].clone())
+        backward::attach(&site, result, inputs, move |inputs| formula(inputs)[place].clone())
     });
     attached.try_all()
+}
+
+/// Nothing here is left half-changed by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Stands in for `array::try_map`, which is not stable.

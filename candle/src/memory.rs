@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::ptr;
 
-use candle_core::backend::{BackendDevice, BackendStorage};
-use candle_core::cpu_backend::CpuDevice;
-use candle_core::{CpuStorage, Error, Layout, Result, Shape, Storage, StorageRef, Tensor, bail};
-use stridewise::{DType, Device, Expr, TensorView, View, ViewMut, update_all};
+use candle_core::{Error, Layout, Result, Shape, Storage, StorageRef, Tensor, bail};
+use stridewise::{DType, Expr, TensorView, View, ViewMut, update_all};
 
 use crate::TryAll;
+use crate::site::{Guard, Site};
 
 /// The dtypes that both libraries have.
 const DTYPES: [(candle_core::DType, DType); 10] = [
@@ -24,26 +23,33 @@ const DTYPES: [(candle_core::DType, DType); 10] = [
     (candle_core::DType::F64, DType::F64),
 ];
 
-/// The address and the length of a storage's vector, and its dtype. `$pointer` takes the address.
+/// A storage's address, length and dtype.
+pub type Vector = (u64, usize, DType);
+
+/// The [`Vector`] in one of candle's enums, and a guard. `$lend` gives the address and the guard.
 macro_rules! vector {
-    ($storage:expr, $pointer:ident) => {
-        vector!($storage, $pointer, U8 U32 I16 I32 I64 F8E4M3 BF16 F16 F32 F64)
+    ($enum:ident, $storage:expr, |$values:ident| $lend:expr) => {
+        vector!($enum, $storage, $values, $lend, U8 U32 I16 I32 I64 F8E4M3 BF16 F16 F32 F64)
     };
-    ($storage:expr, $pointer:ident, $($dtype:ident)*) => {
+    ($enum:ident, $storage:expr, $values:ident, $lend:expr, $($dtype:ident)*) => {
         match $storage {
-            $(CpuStorage::$dtype(values) => {
-                (values.$pointer().expose_provenance(), values.len(), DType::$dtype)
+            $($enum::$dtype($values) => {
+                let (len, (address, guard)) = ($values.len(), $lend);
+                Ok(((address, len, stridewise::DType::$dtype), guard))
             })*
-            other => bail!("fuse: stridewise has no dtype like {:?}", other.dtype()),
+            _ => unreachable!("the dtype has been checked"),
         }
     };
 }
 
+pub(crate) use vector;
+
 /// # Safety
-/// The vector must be borrowed as the view's type needs, for as long as the view is used. A mutable
-/// view's layout must be contiguous.
+/// The vector must be of `site`, and borrowed as the view's type needs for as long as the view is used.
+/// A mutable view's layout must be contiguous.
 unsafe fn view_of<Borrow>(
-    (start, len, dtype): (usize, usize, DType),
+    site: &Site,
+    (start, len, dtype): Vector,
     layout: &Layout,
 ) -> Result<TensorView<Borrow>> {
     let (shape, strides, offset) = (layout.dims(), layout.stride(), layout.start_offset());
@@ -54,10 +60,11 @@ unsafe fn view_of<Borrow>(
     if !shape.contains(&0) && last.is_none_or(|last| last >= len) {
         bail!("fuse: {layout:?} reaches outside its storage of {len} elements");
     }
-    let address = start.wrapping_add(offset.wrapping_mul(dtype.size())) as u64;
+    let address = start.wrapping_add(offset.wrapping_mul(dtype.size()) as u64);
     let strides = Vec::from_iter(strides.iter().map(|stride| stride.cast_signed()));
-    // SAFETY: the elements lie in the vector, and work on the CPU is done when a call returns.
-    unsafe { TensorView::from_raw_parts(address, dtype, shape, strides, &Device::cpu()) }
+    // SAFETY: the elements lie in the vector. Work on the CPU is done when a call returns, and on a
+    // GPU candle frees and reuses memory in the order of the stream that we work on.
+    unsafe { TensorView::from_raw_parts(address, dtype, shape, strides, &site.device()) }
         .map_err(Error::wrap)
 }
 
@@ -76,16 +83,20 @@ impl<'a, const N: usize> Loans<'a, N> {
         Self { guards: distinct.map(|(key, tensor)| (key, guard(tensor))).collect(), tensors }
     }
 
-    pub fn exprs(&self) -> Result<[Expr<'_>; N]> {
+    /// The guards must be kept until the expressions have run.
+    pub fn exprs<'b>(&'b self, site: &'b Site) -> Result<([Expr<'b>; N], Vec<Guard<'b>>)> {
+        let mut guards = Vec::new();
         let expr = |(key, tensor): (usize, &Tensor)| {
-            let Storage::Cpu(storage) = &*self.guards[&key] else {
-                bail!("fuse: a tensor is on {:?}, but only the CPU is supported", tensor.device())
-            };
+            if DTYPES.iter().all(|pair| pair.0 != tensor.dtype()) {
+                bail!("fuse: stridewise has no dtype like {:?}", tensor.dtype());
+            }
+            let (vector, guard) = site.read(&self.guards[&key])?;
+            guards.push(guard);
             // SAFETY: the expression borrows the lock's guard.
-            let view: View<'_> = unsafe { view_of(vector!(storage, as_ptr), tensor.layout())? };
+            let view: View<'_> = unsafe { view_of(site, vector, tensor.layout())? };
             Ok(view.into())
         };
-        self.tensors.map(expr).try_all()
+        Ok((self.tensors.map(expr).try_all()?, guards))
     }
 }
 
@@ -113,16 +124,20 @@ impl<'a> Wanted<'a> {
 }
 
 /// What a new contiguous tensor is made from.
-pub type Computed = (CpuStorage, Shape);
+pub type Computed = (Storage, Shape);
 
-pub fn evaluate<const N: usize>(wanted: [Wanted<'_>; N]) -> Result<[Computed; N]> {
+pub fn evaluate<const N: usize>(site: &Site, wanted: [Wanted<'_>; N]) -> Result<[Computed; N]> {
     let allocate =
-        |one: &Wanted<'_>| Ok((CpuDevice.zeros_impl(&one.shape, one.dtype)?, one.shape.clone()));
+        |one: &Wanted<'_>| Ok((site.allocate(&one.shape, one.dtype)?, one.shape.clone()));
     let mut results = wanted.each_ref().map(allocate).try_all()?;
+    let mut guards = Vec::new();
     let targets = results.each_mut().map(|(storage, shape)| -> Result<ViewMut<'_>> {
+        let (vector, guard) = site.write(storage)?;
+        guards.push(guard);
         // SAFETY: the storage is new, and stays borrowed until the views are gone.
-        unsafe { view_of(vector!(storage, as_mut_ptr), &Layout::contiguous(&*shape)) }
+        unsafe { view_of(site, vector, &Layout::contiguous(&*shape)) }
     });
     update_all(targets.try_all()?, |_| wanted.map(|one| one.value)).map_err(Error::wrap)?;
+    drop(guards);
     Ok(results)
 }

@@ -1,14 +1,17 @@
-//! The adapter against candle's own operations.
+//! The adapter against candle's own operations, on a GPU under the `cuda` feature.
+
+use std::sync::LazyLock;
 
 use candle_core::op::BackpropOp;
 use candle_core::{CpuStorage, D, DType, Device, Result, Shape, Storage, Tensor, Var};
 use fastrand::Rng;
 use stridewise_candle::{fuse, fuse_all, stridewise};
 
+static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::cuda_if_available(0).unwrap());
+
 fn random(rng: &mut Rng, shape: impl Into<Shape>) -> Result<Tensor> {
     let shape = shape.into();
-    Tensor::from_iter((0..shape.elem_count()).map(|_| rng.f64() + 0.5), &Device::Cpu)?
-        .reshape(shape)
+    Tensor::from_iter((0..shape.elem_count()).map(|_| rng.f64() + 0.5), &DEVICE)?.reshape(shape)
 }
 
 fn variable(rng: &mut Rng, shape: impl Into<Shape>) -> Result<Var> {
@@ -18,7 +21,12 @@ fn variable(rng: &mut Rng, shape: impl Into<Shape>) -> Result<Var> {
 fn values(tensor: &Tensor) -> Result<Vec<f64>> {
     // candle's own cast from fp8 to f64 overflows the stack.
     let between = if tensor.dtype() == DType::F8E4M3 { DType::F32 } else { DType::F64 };
-    tensor.to_dtype(between)?.to_dtype(DType::F64)?.flatten_all()?.to_vec1()
+    tensor
+        .to_device(&Device::Cpu)?
+        .to_dtype(between)?
+        .to_dtype(DType::F64)?
+        .flatten_all()?
+        .to_vec1()
 }
 
 #[track_caller]
@@ -50,21 +58,25 @@ fn assert_refused<T>(result: Result<T>, words: &[&str]) {
     assert!(words.iter().all(|word| message.contains(word)), "{message}");
 }
 
+fn views(x: &Tensor) -> Result<[Tensor; 6]> {
+    Ok([
+        x.clone(),
+        x.permute((2, 0, 1))?,
+        x.narrow(2, 1, 3)?.narrow(0, 1, 2)?.t()?,
+        x.get(2)?.get(3)?.broadcast_left(2)?,
+        x.get(1)?.get(1)?.get(1)?,
+        x.narrow(1, 4, 0)?,
+    ])
+}
+
 #[test]
 fn every_dtype_and_layout_is_read_in_place() -> Result<()> {
     use DType::*;
     let counting = Tensor::arange(0f32, 60.0, &Device::Cpu)?.reshape((3, 4, 5))?;
     for dtype in [U8, U32, I16, I32, I64, F8E4M3, BF16, F16, F32, F64] {
         let x = counting.to_dtype(dtype)?;
-        for view in [
-            x.clone(),
-            x.permute((2, 0, 1))?,
-            x.narrow(2, 1, 3)?.narrow(0, 1, 2)?.t()?,
-            x.get(2)?.get(3)?.broadcast_left(2)?,
-            x.get(1)?.get(1)?.get(1)?,
-            x.narrow(1, 4, 0)?,
-        ] {
-            let [wide, same] = fuse_all([&view], |[x]| [x.cast(stridewise::DType::F32), x])?;
+        for (view, lent) in views(&x)?.into_iter().zip(views(&x.to_device(&DEVICE)?)?) {
+            let [wide, same] = fuse_all([&lent], |[x]| [x.cast(stridewise::DType::F32), x])?;
             assert!(same.is_contiguous() && wide.is_contiguous());
             assert_close(&wide, &view.to_dtype(F32)?, 0.0)?;
             assert_close(&same, &view, 0.0)?;
@@ -75,7 +87,7 @@ fn every_dtype_and_layout_is_read_in_place() -> Result<()> {
 
 #[test]
 fn results_take_candles_dtypes_or_are_refused() -> Result<()> {
-    let x = Tensor::new(&[1u32, 5], &Device::Cpu)?;
+    let x = Tensor::new(&[1u32, 5], &DEVICE)?;
     assert_eq!(fuse([&x], |[x]| x.greater(2))?.to_vec1::<u8>()?, [0, 1]);
     assert_eq!(fuse([&x], |[x]| x / 2)?.to_vec1::<f32>()?, [0.5, 2.5]);
     assert_refused(fuse([&x], |[x]| x.sum(..)), &["u64", "cast"]);
@@ -138,6 +150,7 @@ fn threads_may_go_backward_through_one_result() -> Result<()> {
     let rng = &mut Rng::with_seed(5);
     let (x, y) = (variable(rng, 8)?, variable(rng, 8)?);
     let product = fuse([&x, &y], |[x, y]| x * y)?;
+    DEVICE.synchronize()?;
     let repeat = |factor: f64| {
         (0..200).try_for_each(|_| {
             let gradients = (&product * factor)?.sum_all()?.backward()?;
@@ -150,9 +163,43 @@ fn threads_may_go_backward_through_one_result() -> Result<()> {
     })
 }
 
+/// The products take long enough that a step on another stream would read them too early.
+#[cfg(feature = "cuda")]
+#[test]
+fn each_thread_is_ordered_with_its_own_work_on_either_kind_of_stream() -> Result<()> {
+    const SIDE: usize = 2048;
+    for device in [DEVICE.clone(), Device::new_cuda_with_stream(0)?] {
+        let work = |thread: u8| {
+            (0..20).try_for_each(|round| {
+                let level = f32::from(20 * thread + round);
+                let ones = Tensor::ones((SIDE, SIDE), DType::F32, &device)?;
+                let product = (&ones * f64::from(level))?.matmul(&ones)?;
+                let fused = fuse([&product], |[x]| &x / SIDE + x.mean(..) / SIDE)?;
+                drop(product);
+                let errors = (fused - 2.0 * f64::from(level))?.abs()?;
+                assert_eq!(errors.max_keepdim(1)?.max_all()?.to_scalar::<f32>()?, 0.0);
+                Ok::<_, candle_core::Error>(())
+            })
+        };
+        std::thread::scope(|scope| {
+            let threads = [0, 1, 2, 3].map(|thread| scope.spawn(move || work(thread)));
+            threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+        })?;
+    }
+    Ok(())
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+fn tensors_of_two_devices_are_refused() -> Result<()> {
+    let [here, there] = [&Device::Cpu, &DEVICE].map(|device| Tensor::new(1f32, device));
+    assert_refused(fuse([&here?, &there?], |[x, y]| x + y), &["fuse", "Cpu", "Cuda"]);
+    Ok(())
+}
+
 #[test]
 fn a_half_gets_a_gradient_of_its_own_dtype() -> Result<()> {
-    let x = Var::from_tensor(&Tensor::new(&[1f32, -3.0], &Device::Cpu)?.to_dtype(DType::BF16)?)?;
+    let x = Var::from_tensor(&Tensor::new(&[1f32, -3.0], &DEVICE)?.to_dtype(DType::BF16)?)?;
     let gradients =
         fuse([&x], |[x]| x.cast(stridewise::DType::F32).square().sum(..))?.backward()?;
     assert_close(gradients.get(&x).unwrap(), &(x.as_tensor() * 2.0)?, 0.0)
@@ -161,7 +208,7 @@ fn a_half_gets_a_gradient_of_its_own_dtype() -> Result<()> {
 #[test]
 fn a_tracked_table_runs_forward_and_is_refused_backward() -> Result<()> {
     let rng = &mut Rng::with_seed(6);
-    let (table, ids) = (variable(rng, (4, 2))?, Tensor::new(&[3u32, 0], &Device::Cpu)?);
+    let (table, ids) = (variable(rng, (4, 2))?, Tensor::new(&[3u32, 0], &DEVICE)?);
     let rows = fuse([&table, &ids], |[table, ids]| table.take(0, ids))?;
     assert_close(&rows, &table.index_select(&ids, 0)?, 0.0)?;
     assert_refused(rows.sum_all()?.backward(), &["take"]);

@@ -65,7 +65,7 @@ impl<'a> Expr<'a> {
         let (dtype, shape, device) =
             (region.dtype, region.layout.shape.clone(), region.device.clone());
         Self::new(Ok(Node::leaf(
-            Term::Memory { region, _owner: owner },
+            Term::Memory { region: Box::new(region), _owner: owner },
             dtype,
             &shape,
             Some(device),
@@ -93,13 +93,18 @@ impl<'a> Expr<'a> {
     /// Each element's own place in `layout`, as a u64 that wraps.
     pub(crate) fn index(layout: Layout) -> Self {
         let shape = layout.shape.clone();
-        Self::new(Ok(Node::leaf(Term::Index(layout), DType::U64, &shape, None)))
+        Self::new(Ok(Node::leaf(Term::Index(layout.into()), DType::U64, &shape, None)))
     }
 
     /// The elements of `source` at the places that `layout` gives.
     pub(crate) fn source(source: &'static Source, draw: Draw, layout: Layout) -> Self {
         let shape = layout.shape.clone();
-        Self::new(Ok(Node::leaf(Term::Source(source, draw, layout), source.dtype, &shape, None)))
+        Self::new(Ok(Node::leaf(
+            Term::Source(source, draw.into(), layout.into()),
+            source.dtype,
+            &shape,
+            None,
+        )))
     }
 
     /// A program's slot for a tensor has no shape.

@@ -12,7 +12,7 @@ use super::key::Draw;
 use super::request::Request;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
-use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};
+use crate::base::layout::{Layout, Shape, broadcast_shapes, broadcasts_to, checked_len};
 use crate::device::Device;
 use crate::device::region::Region;
 use crate::job::fold::Fold;
@@ -68,13 +68,14 @@ impl Frame {
 }
 
 pub(crate) enum Term {
+    /// Leaves box what is large, since every node is moved several times as it is built.
     Memory {
-        region: Region,
+        region: Box<Region>,
         _owner: Option<Box<Tensor>>,
     },
     /// Each element is its own place in the layout, as a u64 that wraps.
-    Index(Layout),
-    Source(&'static Source, Draw, Layout),
+    Index(Box<Layout>),
+    Source(&'static Source, Box<Draw>, Box<Layout>),
     Scalar(Scalar),
     /// Stands for something that the call with this ticket supplies.
     Slot {
@@ -204,9 +205,13 @@ impl Node {
 pub(super) fn span(name: &str, args: &Args) -> Result<(Shape, Option<Device>)> {
     let (mut shape, mut device) = (Shape::new(), None);
     for arg in args {
-        shape = broadcast_shapes(&shape, &arg.shape).ok_or_else(|| {
-            error!(Shape, "{name}: shapes {shape:?} and {:?} do not broadcast", arg.shape)
-        })?;
+        if shape.is_empty() {
+            shape.extend_from_slice(&arg.shape);
+        } else if !broadcasts_to(&arg.shape, &shape) {
+            shape = broadcast_shapes(&shape, &arg.shape).ok_or_else(|| {
+                error!(Shape, "{name}: shapes {shape:?} and {:?} do not broadcast", arg.shape)
+            })?;
+        }
         if let Some(own) = &arg.device {
             same_device(name, device.get_or_insert_with(|| own.clone()), own)?;
         }
@@ -223,6 +228,10 @@ pub(crate) fn same_device(name: &str, a: &Device, b: &Device) -> Result<()> {
 // The derived drop would recurse once for each level, and overflow the stack on a long chain.
 impl Drop for Node {
     fn drop(&mut self) {
+        const SHALLOW: u32 = 32;
+        if self.depth < SHALLOW {
+            return;
+        }
         let mut orphans = std::mem::take(&mut self.args);
         while let Some(orphan) = orphans.pop() {
             if let Some(mut node) = Arc::into_inner(orphan) {

@@ -118,6 +118,8 @@ impl Request {
                 device,
                 Args::from_elem(value, 1),
             );
+            node.depth =
+                args.iter().fold(node.depth, |depth, arg| depth.max(arg.depth.saturating_add(1)));
             node.args.extend(args);
             Ok(node)
         })

@@ -111,7 +111,7 @@ impl<'a> Signature<'a> {
             Term::Memory { ref region, .. } => {
                 let known =
                     self.inputs.iter().position(|other| other.address() == region.address());
-                self.inputs.extend(known.is_none().then_some(region));
+                self.inputs.extend(known.is_none().then_some(&**region));
                 (0, [known.unwrap_or(self.inputs.len() - 1) as _, 0])
             }
             Term::Index(ref layout) => (1, [layout.offset, 0]),

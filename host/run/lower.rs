@@ -236,7 +236,9 @@ impl<'a> Lowering<'a> {
             Term::Index(ref layout) => {
                 self.generated(Input::Index, Settings::default(), layout, map)
             }
-            Term::Source(source, draw, ref layout) => self.source(source, draw, layout, map)?,
+            Term::Source(source, ref draw, ref layout) => {
+                self.source(source, **draw, layout, map)?
+            }
             Term::Scalar(scalar) => Lowered::Known(scalar.into()),
             Term::Slot { ticket, slot } => self.slot(ticket, slot, map)?,
             Term::Cast | Term::Broadcast | Term::Relabel | Term::Built(_) => args[0],
@@ -311,7 +313,7 @@ impl<'a> Lowering<'a> {
         map: usize,
     ) -> Result<Lowered> {
         let region = match gather.args[3].term {
-            Term::Memory { ref region, .. } => Some((region, Home::Fixed)),
+            Term::Memory { ref region, .. } => Some((&**region, Home::Fixed)),
             Term::Slot { ticket, slot: Slot::Input(place) }
                 if self.bindings.ticket == Some(ticket) =>
             {

@@ -44,7 +44,7 @@ impl<'a> Weave<'a> {
             Term::Memory { region, .. } => (region.dtype == joined.dtype()
                 && region.layout.is_row_major()
                 && region.layout.len() > 0)
-                .then_some(region),
+                .then_some(&**region),
             _ => None,
         };
         let parts: Vec<_> = parts.iter().map(plain).collect::<Option<_>>()?;

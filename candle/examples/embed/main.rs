@@ -2,6 +2,8 @@
 //! candle does the matrix products, and stridewise every other step.
 //! The package's README shows how to run it.
 
+#[cfg(test)]
+mod made_up;
 mod model;
 mod steps;
 #[cfg(test)]
@@ -21,7 +23,7 @@ use crate::steps::{Fused, Plain, Steps};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Prints each sentence's embedding on a line.
+/// Prints each sentence's embedding on a line. It uses the first GPU under the `cuda` feature.
 #[derive(Parser)]
 struct Args {
     /// Holds config.json, tokenizer.json and model.safetensors
@@ -40,11 +42,15 @@ fn load<T>(folder: &Path, name: &str, parse: impl FnOnce(Vec<u8>) -> Outcome<T>)
 }
 
 /// The ids, and a mask that is 0 where they only pad.
-fn tokenise(mut tokenizer: Tokenizer, sentences: Vec<String>) -> Outcome<[Tensor; 2]> {
+fn tokenise(
+    mut tokenizer: Tokenizer,
+    sentences: Vec<String>,
+    device: &Device,
+) -> Outcome<[Tensor; 2]> {
     tokenizer.with_padding(Some(PaddingParams::default())).with_truncation(None)?;
     let encodings = tokenizer.encode_batch(sentences, true)?;
     let table = |row: fn(&Encoding) -> &[u32]| {
-        Tensor::new(Vec::from_iter(encodings.iter().map(|one| row(one).to_vec())), &Device::Cpu)
+        Tensor::new(Vec::from_iter(encodings.iter().map(|one| row(one).to_vec())), device)
     };
     Ok([table(Encoding::get_ids)?, table(Encoding::get_attention_mask)?])
 }
@@ -54,17 +60,19 @@ fn timed(model: &Model, steps: &impl Steps, [ids, mask]: &[Tensor; 2]) -> Outcom
     let (embeddings, mut least) = (model.embed(steps, ids, mask)?, f64::INFINITY);
     for _ in 0..10 {
         let start = Instant::now();
-        model.embed(steps, ids, mask)?;
+        model.embed(steps, ids, mask)?.device().synchronize()?;
         least = least.min(start.elapsed().as_secs_f64() * 1e3);
     }
     Ok((embeddings, least))
 }
 
 fn run(Args { folder, sentences, compare }: Args) -> Outcome {
+    let device = &Device::cuda_if_available(0)?;
     let config: Config = load(&folder, "config.json", |bytes| Ok(serde_json::from_slice(&bytes)?))?;
-    let tokens = tokenise(load(&folder, "tokenizer.json", Tokenizer::from_bytes)?, sentences)?;
+    let tokens =
+        tokenise(load(&folder, "tokenizer.json", Tokenizer::from_bytes)?, sentences, device)?;
     let model = load(&folder, "model.safetensors", |bytes| {
-        let weights = VarBuilder::from_buffered_safetensors(bytes, DType::F32, &Device::Cpu)?;
+        let weights = VarBuilder::from_buffered_safetensors(bytes, DType::F32, device)?;
         Ok(Model::new(config, &weights)?)
     })?;
     if compare {

@@ -1,31 +1,10 @@
 //! A small model with made-up weights.
 
-use std::sync::Mutex;
+use candle_core::{DType, Device, Result, Tensor};
 
-use candle_core::{DType, Device, Result, Shape, Tensor};
-use candle_nn::var_builder::SimpleBackend;
-use candle_nn::{Init, VarBuilder};
-use fastrand::Rng;
-
+use crate::made_up;
 use crate::model::{Activation, Config, Family, Model};
 use crate::steps::{Fused, Plain};
-
-struct MadeUp(Mutex<Rng>);
-
-impl SimpleBackend for MadeUp {
-    fn get(&self, shape: Shape, _: &str, _: Init, _: DType, device: &Device) -> Result<Tensor> {
-        let mut rng = self.0.lock().unwrap();
-        Tensor::from_iter((0..shape.elem_count()).map(|_| rng.f32() - 0.5), device)?.reshape(shape)
-    }
-
-    fn get_unchecked(&self, name: &str, _: DType, _: &Device) -> Result<Tensor> {
-        unreachable!("{name} is asked for by its shape")
-    }
-
-    fn contains_tensor(&self, _: &str) -> bool {
-        true
-    }
-}
 
 fn model() -> Result<Model> {
     let config = Config {
@@ -40,8 +19,7 @@ fn model() -> Result<Model> {
         _activation: Activation::Gelu,
         _family: Family::Bert,
     };
-    let weights = Box::new(MadeUp(Mutex::new(Rng::with_seed(1))));
-    Model::new(config, &VarBuilder::from_backend(weights, DType::F32, Device::Cpu))
+    Model::new(config, &made_up::weights(&Device::Cpu))
 }
 
 fn distance(a: Tensor, b: Tensor) -> Result<f32> {

@@ -105,7 +105,8 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
     }
 
     fn plan_rows(&self, graph: &Graph, grid: &Grid) -> Option<Teams> {
-        segments::fits_one_kernel(graph, &grid.walk).then(|| teams::for_rows(graph, grid))?
+        let fits = grid.row_len() <= L::WINDOW && segments::fits_one_kernel(graph, &grid.walk);
+        fits.then(|| teams::for_rows(graph, grid))?
     }
 
     fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Teams, usize)> {

@@ -1,7 +1,7 @@
 //! Hurwitz zeta, the incomplete gamma functions and lgamma, and the derivatives of the first two.
 //!
 //! Each method is written once, for both widths. Where one float is too short it carries a pair
-//! of them, so the `f32` forms need no `f64` arithmetic, except for lgamma of a negative number.
+//! of them, so the `f32` forms need no `f64` arithmetic, except for lgamma of a negative or huge number.
 
 mod coefficients;
 pub mod derivatives;

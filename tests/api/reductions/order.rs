@@ -138,6 +138,9 @@ fn lengths_beside_each_power_of_two_follow_the_tree(device: &Device) -> Outcome 
             let problem = Problem { shape, axes: vec![axis] };
             assert_eq!(sums.to_vec::<f32>()?, folded(&problem, &singles, Add::add), "{problem:?}");
         }
+        // A block can take more bytes than floats.
+        let ones = Tensor::full([len], 1, DType::U8, device)?;
+        assert_eq!(ones.cast(DType::F32).sum(..).eval()?.item::<f32>()?, len as f32);
         Ok(())
     })?)
 }

@@ -1,0 +1,85 @@
+//! The device on which a call works, as both libraries see it.
+
+use candle_core::backend::BackendDevice;
+use candle_core::cpu_backend::CpuDevice;
+use candle_core::{CpuStorage, DType, Error, Result, Shape, Storage, Tensor, bail};
+use stridewise::Device;
+
+#[cfg(feature = "cuda")]
+use crate::cuda::Queue;
+use crate::memory::{Vector, vector};
+
+/// What must be kept until the work on a vector is queued.
+#[cfg(feature = "cuda")]
+pub type Guard<'a> = Option<candle_core::cuda::cudarc::driver::SyncOnDrop<'a>>;
+#[cfg(not(feature = "cuda"))]
+pub type Guard<'a> = Option<&'a ()>;
+
+pub enum Site {
+    Cpu,
+    #[cfg(feature = "cuda")]
+    Cuda(candle_core::CudaDevice, Queue),
+}
+
+impl Site {
+    /// That of the tensors, of which there must be some.
+    pub fn of(tensors: &[&Tensor]) -> Result<Self> {
+        let device = tensors[0].device();
+        if let Some(other) = tensors.iter().find(|other| !other.device().same_device(device)) {
+            let (lhs, rhs) = (device.location(), other.device().location());
+            return Err(Error::DeviceMismatchBinaryOp { lhs, rhs, op: "fuse" });
+        }
+        match device {
+            candle_core::Device::Cpu => Ok(Self::Cpu),
+            #[cfg(feature = "cuda")]
+            candle_core::Device::Cuda(gpu) => Ok(Self::Cuda(gpu.clone(), Queue::of(gpu)?)),
+            _ => {
+                bail!("fuse: {device:?} is not the CPU, nor a GPU under this crate's cuda feature")
+            }
+        }
+    }
+
+    pub fn device(&self) -> Device {
+        match self {
+            Self::Cpu => Device::cpu(),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(_, queue) => queue.device.clone(),
+        }
+    }
+
+    /// Room for a contiguous tensor, whose values are to be written or never read.
+    pub fn allocate(&self, shape: &Shape, dtype: DType) -> Result<Storage> {
+        Ok(match self {
+            Self::Cpu => Storage::Cpu(CpuDevice.zeros_impl(shape, dtype)?),
+            #[cfg(feature = "cuda")]
+            // SAFETY: any bits are a value of these dtypes, and the host holds no reference to them.
+            Self::Cuda(gpu, _) => Storage::Cuda(unsafe { gpu.alloc_uninit(shape, dtype)? }),
+        })
+    }
+
+    pub fn read<'a>(&'a self, storage: &'a Storage) -> Result<(Vector, Guard<'a>)> {
+        match (self, storage) {
+            (Self::Cpu, Storage::Cpu(storage)) => vector!(CpuStorage, storage, |values| {
+                (values.as_ptr().expose_provenance() as u64, None)
+            }),
+            #[cfg(feature = "cuda")]
+            (Self::Cuda(_, queue), Storage::Cuda(storage)) => {
+                queue.read(storage).map(|(vector, guard)| (vector, Some(guard)))
+            }
+            _ => bail!("fuse: a tensor's storage is not on its device"),
+        }
+    }
+
+    pub fn write<'a>(&'a self, storage: &'a mut Storage) -> Result<(Vector, Guard<'a>)> {
+        match (self, storage) {
+            (Self::Cpu, Storage::Cpu(storage)) => vector!(CpuStorage, storage, |values| {
+                (values.as_mut_ptr().expose_provenance() as u64, None)
+            }),
+            #[cfg(feature = "cuda")]
+            (Self::Cuda(_, queue), Storage::Cuda(storage)) => {
+                queue.write(storage).map(|(vector, guard)| (vector, Some(guard)))
+            }
+            _ => bail!("fuse: a tensor's storage is not on its device"),
+        }
+    }
+}
