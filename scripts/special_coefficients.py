@@ -152,9 +152,11 @@ def lgamma_tables() -> list[str]:
         f"pub const LGAMMA: &[f64] = &{F64.array(slope)};",
         "/// What rounding dropped from its first coefficients.",
         f"pub const LGAMMA_LOW: &[f64] = &{F64.array(F64.split(slope[:4]))};",
-        "\n/// `ln Γ(c + t)` in `t`, for each `c` from 1/2 to 15/2 with three fraction bits, by its last",
-        "/// five bits. After the first two coefficients come two bf16: what rounding dropped from them.",
-        f"pub static LGAMMA_PIECES: Table<f32, {len(columns)}, 32> = Table([{', '.join(columns)}]);",
+        "\n/// `ln Γ(c + t)` in `t`, for each `c` from 1/2 to 15/2 with three fraction bits, by",
+        "/// its last five bits. After the first two coefficients comes what rounding dropped",
+        "/// from them, as two bf16.",
+        f"pub static LGAMMA_PIECES: Table<f32, {len(columns)}, 32> =",
+        f"Table([{', '.join(columns)}]);",
     ]
 
 

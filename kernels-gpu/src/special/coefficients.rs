@@ -262,8 +262,9 @@ pub const LGAMMA_LOW: &[f64] = &[
     -1.4111092675364243e-19,
 ];
 
-/// `ln Γ(c + t)` in `t`, for each `c` from 1/2 to 15/2 with three fraction bits, by its last
-/// five bits. After the first two coefficients come two bf16: what rounding dropped from them.
+/// `ln Γ(c + t)` in `t`, for each `c` from 1/2 to 15/2 with three fraction bits, by
+/// its last five bits. After the first two coefficients comes what rounding dropped
+/// from them, as two bf16.
 pub static LGAMMA_PIECES: Table<f32, 8, 32> = Table([
     [
         0.0e+00,
