@@ -89,7 +89,7 @@ impl Tuner<'_> {
         Some(self.fitted(Tiling { staged, stage, compute, is_realigned: false }))
     }
 
-    /// None if such tiles would be too low, or would leave much of a short row's last one idle.
+    /// None if such tiles would be too low, or the rows too short to fill a few.
     fn realigned_passes(
         &self,
         stage: &Sweep,
@@ -103,8 +103,9 @@ impl Tuner<'_> {
         let is_high = staged_bytes == 1 || staged_bytes == 2 && run_len >= LONG_SIDE;
         let bytes = if is_high { LONG_TILE_BYTES } else { TILE_BYTES };
         let height = power_of_two_below(bytes / staged_bytes / (across * lanes));
-        let covered = slots(row_len, lanes).next_multiple_of(across - 1) * lanes;
-        (height.min(column_len) >= WARP && 5 * row_len >= 4 * covered).then(|| {
+        let tiles = slots(row_len, lanes).div_ceil(across - 1);
+        let is_filled = tiles > 2 && 5 * row_len >= 4 * tiles * (across - 1) * lanes;
+        (height.min(column_len) >= WARP && is_filled).then(|| {
             let stage = cover(stage.clone(), height, across * lanes, column_len, usize::MAX);
             [stage, Pass { sweep: compute, across, repeats: 1 }]
         })
