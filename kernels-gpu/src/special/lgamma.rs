@@ -80,7 +80,7 @@ pub fn lgamma_f64_rare(x: f64) -> f64 {
         x
     } else if x.is_infinite() || t == 0.0 && x <= 0.0 {
         f64::INFINITY
-    } else if x > 0.0 || x < REFLECT_BELOW {
+    } else if !(REFLECT_BELOW..0.0).contains(&x) {
         let of_magnitude = stirling(abs(x), 1.0 / abs(x), Pair::exact(abs(x)).ln());
         // Γ(x) Γ(-x) = -π / (x sin πx).
         let sine = abs(x * t) * polynomial(t * t, f64::SINC);
