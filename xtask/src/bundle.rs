@@ -9,8 +9,8 @@ use crate::tools;
 
 /// Each program holds the library, at about 4 MiB, and the folder must stay easy to upload.
 const MAX_BYTES: u64 = 60 << 20;
-/// Examples that need files, and which no stage runs.
-const LEFT_OUT: [&str; 2] = ["npy", "quantise"];
+/// Examples that need files, or that would show nothing new.
+const LEFT_OUT: [&str; 3] = ["npy", "quantise", "quickstart"];
 
 pub fn bundle(shell: &Shell, folder: &Path) -> Result<()> {
     tools::use_cuda(shell)?;
