@@ -18,9 +18,9 @@ use crate::site::Site;
 
 /// Runs the expression that `formula` makes of `inputs`, into a new contiguous tensor.
 ///
-/// The inputs must be on one device. They may have any strides and offset, and are not copied. Shapes and dtypes combine by
-/// stridewise's rules. A bool result becomes u8, as candle's comparisons do; any other dtype that
-/// candle lacks is an error.
+/// The inputs must be on one device. They may have any strides and offset, and are not copied. Shapes
+/// and dtypes combine by stridewise's rules. A bool result becomes u8, as candle's comparisons do; any
+/// other dtype that candle lacks is an error.
 ///
 /// The backward pass calls `formula` again, so it must give the same expression each time. It stores
 /// no intermediate value, and is not itself differentiable. It fails where stridewise has no

@@ -102,7 +102,7 @@ fn bad_inputs_are_errors() -> Result<()> {
     assert_refused(fuse([&over(CpuStorage::F4(vec![0; 2]), 2)], |[x]| x), &["F4"]);
     let rng = &mut Rng::with_seed(1);
     assert_refused(fuse([&random(rng, 2)?, &random(rng, 3)?], |[x, y]| x + y), &["[2]", "[3]"]);
-    Ok(())
+    DEVICE.synchronize()
 }
 
 #[test]
@@ -194,7 +194,7 @@ fn each_thread_is_ordered_with_its_own_work_on_either_kind_of_stream() -> Result
 fn tensors_of_two_devices_are_refused() -> Result<()> {
     let [here, there] = [&Device::Cpu, &DEVICE].map(|device| Tensor::new(1f32, device));
     assert_refused(fuse([&here?, &there?], |[x, y]| x + y), &["fuse", "Cpu", "Cuda"]);
-    Ok(())
+    DEVICE.synchronize()
 }
 
 #[test]
