@@ -7,6 +7,7 @@ use candle_core::{CpuStorage, D, DType, Device, Result, Shape, Storage, Tensor, 
 use fastrand::Rng;
 use stridewise_candle::{fuse, fuse_all, stridewise};
 
+/// A test that reads nothing back must wait for it, or its thread can hang at exit with a copy queued.
 static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::cuda_if_available(0).unwrap());
 
 fn random(rng: &mut Rng, shape: impl Into<Shape>) -> Result<Tensor> {
