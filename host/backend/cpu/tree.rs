@@ -284,14 +284,14 @@ impl Tree {
         }
         let (from, sums, Patch { rows, len, .. }) = (states[0].start, pool.take(), patch);
         // SAFETY: the sums' buffer is free, and the caller vouches for the rest.
-        unsafe {
+        let len = unsafe {
             match self.fold.dtype {
                 DType::F64 => {
                     sum_groups::<f64>(from.cast(), sums.start.cast_mut().cast(), rows, len)
                 }
                 _ => sum_groups::<f32>(from.cast(), sums.start.cast_mut().cast(), rows, len),
             }
-        }
-        Some((smallvec![sums], patch.len.div_ceil(GROUP)))
+        };
+        Some((smallvec![sums], len))
     }
 }

@@ -93,11 +93,12 @@ pub(super) unsafe fn deal(from: *const u8, sides: [*mut u8; 2], bytes: usize, pa
 }
 
 pub(super) trait Float: Copy + Add<Output = Self> + From<f32> {
-    /// Sums as many of the first groups as suit the processor's vectors, and says how many.
+    /// Sums as many of the first whole runs of `SPAN` terms as suit the processor's vectors, and says
+    /// how many. A span is a group, or a group of groups.
     ///
     /// # Safety
-    /// `to` must have room for a sum of each group.
-    unsafe fn sum_quickly(_groups: &[[Self; GROUP]], _to: *mut Self) -> usize {
+    /// `to` must have room for a sum of each run.
+    unsafe fn sum_quickly<const SPAN: usize>(_terms: &[Self], _to: *mut Self) -> usize {
         0
     }
 }
@@ -107,24 +108,41 @@ impl Float for f64 {}
 impl Float for f32 {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    unsafe fn sum_quickly(groups: &[[f32; GROUP]], to: *mut f32) -> usize {
-        let (squares, _) = groups.as_chunks();
-        if squares.is_empty() || !is_x86_feature_detected!("avx2") {
+    unsafe fn sum_quickly<const SPAN: usize>(terms: &[f32], to: *mut f32) -> usize {
+        let vectors = terms.len() / (SPAN * GROUP);
+        if vectors == 0 || !is_x86_feature_detected!("avx2") {
             return 0;
         }
         // SAFETY: the feature was checked, and the caller vouches for `to`.
-        unsafe { sum_squares(squares, to) };
-        squares.len() * GROUP
+        unsafe { sum_vectors::<SPAN>(terms, to) };
+        vectors * GROUP
     }
 }
 
-/// The compiler's own shuffles for this take three times as long.
-///
 /// # Safety
-/// The processor must have AVX2, and `to` room for a sum of each group.
+/// The processor must have AVX2, and `to` room for a sum of each run.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-unsafe fn sum_squares(squares: &[[[f32; GROUP]; GROUP]], to: *mut f32) {
+unsafe fn sum_vectors<const SPAN: usize>(terms: &[f32], to: *mut f32) {
+    for (at, terms) in terms.chunks_exact(SPAN * GROUP).enumerate() {
+        // SAFETY: a group is one vector, and the terms have `SPAN` of them.
+        let load =
+            |group: usize| unsafe { arch::_mm256_loadu_ps(terms.as_ptr().add(group * GROUP)) };
+        let sums = match SPAN {
+            GROUP => sum_each(load),
+            // Storing these on the way would cost a fifth of the memory's speed.
+            _ => sum_each(|outer| sum_each(|inner| load(outer * GROUP + inner))),
+        };
+        // SAFETY: passed on from the caller.
+        unsafe { arch::_mm256_storeu_ps(to.add(at * GROUP), sums) };
+    }
+}
+
+/// The sums of eight groups. The compiler's own shuffles for this take three times as long.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+#[inline]
+fn sum_each(group: impl Fn(usize) -> arch::__m256) -> arch::__m256 {
     use arch::{_mm256_add_ps as add, _mm256_permute2f128_ps as halves, _mm256_shuffle_ps as pick};
     let pairs = |a, b| {
         let mut evens = pick::<0b10_00_10_00>(a, b);
@@ -134,16 +152,10 @@ unsafe fn sum_squares(squares: &[[[f32; GROUP]; GROUP]], to: *mut f32) {
         };
         add(evens, pick::<0b11_01_11_01>(a, b))
     };
-    for (at, square) in squares.iter().enumerate() {
-        // SAFETY: a group is one vector.
-        let load = |group: usize| unsafe { arch::_mm256_loadu_ps(square[group].as_ptr()) };
-        // Each half of the result has the sums of that half of four groups.
-        let fours = |at| pairs(pairs(load(at), load(at + 1)), pairs(load(at + 2), load(at + 3)));
-        let (first, last) = (fours(0), fours(4));
-        let sums = add(halves::<0x20>(first, last), halves::<0x31>(first, last));
-        // SAFETY: passed on from the caller.
-        unsafe { arch::_mm256_storeu_ps(to.add(at * GROUP), sums) };
-    }
+    // Each half of these has the sums of that half of four groups.
+    let first = pairs(pairs(group(0), group(1)), pairs(group(2), group(3)));
+    let last = pairs(pairs(group(4), group(5)), pairs(group(6), group(7)));
+    add(halves::<0x20>(first, last), halves::<0x31>(first, last))
 }
 
 #[inline(always)]
@@ -168,25 +180,52 @@ pub(super) unsafe fn sum_across<F: Float>(terms: [*const u8; GROUP], to: *mut F,
     )
 }
 
-/// Three levels of the tree over each of `rows` rows of `len` elements.
+/// Three or six levels of the tree over each of `rows` rows of `len` elements. Gives their new length.
 ///
 /// # Safety
 /// `from` must hold the rows, and `to` have room for a sum of each group of each.
-pub(super) unsafe fn sum_groups<F: Float>(from: *const F, to: *mut F, rows: usize, len: usize) {
-    // Rows of whole groups can be taken as one.
-    let line_len = if len.is_multiple_of(GROUP) { rows * len } else { len };
+pub(super) unsafe fn sum_groups<F: Float>(
+    from: *const F,
+    to: *mut F,
+    rows: usize,
+    len: usize,
+) -> usize {
+    const SQUARE: usize = GROUP * GROUP;
+    let span = if len < SQUARE { GROUP } else { SQUARE };
+    // Rows of whole spans can be taken as one.
+    let line_len = if len.is_multiple_of(span) { rows * len } else { len };
+    let mut between = [F::from(0.0); SQUARE];
     // SAFETY: passed on from the caller.
     unsafe {
         let lines = std::slice::from_raw_parts(from, rows * len).chunks_exact(line_len);
         for (line, terms) in lines.enumerate() {
-            let ((groups, rest), to) = (terms.as_chunks(), to.add(line * len.div_ceil(GROUP)));
-            (F::sum_quickly(groups, to)..groups.len())
-                .for_each(|at| to.add(at).write(sum(groups[at])));
-            if !rest.is_empty() {
-                let padded =
-                    std::array::from_fn(|at| rest.get(at).copied().unwrap_or(F::from(-0.0)));
-                to.add(groups.len()).write(sum(padded));
+            let to = to.add(line * len.div_ceil(span));
+            if span == GROUP {
+                sum_line(terms, to);
+                continue;
             }
+            let done = F::sum_quickly::<SQUARE>(terms, to);
+            for (at, terms) in terms[done * SQUARE..].chunks(SQUARE * GROUP).enumerate() {
+                sum_line(terms, between.as_mut_ptr());
+                sum_line(&between[..terms.len().div_ceil(GROUP)], to.add(done + at * GROUP));
+            }
+        }
+    }
+    len.div_ceil(span)
+}
+
+/// # Safety
+/// `to` must have room for a sum of each group, apart from `terms`.
+#[inline(always)]
+unsafe fn sum_line<F: Float>(terms: &[F], to: *mut F) {
+    let (groups, rest) = terms.as_chunks();
+    // SAFETY: passed on from the caller.
+    unsafe {
+        (F::sum_quickly::<GROUP>(terms, to)..groups.len())
+            .for_each(|at| to.add(at).write(sum(groups[at])));
+        if !rest.is_empty() {
+            let padded = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(F::from(-0.0)));
+            to.add(groups.len()).write(sum(padded));
         }
     }
 }
