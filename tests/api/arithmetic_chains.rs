@@ -29,6 +29,11 @@ where
     F: Element + From<f32> + Into<f64>,
     F: Add<Output = F> + Sub<Output = F> + Mul<Output = F> + Div<Output = F> + Neg<Output = F>,
 {
+    let push = |exprs: &mut Vec<Expr<'_>>, expected: &mut Vec<Vec<F>>, kind, [a, b]: [usize; 2]| {
+        exprs.push(apply(kind, exprs[a].clone(), exprs[b].clone(), |x| x.square()));
+        let pairs = expected[a].iter().zip(&expected[b]);
+        expected.push(pairs.map(|(&a, &b)| apply(kind, a, b, |x| x * x)).collect());
+    };
     for seed in 0..300 {
         let rng = &mut Rng::with_seed(seed);
         let row_len = rng.choice([10, 11, 21, 22, 32, 64, 65, 127, 300, 1030, 4100]).unwrap();
@@ -50,6 +55,16 @@ where
         };
         let mut exprs = vec![Expr::from(&x), Expr::from(&y), third];
         for _ in 0..rng.usize(2..45) {
+            if exprs.len() > 3 && rng.u8(..4) == 0 {
+                // The latest value and a multiple of any other, in either order.
+                let (latest, other) = (exprs.len() - 1, rng.usize(..exprs.len()));
+                let other = if other == 2 { 0 } else { other };
+                for (kind, mut args) in [(2, [2, other]), (rng.u8(..4), [latest, latest + 1])] {
+                    rng.shuffle(&mut args);
+                    push(&mut exprs, &mut expected, kind, args);
+                }
+                continue;
+            }
             // Only the third operand is short of the whole shape, so one argument avoids it.
             let (kind, count) = (rng.u8(..6), exprs.len());
             let recent = count - 1 - rng.usize(..3) / 2;
@@ -57,10 +72,7 @@ where
             if kind < 4 {
                 rng.shuffle(&mut args);
             }
-            let [a, b] = args;
-            exprs.push(apply(kind, exprs[a].clone(), exprs[b].clone(), |x| x.square()));
-            let pairs = expected[a].iter().zip(&expected[b]);
-            expected.push(pairs.map(|(&a, &b)| apply(kind, a, b, |x| x * x)).collect());
+            push(&mut exprs, &mut expected, kind, args);
         }
         let outputs = [exprs.len() - 1, rng.usize(3..exprs.len())];
         for (found, at) in eval_all(outputs.map(|at| exprs[at].clone()))?.iter().zip(outputs) {
@@ -82,4 +94,35 @@ fn in_f32() -> Outcome {
 #[test]
 fn in_f64() -> Outcome {
     graphs_match_rusts_operators::<f64>()
+}
+
+/// Rows on both sides of the lengths at which the CPU changes its way through them.
+#[test]
+fn a_stencil_on_slices_matches_a_plain_loop() -> Outcome {
+    const PLANES: usize = 3;
+    for (height, width) in
+        [3, 9].into_iter().flat_map(|h| [65, 66, 67, 258, 1026, 1027, 2200].map(|w| (h, w)))
+    {
+        let rng = &mut Rng::with_seed(width as u64);
+        let values = Vec::from_iter((0..PLANES * height * width).map(|_| rng.f32()));
+        let grid = Tensor::from_vec(values.clone(), [PLANES, height, width])?;
+        let shifted = |down: usize, right: usize| {
+            grid.view().slice(1, down..down + height - 2)?.slice(2, right..right + width - 2)
+        };
+        let around = shifted(0, 1)? + shifted(2, 1)? + shifted(1, 0)? + shifted(1, 2)?;
+        let next = shifted(1, 1)? + 0.2 * (around - 4.0 * shifted(1, 1)?).abs();
+        let mut out = Tensor::zeros_like(&grid)?;
+        out.view_mut().slice(1, 1..height - 1)?.slice(2, 1..width - 1)?.assign(next)?;
+
+        let expected = Vec::from_iter(values.iter().enumerate().map(|(at, centre)| {
+            let (row, column) = (at / width % height, at % width);
+            if row % (height - 1) == 0 || column % (width - 1) == 0 {
+                return 0.0;
+            }
+            let around = values[at - width] + values[at + width] + values[at - 1] + values[at + 1];
+            centre + 0.2 * (around - 4.0 * centre).abs()
+        }));
+        assert!(out.as_slice::<f32>()? == expected, "{height} x {width}");
+    }
+    Ok(())
 }

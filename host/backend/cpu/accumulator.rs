@@ -13,8 +13,10 @@ use super::block::Lane;
 use super::schedule::{Call, MAX_CHAIN};
 use super::vectors::widely;
 
+const VECTOR_BYTES: usize = 32;
 /// Half of the processor's vector registers.
-const TILE_BYTES: usize = 256;
+const VECTORS: usize = 8;
+const TILE_BYTES: usize = VECTORS * VECTOR_BYTES;
 
 /// What is done with the accumulator and one value in memory.
 #[derive(Clone, Copy)]
@@ -28,6 +30,34 @@ enum Move {
     SubtractFrom,
     Divide,
     DivideInto,
+    /// These read one element, which serves for all.
+    AddUniform,
+    MultiplyUniform,
+    SubtractUniform,
+    /// These first multiply the value by a scalar.
+    AddScaled,
+    SubtractScaled,
+    SubtractFromScaled,
+}
+
+impl Move {
+    fn for_uniform(self) -> Self {
+        match self {
+            Self::Add => Self::AddUniform,
+            Self::Multiply => Self::MultiplyUniform,
+            Self::Subtract => Self::SubtractUniform,
+            _ => self,
+        }
+    }
+
+    fn for_scaled(self) -> Option<Self> {
+        match self {
+            Self::Add => Some(Self::AddScaled),
+            Self::Subtract => Some(Self::SubtractScaled),
+            Self::SubtractFrom => Some(Self::SubtractFromScaled),
+            _ => None,
+        }
+    }
 }
 
 /// The moves for a row, with the accumulator as its first argument and as its second.
@@ -59,36 +89,69 @@ enum Place {
     Spare(usize),
 }
 
+/// A move's value, times the scalar with the number `factor` if there is one.
+#[derive(Clone, Copy)]
+struct Term {
+    place: Place,
+    factor: Option<usize>,
+}
+
 /// Consecutive calls that [`can_join`].
 pub(super) struct Sequence {
     dtype: DType,
-    moves: Vec<(Move, Place)>,
+    moves: Vec<(Move, Term)>,
 }
 
 impl Sequence {
     /// `last_reader` gives the place in `calls`, or past them, of the last step to read a value.
-    pub fn new(calls: &[Call], last_reader: impl Fn(usize) -> usize) -> Self {
+    pub fn new(
+        calls: &[Call],
+        last_reader: impl Fn(usize) -> usize,
+        is_scalar: impl Fn(usize) -> bool,
+    ) -> Self {
+        let maker_of = |value| calls.iter().position(|call| call.result == value);
+        // Whether the call at `at` is the last to read the value, and does so in one argument.
+        let takes = |at: usize, value| {
+            last_reader(value) == at
+                && calls.get(at).is_some_and(|call| {
+                    call.function.args.len() == 1 || call.args[0] != call.args[1]
+                })
+        };
+        // The `s * x` of `y + s * x` is made as the sum reads it, so that `y` can stay in registers.
+        let scaled_by = |at: usize| {
+            let [before, product, sum] = calls.get(at.checked_sub(1)?..)?.first_chunk()?;
+            let [x, y, ..] = product.args;
+            let (factor, value) = if is_scalar(x) { (x, y) } else { (y, x) };
+            let is_scaling = matches!(moves_for(product.function)?, [Move::Multiply, _])
+                && is_scalar(factor)
+                && value != before.result;
+            let is_added = moves_for(sum.function)?[0].for_scaled().is_some()
+                && sum.args[..2].contains(&before.result)
+                && takes(at + 1, product.result);
+            (is_scaling && is_added).then_some((factor, value))
+        };
         let place_of = |value| {
-            let maker = calls.iter().position(|call| call.result == value);
-            maker
-                .filter(|_| last_reader(value) < calls.len())
-                .map_or(Place::Value(value), Place::Spare)
+            let maker = maker_of(value).filter(|_| last_reader(value) < calls.len());
+            maker.map_or(Place::Value(value), Place::Spare)
+        };
+        let term_of = |value| match maker_of(value).and_then(scaled_by) {
+            Some((factor, value)) => Term { place: place_of(value), factor: Some(factor) },
+            None => Term { place: place_of(value), factor: None },
         };
         let (mut moves, mut held) = (Vec::with_capacity(3 * calls.len()), None);
-        for (at, call) in calls.iter().enumerate() {
+        let mut made = (0..calls.len()).filter(|&at| scaled_by(at).is_none()).peekable();
+        while let Some(at) = made.next() {
+            let call = &calls[at];
             let (first, last) = (call.args[0], call.args[call.function.args.len() - 1]);
             let side = usize::from(held == Some(last));
             if held != Some([first, last][side]) {
-                moves.push((Move::Load, place_of(first)));
+                moves.push((Move::Load, term_of(first)));
             }
             let kinds = moves_for(call.function).expect("plain arithmetic");
-            moves.push((kinds[side], place_of([last, first][side])));
-            let is_passed_on = last_reader(call.result) == at + 1
-                && calls.get(at + 1).is_some_and(|next| {
-                    next.function.args.len() == 1 || next.args[0] != next.args[1]
-                });
-            if !is_passed_on {
-                moves.push((Move::Store, place_of(call.result)));
+            let term = term_of([last, first][side]);
+            moves.push((term.factor.and(kinds[side].for_scaled()).unwrap_or(kinds[side]), term));
+            if !made.peek().is_some_and(|&next| takes(next, call.result)) {
+                moves.push((Move::Store, term_of(call.result)));
             }
             held = Some(call.result);
         }
@@ -109,12 +172,16 @@ impl Sequence {
         let spares = spares.as_mut_ptr();
         let mut moves = [MaybeUninit::uninit(); 3 * MAX_CHAIN];
         let moves = &mut moves[..self.moves.len()];
-        for (bound, &(kind, place)) in moves.iter_mut().zip(&self.moves) {
-            let (first, is_fixed) = match place {
-                Place::Value(value) => (lanes[value].at(start).cast_mut(), lanes[value].is_uniform),
-                Place::Spare(spare) => (spares.wrapping_add(spare).cast(), true),
+        for (bound, &(kind, Term { place, factor })) in moves.iter_mut().zip(&self.moves) {
+            let (kind, first, mask) = match place {
+                Place::Value(value) if lanes[value].is_uniform => {
+                    (kind.for_uniform(), lanes[value].at(start), 0)
+                }
+                Place::Value(value) => (kind, lanes[value].at(start), usize::MAX),
+                Place::Spare(spare) => (kind, spares.wrapping_add(spare).cast_const().cast(), 0),
             };
-            bound.write(Bound { kind, first, mask: if is_fixed { 0 } else { usize::MAX } });
+            let factor = factor.map_or(std::ptr::null(), |factor| lanes[factor].start);
+            bound.write(Bound { kind, first: first.cast_mut(), mask, factor });
         }
         // SAFETY: the moves were just written, and the caller vouches for the rest.
         unsafe {
@@ -122,11 +189,11 @@ impl Sequence {
             match self.dtype {
                 DType::F64 => widely(
                     #[inline(always)]
-                    || tiles::<f64, { TILE_BYTES / 8 }>(moves, len),
+                    || tiles::<f64, { VECTOR_BYTES / 8 }>(moves, len),
                 ),
                 _ => widely(
                     #[inline(always)]
-                    || tiles::<f32, { TILE_BYTES / 4 }>(moves, len),
+                    || tiles::<f32, { VECTOR_BYTES / 4 }>(moves, len),
                 ),
             }
         }
@@ -138,49 +205,67 @@ struct Tile {
     _bytes: [u8; TILE_BYTES],
 }
 
-/// A move with its value's address.
+/// A move with its addresses.
 #[derive(Clone, Copy)]
 struct Bound {
     kind: Move,
     first: *mut u8,
     /// Of an element's index: 0 where the first tile serves for all, which spares the cache.
     mask: usize,
+    factor: *const u8,
 }
+
+/// Loops over one flat array would be too long to unroll, and it would leave the registers.
+type Held<F, const LANES: usize> = [[F; LANES]; VECTORS];
 
 /// # Safety
 /// As for [`Sequence::run`].
 #[inline(always)]
-unsafe fn tiles<F: Float + Default, const TILE: usize>(moves: &[Bound], len: usize) {
-    let mut held = [F::default(); TILE];
-    for start in (0..len).step_by(TILE).map(|start| start.min(len - TILE)) {
-        for &Bound { kind, first, mask } in moves {
+unsafe fn tiles<F: Float + Default, const LANES: usize>(moves: &[Bound], len: usize) {
+    let (held, tile) = (&mut [[F::default(); LANES]; VECTORS], LANES * VECTORS);
+    let subtract_from = |held, other| subtract(other, held);
+    for start in (0..len).step_by(tile).map(|start| start.min(len - tile)) {
+        for bound in moves {
             // SAFETY: the tile lies within the value's elements.
             unsafe {
-                let other = first.cast::<F>().add(start & mask);
-                match kind {
-                    Move::Load => apply(&mut held, other, |_, other| other),
-                    Move::Store => (0..TILE).for_each(|at| other.add(at).write(held[at])),
-                    Move::Add => apply(&mut held, other, add),
-                    Move::Multiply => apply(&mut held, other, multiply),
-                    Move::Square => held.iter_mut().for_each(|held| *held = square(*held)),
-                    Move::Subtract => apply(&mut held, other, subtract),
-                    Move::SubtractFrom => {
-                        apply(&mut held, other, |held, other| subtract(other, held))
-                    }
-                    Move::Divide => apply(&mut held, other, divide),
-                    Move::DivideInto => apply(&mut held, other, |held, other| divide(other, held)),
+                let place = bound.first.cast::<F>().add(start & bound.mask).cast::<[F; LANES]>();
+                let each = |at: usize| place.add(at).read();
+                let uniform = |_| [bound.first.cast::<F>().read(); LANES];
+                let scaled = |at| {
+                    let (mut vector, factor) = (each(at), bound.factor.cast::<F>().read());
+                    vector.iter_mut().for_each(|value| *value = multiply(factor, *value));
+                    vector
+                };
+                match bound.kind {
+                    Move::Load => apply(held, each, |_, other| other),
+                    Move::Store => (0..VECTORS).for_each(|at| place.add(at).write(held[at])),
+                    Move::Add => apply(held, each, add),
+                    Move::Multiply => apply(held, each, multiply),
+                    Move::Square => apply(held, |_| [F::default(); LANES], |held, _| square(held)),
+                    Move::Subtract => apply(held, each, subtract),
+                    Move::SubtractFrom => apply(held, each, subtract_from),
+                    Move::Divide => apply(held, each, divide),
+                    Move::DivideInto => apply(held, each, |held, other| divide(other, held)),
+                    Move::AddUniform => apply(held, uniform, add),
+                    Move::MultiplyUniform => apply(held, uniform, multiply),
+                    Move::SubtractUniform => apply(held, uniform, subtract),
+                    Move::AddScaled => apply(held, scaled, add),
+                    Move::SubtractScaled => apply(held, scaled, subtract),
+                    Move::SubtractFromScaled => apply(held, scaled, subtract_from),
                 }
             }
         }
     }
 }
 
-/// # Safety
-/// `other` must hold as many elements as `held`.
 #[inline(always)]
-unsafe fn apply<F: Copy>(held: &mut [F], other: *const F, formula: impl Fn(F, F) -> F) {
-    for (at, held) in held.iter_mut().enumerate() {
-        // SAFETY: passed on from the caller.
-        *held = formula(*held, unsafe { other.add(at).read() });
+fn apply<F: Copy, const LANES: usize>(
+    held: &mut Held<F, LANES>,
+    other: impl Fn(usize) -> [F; LANES],
+    formula: impl Fn(F, F) -> F,
+) {
+    for (at, vector) in held.iter_mut().enumerate() {
+        let other = other(at);
+        (0..LANES).for_each(|lane| vector[lane] = formula(vector[lane], other[lane]));
     }
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use stridewise_kernels::function::Columns;
 
 use super::copy::{Stretch, gather};
-use super::schedule::{Chain, Home, Link, Schedule};
+use super::schedule::{Chain, Home, Instruction, Link, Schedule};
 use super::streaming::{self, Outflow};
 use super::vectors::fill;
 use crate::base::error::Result;
@@ -16,7 +16,7 @@ use crate::job::walk::{Operand, Walk};
 /// The most elements that one call of a chain takes.
 pub(super) const STRIP: usize = 1024;
 /// A shorter call would spend its time outside the vectorised loop.
-const MIN_STRIP: usize = 64;
+pub(super) const MIN_STRIP: usize = 64;
 /// The most of the uncached operands that should be read, or written, between two calls.
 const BURST_BYTES: usize = 2048;
 /// The bytes of an operand from which the caches would not keep it anyway.
@@ -54,6 +54,19 @@ impl<'a> Routine<'a> {
         let is_uncached = walk.operands.iter().map(is_uncached).collect();
         let widest = graph.values().map(|value| graph.dtype(value).size()).max().unwrap_or(1);
         Self { graph, scalars, schedule, is_in_place, widest, is_uncached }
+    }
+
+    /// The chain that is all of the work, if it can read and write each row of `walk` where it lies.
+    pub fn direct_chain(&self, walk: &Walk) -> Option<&Chain> {
+        let Self { graph, schedule, .. } = self;
+        let (Instruction::Chain(chain), loads) = schedule.instructions.split_last()? else {
+            return None;
+        };
+        let is_direct = loads.iter().all(|load| matches!(load, Instruction::Load(_)))
+            && graph.inputs.iter().all(|input| matches!(input, Input::Memory(_)))
+            && chain.outputs.len() == graph.outputs.len()
+            && walk.operands.iter().all(|operand| operand.strides[0] == operand.width as i64);
+        (is_direct && !self.is_in_place && !self.is_uncached.contains(&true)).then_some(chain)
     }
 
     fn home(&self, value: Value) -> Home {
@@ -152,8 +165,11 @@ impl<'a> Block<'a> {
         // SAFETY: the operand is live, and the buffer is this value's alone.
         let collect = || unsafe { stretch.collect(kind, operand, self.buffer(value)) };
         self.lane(value).start = place.unwrap_or_else(collect);
-        if place.is_some() && routine.is_uncached[outputs + input] {
-            let lane = *self.lane(value);
+        if matches!(kind, Input::Memory(_))
+            && routine.is_uncached[outputs + input]
+            && let Some(start) = place.or_else(|| stretch.reversed_rows(operand).map(pointer_to))
+        {
+            let lane = Lane { start, ..*self.lane(value) };
             self.ahead.push(Lane { start: lane.at(stretch.len), ..lane });
         }
     }
@@ -217,6 +233,37 @@ impl<'a> Block<'a> {
                 }
             }
             outflows.into_iter().for_each(|flow| flow.finish());
+        }
+    }
+
+    /// Runs the routine's [direct chain](Routine::direct_chain) over all of `walk`, in strips that
+    /// must fit the block. Finding every operand anew for each row would cost as much as plain
+    /// arithmetic does.
+    pub unsafe fn run_directly(&mut self, chain: &Chain, walk: &Walk, strip: usize) {
+        let graph = self.routine.graph;
+        let values = graph.outputs.iter().copied().chain((0..graph.inputs.len()).map(Value::Input));
+        let downs = walk.operands.iter().map(|operand| *operand.strides.get(1).unwrap_or(&0));
+        let moves: SmallVec<[_; 8]> = values.map(|value| graph.number(value)).zip(downs).collect();
+        let (row_len, rows) = (walk.sizes[0], *walk.sizes.get(1).unwrap_or(&1));
+        for plane in (0..walk.len()).step_by(rows * row_len) {
+            let first_row = Stretch::new(walk, plane, row_len);
+            for (&(number, _), operand) in moves.iter().zip(&walk.operands) {
+                self.lanes[number].start = pointer_to(first_row.one_run(operand).expect("a run"));
+            }
+            for _ in 0..rows {
+                for start in (0..row_len).step_by(strip) {
+                    for link in &chain.links {
+                        // SAFETY: every operand has this row, and no output is also read.
+                        unsafe {
+                            run_link(chain, link, &self.lanes, start, strip.min(row_len - start))
+                        };
+                    }
+                }
+                for &(number, down) in &moves {
+                    let lane = &mut self.lanes[number];
+                    lane.start = lane.start.wrapping_offset(down as isize);
+                }
+            }
         }
     }
 

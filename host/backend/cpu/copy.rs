@@ -58,6 +58,14 @@ impl<'a> Stretch<'a> {
             .then(|| operand.address.wrapping_add((start * operand.width) as u64))
     }
 
+    /// The operand's first address here, if it has short reversed rows with no gaps between them.
+    /// Like one run, these are read from one end of a stretch of memory to the other.
+    pub fn reversed_rows(self, operand: &Operand) -> Option<u64> {
+        let (row_len, width) = (self.walk.sizes[0], operand.width as i64);
+        let is_gapless = operand.strides.starts_with(&[-width, width * row_len as i64]);
+        (is_gapless && row_len < LONG).then(|| self.row_of(operand, self.row).address)
+    }
+
     #[inline]
     fn row_of(self, operand: &Operand, mut row: usize) -> Run {
         let (sizes, strides, mut address) =

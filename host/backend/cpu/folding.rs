@@ -8,7 +8,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use stridewise_kernels::function::MAX_ARITY;
 
-use super::block::{Block, Lane, Routine, STRIP};
+use super::block::{Block, Lane, Routine};
 use super::copy::Stretch;
 use super::schedule::{Chain, Instruction, Schedule};
 use super::tree::{Column, Patch, Pool, Tenure, Tree};
@@ -291,8 +291,8 @@ impl<'a> Worker<'a> {
     unsafe fn chain(&mut self, chain: &Chain, patch: Patch, points: Stretch<'_>) -> Result<()> {
         // All the strips of one row have the same values of that row.
         let is_one_row = patch.rows == 1;
-        let spread_over =
-            Patch { len: if is_one_row { patch.len.min(STRIP) } else { patch.len }, ..patch };
+        let len = if is_one_row { patch.len.min(chain.uniform_reach()) } else { patch.len };
+        let spread_over = Patch { len, ..patch };
         let mut replaced = SmallVec::<[_; 2]>::new();
         // SAFETY: passed on from the caller.
         unsafe {

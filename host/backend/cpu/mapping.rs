@@ -1,6 +1,6 @@
 //! Runs a job without folds.
 
-use super::block::{Block, Routine, columns_of};
+use super::block::{Block, MIN_STRIP, Routine, STRIP, columns_of};
 use super::copy::Stretch;
 use super::schedule::{Instruction, Schedule};
 use super::{PIECE_WORK, PIECES_PER_THREAD, threads};
@@ -69,6 +69,12 @@ impl Mapper<'_> {
         let (len, row_len) = (walk.len(), walk.sizes[0]);
         let is_by_row = row_len >= LONG_ROW
             && walk.operands.iter().all(|operand| operand.transposed_axis().is_none());
+        if let Some(chain) = self.routine.direct_chain(walk).filter(|_| row_len >= MIN_STRIP) {
+            let strip = schedule.block_len().min(row_len).min(STRIP);
+            // SAFETY: passed on from the caller.
+            unsafe { Block::new(&self.routine, strip)?.run_directly(chain, walk, strip) };
+            return Ok(());
+        }
         let block_len = schedule.block_len().min(if is_by_row { row_len } else { len });
         let mut block = Block::new(&self.routine, block_len)?;
         let mut start = 0;

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use stridewise_kernels::function::{Function, MAX_ARITY};
 
 use super::accumulator::{Sequence, can_join};
+use super::block::STRIP;
 use crate::job::graph::{Graph, Value, Work};
 
 pub(super) enum Instruction {
@@ -25,6 +26,14 @@ pub(super) struct Chain {
     pub per_row: SmallVec<[Value; 2]>,
     /// The results that are stored, each with one of its outputs.
     pub outputs: SmallVec<[(Value, usize); 2]>,
+}
+
+impl Chain {
+    /// How many elements it reads of a value whose elements are all equal.
+    pub fn uniform_reach(&self) -> usize {
+        let reach = |link: &Link| link.sequence.as_ref().map_or(STRIP, Sequence::least);
+        self.links.iter().map(reach).max().unwrap_or(0)
+    }
 }
 
 /// One call of a chain, or several that a sequence makes together.
@@ -187,12 +196,15 @@ impl Planner<'_> {
                 result: graph.number(result),
             });
         }
+        let scalars =
+            graph.number(Value::Scalar(0))..graph.number(Value::Scalar(graph.scalars.len()));
         let mut done = 0;
         for calls in chain.calls.chunk_by(|a, b| can_join(a.function, b.function)) {
             let first = steps.start + done;
             self.place(first..first + calls.len(), Some(steps.end));
             let last_reader = |value: usize| self.last_uses[value].saturating_sub(first);
-            let sequence = (calls.len() > 1).then(|| Sequence::new(calls, last_reader));
+            let is_scalar = |value| scalars.contains(&value);
+            let sequence = (calls.len() > 1).then(|| Sequence::new(calls, last_reader, is_scalar));
             chain.links.push(Link { calls: done..done + calls.len(), sequence });
             done += calls.len();
         }
