@@ -13,7 +13,7 @@ use crate::base::error::error;
 use crate::job::fold::Rule;
 
 /// Up to this length a row is likely to be held on the chip, where going over it again is free.
-const HELD_ROW: usize = 1 << 15;
+const HELD_ROW: usize = 1 << 16;
 
 /// The float type that holds `dtype`, as far as one does.
 pub(super) fn working(dtype: DType) -> DType {

@@ -116,6 +116,12 @@ impl Thread for GpuThread {
     }
 
     #[inline(always)]
+    fn fence(&mut self) {
+        // SAFETY: this only counts an event for profilers. `ptxas` moves arithmetic across barriers.
+        unsafe { asm!("pmevent 0;") }
+    }
+
+    #[inline(always)]
     fn shuffle(&mut self, word: u32, flipped: u32) -> u32 {
         let theirs;
         // SAFETY: the loops reach a shuffle with every thread of a warp.

@@ -13,6 +13,8 @@ pub trait Thread {
     fn thread_index(&self) -> u32;
     /// Waits for every thread of the block.
     fn barrier(&mut self);
+    /// Does nothing, but the compiler schedules no instruction across it.
+    fn fence(&mut self) {}
     /// The `word` of the thread whose index differs from this one's in the bits `flipped`, which
     /// are below 32. Every thread of the warp must take part, with `word` as the part's first input.
     fn shuffle(&mut self, word: u32, flipped: u32) -> u32;

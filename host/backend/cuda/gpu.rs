@@ -2,7 +2,7 @@
 
 use std::ptr::null_mut;
 
-use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor};
+use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize};
 
 use super::driver::{self, checked};
 use crate::backend::gpu::ptx::Architecture;
@@ -24,6 +24,7 @@ pub(super) struct Gpu {
     device: cust::device::Device,
     pub name: String,
     pub architecture: Architecture,
+    pub cache_bytes: usize,
 }
 
 impl Gpu {
@@ -37,7 +38,7 @@ impl Gpu {
         let device = checked(cust::device::Device::get_device(ordinal as u32), "open the GPU")?;
         let name = checked(device.name(), "read the GPU's name")?;
         let attribute =
-            |attribute| checked(device.get_attribute(attribute), "read the GPU's version");
+            |attribute| checked(device.get_attribute(attribute), "read the GPU's properties");
         let (major, minor) =
             (attribute(ComputeCapabilityMajor)?, attribute(ComputeCapabilityMinor)?);
         ensure!(
@@ -46,7 +47,7 @@ impl Gpu {
             "cuda:{ordinal} ({name}) has compute capability {major}.{minor}, but 7.5 is needed"
         );
         let architecture = if major >= 8 { Architecture::Sm80 } else { Architecture::Sm75 };
-        Ok(Self { device, name, architecture })
+        Ok(Self { device, name, architecture, cache_bytes: attribute(L2CacheSize)? as usize })
     }
 
     /// Retains the primary context, and makes it current.

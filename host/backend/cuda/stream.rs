@@ -167,6 +167,10 @@ impl Stream {
 impl Launcher for Arc<Stream> {
     type Scratch = Buffer;
 
+    fn cache_bytes(&self) -> usize {
+        self.context.gpu.cache_bytes
+    }
+
     fn has_free_scratch(&self) -> bool {
         self.context.pool.is_some() && self.is_capturing().is_ok_and(|is_capturing| !is_capturing)
     }

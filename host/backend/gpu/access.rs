@@ -6,7 +6,7 @@ use stridewise_kernels::registry::Row;
 use stridewise_kernels::source::{BLOCK_BYTES, Source};
 
 use super::kernel::{Arg, Builder, Callee, Count, Param};
-use super::recipe::{Access, Recipe, Spacing, Span, Sweep, VECTOR_BYTES};
+use super::recipe::{Access, LINE_BYTES, Recipe, Spacing, Span, Sweep, Teams, VECTOR_BYTES};
 use crate::job::graph::Input;
 
 /// Where a vector starts, as an index over a sweep's minor axes and one over its major axes.
@@ -83,7 +83,7 @@ pub(super) fn select_for(width: usize) -> Callee {
     Callee::Function(Row::Select.function(bits))
 }
 
-fn offset(code: &mut Builder, address: Arg, bytes: i64) -> Arg {
+pub(super) fn offset(code: &mut Builder, address: Arg, bytes: i64) -> Arg {
     if bytes == 0 {
         address
     } else {
@@ -141,12 +141,15 @@ impl<'a> Accessor<'a> {
             if place + 1 < axes.len() {
                 [index, coordinate] = Self::split(code, index, axis.into());
             }
-            address = self.advance(code, address, coordinate, axis.into());
+            // A constant part of it then goes into the instruction that loads or stores.
+            let (start, step) = code.summands(coordinate);
+            address = self.advance(code, address, start, axis.into());
+            address = self.advance(code, address, step.into(), axis.into());
         }
         address
     }
 
-    fn address(&self, code: &mut Builder, index: Index) -> Arg {
+    pub fn address(&self, code: &mut Builder, index: Index) -> Arg {
         let (Sweep { minor, major, .. }, [is_minor_linear, is_major_linear]) =
             (self.sweep, self.access.is_linear);
         let mut start = code.param(Param::Address { operand: self.operand });
@@ -403,6 +406,22 @@ impl<'a> Accessor<'a> {
         let row_len = code.count(Count::Side(0));
         let width_shift = (self.width.ilog2() as usize).into();
         code.parts(Part::AlignedSlot, &[address, slot, row_len, self.lanes.into(), width_shift])
+    }
+
+    /// Fetches `row`, of up to `len` elements, into the cache, if they are consecutive in memory.
+    pub fn prefetch_row(&self, code: &mut Builder, row: Arg, len: usize, threads: usize) {
+        if !self.input.is_memory() || self.access.spacing != Spacing::Forward {
+            return;
+        }
+        let (step, end) = (LINE_BYTES / self.width, code.count(Count::Side(0)));
+        let thread = Teams::field(code, 1, threads);
+        let start = code.scaled(thread, step, 0.into());
+        for more in (0..len).step_by(threads * step) {
+            let place = code.plus(start, more);
+            let [place, _] = code.parts(Part::Confined, &[place, end, 0.into()]);
+            let address = self.address(code, Index::new(place, row));
+            let [] = code.parts(Part::Prefetch, &[address]);
+        }
     }
 
     /// Prepares for the store of the vector at `place` in `row`, if that is at an end.

@@ -6,11 +6,14 @@ use stridewise_kernels::parts::Part;
 use super::access::{Accessor, Index};
 use super::arithmetic::{self, operands};
 use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
-use super::recipe::{Ending, Folding, Recipe, Sweep};
+use super::lifetimes::due_stages;
+use super::order::depth_first;
+use super::recipe::{Ending, Folding, Recipe, Spacing, Span, Sweep, Teams};
 use super::seat::{Place, Seat};
+use super::shifting::Shifter;
 use super::tree::{Tree, constant, is_zero};
 use crate::job::fold::{Fold, State};
-use crate::job::graph::{Graph, Value, Work};
+use crate::job::graph::{Input, Value, Work};
 
 /// Threads on a multiprocessor that suffice for a lean kernel with plain vector loads. Aiming for
 /// more, the compiler saves registers by putting off loads.
@@ -38,6 +41,12 @@ pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
     }
 }
 
+impl Teams {
+    fn index(self, row: Arg, place: Arg) -> Index {
+        if self.is_along { Index::new(place, row) } else { Index::new(row, place) }
+    }
+}
+
 struct Hole<'a> {
     code: &'a mut Builder,
     recipe: &'a Recipe,
@@ -45,6 +54,7 @@ struct Hole<'a> {
     /// That of the recipe, or by element where a row may end inside a vector.
     sweep: Sweep,
     seat: Seat,
+    ending: Option<Ending>,
     /// By value number, a register for each row, place and lane, in that order.
     values: Vec<Vec<Arg>>,
     /// How much shared memory earlier folds have taken.
@@ -62,11 +72,12 @@ impl<'a> Hole<'a> {
         let sweep = match ending {
             Some(Ending::ByElement) => folding.sweep.by_element(),
             Some(Ending::Overlapped) => folding.sweep.clone().unaligned(),
-            Some(Ending::Whole) | None => folding.sweep.clone(),
+            Some(Ending::Whole | Ending::Spread) | None => folding.sweep.clone(),
         };
         let values = vec![Vec::new(); recipe.graph.value_count()];
         Self {
-            seat: Seat::new(code, folding, ending),
+            seat: Seat::new(code, folding, ending, 0),
+            ending,
             code,
             recipe,
             folding,
@@ -79,7 +90,7 @@ impl<'a> Hole<'a> {
     fn compose(mut self) -> Vec<Call> {
         let graph = &self.recipe.graph;
         let stages = graph.stages();
-        let due = due_stages(graph, &stages);
+        let due = due_stages(graph);
         for scalar in 0..graph.scalars.len() {
             self.values[graph.number(Value::Scalar(scalar))] =
                 vec![self.code.param(Param::Scalar(scalar)); self.len()];
@@ -88,6 +99,10 @@ impl<'a> Hole<'a> {
             self.folds(
                 graph.folds().filter(|&(step, _)| stages[graph.number(Value::Step(step))] == stage),
             );
+            self.seat = Seat::new(self.code, self.folding, self.ending, 2 * stage);
+            if stage == 1 && self.folding.rows_ahead > 0 {
+                self.prefetch();
+            }
             for input in 0..graph.inputs.len() {
                 // What all rows share is in the cache, and would only take up registers until used.
                 let is_shared =
@@ -109,8 +124,10 @@ impl<'a> Hole<'a> {
                     self.store(output, graph.number(value));
                 }
             }
+            self.seat = Seat::new(self.code, self.folding, self.ending, 2 * stage + 1);
         }
-        self.code.take_hole()
+        let calls = self.code.take_hole();
+        if self.folding.is_crowded { depth_first(&calls) } else { calls }
     }
 
     /// The number of elements that a thread holds.
@@ -134,49 +151,101 @@ impl<'a> Hole<'a> {
         outputs.iter().any(|output| output.moving_axes == inputs[input].moving_axes)
     }
 
-    fn index(&self, row: Arg, place: Arg) -> Index {
-        if self.folding.teams.is_along { Index::new(place, row) } else { Index::new(row, place) }
+    fn is_shifted(&self, operand: usize) -> bool {
+        let (access, input) = (self.sweep.accesses[operand], self.recipe.input(operand));
+        self.folding.is_shifted
+            && (access.span, access.spacing) == (Span::OneRun, Spacing::Forward)
+            && matches!(input, Input::Memory(dtype) if dtype.size() == 2)
     }
 
-    fn vectors(&self) -> Vec<(Place, Place)> {
-        self.seat
-            .rows
-            .iter()
-            .flat_map(|&row| self.seat.places.iter().map(move |&place| (row, place)))
-            .collect()
+    /// The places of whole vectors, and that of a lone element which fills all lanes of one more.
+    fn places(&self) -> (Vec<Place>, Option<Place>) {
+        let mut places = self.seat.places.clone();
+        let lone = places.pop_if(|_| self.ending == Some(Ending::Spread));
+        (places, lone)
     }
 
     fn load(&mut self, operand: usize) -> Vec<Arg> {
-        let accessor = Accessor::new(self.recipe, &self.sweep, operand);
-        let indices: Vec<_> =
-            self.vectors().iter().map(|(row, place)| self.index(row.index, place.index)).collect();
-        indices.iter().for_each(|&index| accessor.draw_early(self.code, index));
-        indices.into_iter().flat_map(|index| accessor.load(self.code, index)).collect()
+        let (by_element, (places, lone)) = (self.sweep.by_element(), self.places());
+        let [accessor, single] =
+            [&self.sweep, &by_element].map(|sweep| Accessor::new(self.recipe, sweep, operand));
+        for row in &self.seat.rows {
+            for place in &places {
+                accessor.draw_early(self.code, self.folding.teams.index(row.index, place.index));
+            }
+        }
+        let mut registers = Vec::new();
+        let (teams, is_shifted) = (self.folding.teams, self.is_shifted(operand));
+        for &row in &self.seat.rows {
+            for &place in &places {
+                registers.extend(if is_shifted {
+                    Shifter { code: self.code, accessor: &accessor, teams, row }.load(place)
+                } else {
+                    accessor.load(self.code, teams.index(row.index, place.index))
+                });
+            }
+            if let Some(place) = lone {
+                let element =
+                    single.load(self.code, self.folding.teams.index(row.index, place.index));
+                registers.extend(element.repeat(self.sweep.lanes));
+            }
+        }
+        registers
     }
 
-    fn both(code: &mut Builder, conditions: [Option<Arg>; 2]) -> Arg {
-        conditions
-            .into_iter()
-            .flatten()
-            .reduce(|a, b| code.part(Part::Both, &[a, b]))
-            .unwrap_or(1.into())
+    fn prefetch(&mut self) {
+        let (Folding { teams, rows_ahead, .. }, graph) = (self.folding, &self.recipe.graph);
+        let (own, rows) = (self.seat.rows[0].index, self.code.count(Count::Side(1)));
+        let later = self.code.plus(own, *rows_ahead);
+        let [row, _] = self.code.parts(Part::Confined, &[later, rows, own]);
+        for operand in (graph.outputs.len()..).take(graph.inputs.len()) {
+            if self.moves(operand, false) {
+                Accessor::new(self.recipe, &self.sweep, operand).prefetch_row(
+                    self.code,
+                    row,
+                    teams.chunk(),
+                    teams.members,
+                );
+            }
+        }
+    }
+
+    fn store_elements(&mut self, output: usize, number: usize) {
+        let (by_element, (places, lone)) = (self.sweep.by_element(), self.places());
+        let [accessor, single] =
+            [&self.sweep, &by_element].map(|sweep| Accessor::new(self.recipe, sweep, output));
+        let (teams, lanes) = (self.folding.teams, self.sweep.lanes);
+        let of_rows = self.values[number].chunks(self.seat.places.len() * lanes);
+        for (&row, elements) in self.seat.rows.iter().zip(of_rows) {
+            let store =
+                |code: &mut Builder, accessor: &Accessor<'_>, place: Place, vector: &[Arg]| {
+                    let wanted = code.all([row.is_inside, place.is_inside]);
+                    accessor.store(
+                        code,
+                        teams.index(row.index, place.unchecked),
+                        wanted,
+                        vector.to_vec(),
+                    );
+                };
+            if self.is_shifted(output) {
+                Shifter { code: self.code, accessor: &accessor, teams, row }
+                    .store(&places, elements);
+            } else {
+                for (&place, vector) in places.iter().zip(elements.chunks(lanes)) {
+                    store(self.code, &accessor, place, vector);
+                }
+            }
+            if let Some(place) = lone {
+                store(self.code, &single, place, &elements[elements.len() - 1..]);
+            }
+        }
     }
 
     fn store(&mut self, output: usize, number: usize) {
-        let (teams, registers) = (self.folding.teams, &self.values[number]);
         if self.moves(output, true) {
-            let accessor = Accessor::new(self.recipe, &self.sweep, output);
-            for ((row, place), vector) in
-                self.vectors().into_iter().zip(registers.chunks(self.sweep.lanes))
-            {
-                let (wanted, index) = (
-                    Self::both(self.code, [row.is_inside, place.is_inside]),
-                    self.index(row.index, place.index),
-                );
-                accessor.store(self.code, index, wanted, vector.to_vec());
-            }
-            return;
+            return self.store_elements(output, number);
         }
+        let (teams, registers) = (self.folding.teams, &self.values[number]);
         // Every member has each row's value, and the first writes it.
         let sweep = if teams.is_along { self.sweep.by_element() } else { self.sweep.clone() };
         let [_, warp, member] = teams.seat(self.code);
@@ -187,9 +256,9 @@ impl<'a> Hole<'a> {
         {
             let index = Index {
                 chunk: self.folding.is_chunked.then_some(self.seat.chunk),
-                ..self.index(row.index, 0.into())
+                ..self.folding.teams.index(row.index, 0.into())
             };
-            let wanted = Self::both(self.code, [row.is_inside, Some(is_first)]);
+            let wanted = self.code.all([row.is_inside, Some(is_first)]);
             Accessor::new(self.recipe, &sweep, output).store(
                 self.code,
                 index,
@@ -253,9 +322,17 @@ impl<'a> Hole<'a> {
                 (first..).take(lanes / across).map(state).collect()
             };
             let (mut places, mut tail) = (&self.seat.places[..], None);
-            if places[0].starts_inside.is_some() {
-                places.split_off_last();
-                tail = Some(tree.of_last(vector(places.len())));
+            if let [whole @ .., last] = places
+                && places[0].starts_inside.is_some()
+            {
+                let mut states: Vec<_> = vector(whole.len());
+                places = whole;
+                tail = Some(if self.ending == Some(Ending::Spread) {
+                    let own = tree.masked(last.is_inside, states.remove(0));
+                    tree.between(lanes, own)
+                } else {
+                    tree.of_last(states)
+                });
             }
             let mut pieces = Vec::new();
             for (at, place) in places.iter().enumerate() {
@@ -279,21 +356,4 @@ impl<'a> Hole<'a> {
         }
         states
     }
-}
-
-/// By value number, the stage in which it is first needed. Computing it no earlier saves registers.
-fn due_stages(graph: &Graph, stages: &[usize]) -> Vec<usize> {
-    let mut due = vec![usize::MAX; graph.value_count()];
-    for &output in &graph.outputs {
-        due[graph.number(output)] = stages[graph.number(output)];
-    }
-    for (place, step) in graph.steps.iter().enumerate().rev() {
-        let number = graph.number(Value::Step(place));
-        let stage =
-            if matches!(step.work, Work::Fold(..)) { stages[number] - 1 } else { due[number] };
-        for &arg in &step.args {
-            due[graph.number(arg)] = due[graph.number(arg)].min(stage);
-        }
-    }
-    due
 }

@@ -167,6 +167,12 @@ impl Builder {
         if step == 0 { index } else { self.part(Part::Plus, &[index, step.into()]) }
     }
 
+    /// Whether all of the given conditions hold.
+    pub fn all(&mut self, conditions: [Option<Arg>; 2]) -> Arg {
+        let both = |a, b| self.part(Part::Both, &[a, b]);
+        conditions.into_iter().flatten().reduce(both).unwrap_or(1.into())
+    }
+
     /// `index` as some other index plus a constant.
     pub fn summands(&self, index: Arg) -> (Arg, usize) {
         if let Arg::Result { call, .. } = index

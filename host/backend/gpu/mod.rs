@@ -10,13 +10,17 @@ mod compose;
 mod folding;
 pub(crate) mod kernel;
 mod launch;
+mod lifetimes;
 mod lookup;
+mod order;
 pub(crate) mod ptx;
 mod recipe;
 mod recording;
+mod row_plan;
 mod seat;
 mod segments;
 mod shared;
+mod shifting;
 #[cfg(feature = "simulator")]
 mod simulator;
 mod teams;
@@ -54,6 +58,9 @@ pub(crate) trait Launcher {
 
     /// The instructions that a GPU runs in the time that making a table takes, about 10 µs.
     const COST_OF_A_TABLE: usize = 1 << 28;
+
+    /// The size of the cache that all multiprocessors share.
+    fn cache_bytes(&self) -> usize;
 
     /// Whether scratch memory can be had without a wait, and without changing a captured graph.
     fn has_free_scratch(&self) -> bool {
@@ -127,7 +134,8 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
                 self.fold(teams, graph.clone(), scalars, low)?;
                 return self.fold(teams, graph, scalars, high);
             }
-            let form = Form::Folding(Box::new(Folding::new(teams, &graph, &grid)));
+            let form =
+                Form::Folding(Box::new(Folding::new(teams, &graph, &grid, self.0.cache_bytes())));
             let recipe = Recipe { graph, form }.shared();
             for start in (0..row_len).step_by(L::WINDOW) {
                 let window = start..row_len.min(start + L::WINDOW);

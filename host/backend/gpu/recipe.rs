@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use crate::job::graph::{Graph, Input, Step, Work};
+use crate::job::graph::{Graph, Input};
 use crate::job::grid::Grid;
 use crate::job::walk::{Operand, Walk};
 
@@ -16,6 +16,10 @@ pub(crate) const THREADS: usize = 256;
 pub(super) const WARP: usize = 32;
 /// The widest memory access.
 pub(super) const VECTOR_BYTES: usize = 16;
+/// The elements that a thread holds, when it must keep them to go over its row again.
+pub(super) const HELD: usize = 32;
+/// A line of the caches.
+pub(super) const LINE_BYTES: usize = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Recipe {
@@ -63,8 +67,14 @@ pub(crate) struct Folding {
     pub ending: Ending,
     /// Whether a row has several chunks.
     pub is_chunked: bool,
-    /// See [`is_lean`].
+    /// See [`is_lean`](super::row_plan::is_lean).
     pub is_lean: bool,
+    /// Whether a thread keeps more than [`HELD`] elements to go over them again.
+    pub is_crowded: bool,
+    /// Whether misaligned rows are moved by a [`Shifter`](super::shifting::Shifter).
+    pub is_shifted: bool,
+    /// If not 0, a block prefetches the row that is so many further on.
+    pub rows_ahead: usize,
 }
 
 /// What is done where a row ends inside a vector.
@@ -76,6 +86,8 @@ pub(crate) enum Ending {
     ByElement,
     /// The last vector is moved back, onto a part of the one before.
     Overlapped,
+    /// Neighbouring threads take one element each of what follows the whole vectors.
+    Spread,
 }
 
 /// How a block's threads share its rows. A *team* is the threads that fold the same rows.
@@ -259,6 +271,11 @@ impl Teams {
         self.members.min(if self.is_along { WARP } else { (WARP / self.count).max(1) })
     }
 
+    /// Along a row, the elements from one of a member's vectors to the next, and those that a warp takes.
+    pub(super) fn strides_along(self) -> [usize; 2] {
+        [1, self.depth].map(|vectors| vectors * self.members_in_warp() * self.lanes)
+    }
+
     /// The warps over which a team is spread.
     pub(super) fn warps(self) -> usize {
         self.members / self.members_in_warp()
@@ -269,50 +286,6 @@ impl Teams {
         let values = graph.folds().flat_map(|(_, fold)| fold.identity());
         let bytes: usize = values.map(|value| value.dtype.size().max(4)).sum();
         if self.warps() == 1 { 0 } else { bytes * self.rows() * self.warps() }
-    }
-}
-
-/// Whether a job only loads and folds. Stores and rare paths hold on to registers.
-pub(super) fn is_lean(graph: &Graph, grid: &Grid) -> bool {
-    let has_rare_path =
-        |step: &Step| matches!(step.work, Work::Call(function) if function.patch.is_some());
-    writes_only_rows(graph, grid) && !graph.steps.iter().any(has_rare_path)
-}
-
-/// Whether rows can end with [`Ending::Overlapped`]. Nothing may be written from that vector, and any
-/// launch's share of a row must hold one.
-pub(super) fn can_overlap(graph: &Graph, grid: &Grid, lanes: usize) -> bool {
-    const DIVIDES_EVERY_WINDOW: usize = 1 << 16;
-    grid.row_len() % DIVIDES_EVERY_WINDOW >= lanes && writes_only_rows(graph, grid)
-}
-
-fn writes_only_rows(graph: &Graph, grid: &Grid) -> bool {
-    grid.walk.operands[..graph.outputs.len()].iter().all(|output| grid.is_per_row(output))
-}
-
-impl Folding {
-    pub(super) fn new(teams: Teams, graph: &Graph, grid: &Grid) -> Self {
-        let (len, chunk) = (grid.row_len(), teams.chunk());
-        let is_ragged = !len.is_multiple_of(teams.spread()[0]);
-        let ending = match can_overlap(graph, grid, teams.lanes) {
-            _ if !is_ragged => Ending::Whole,
-            true => Ending::Overlapped,
-            false => Ending::ByElement,
-        };
-        // Checks that come once for each long vector are not worth a second copy of the code.
-        let are_checks_cheap = !is_ragged && teams.lanes >= 4;
-        let is_checked = !len.is_multiple_of(chunk) || teams.line_rank > 0;
-        Self {
-            teams,
-            sweep: Sweep::of_grid(grid, teams.is_along, teams.lanes),
-            holes: [
-                len >= chunk && !(is_checked && are_checks_cheap) && teams.line_rank == 0,
-                is_checked,
-            ],
-            ending,
-            is_chunked: len > chunk,
-            is_lean: is_lean(graph, grid),
-        }
     }
 }
 

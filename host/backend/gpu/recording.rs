@@ -34,6 +34,10 @@ impl<L: Launcher> Launcher for Recorder<'_, L> {
     const WINDOW: usize = L::WINDOW;
     const COST_OF_A_TABLE: usize = L::COST_OF_A_TABLE;
 
+    fn cache_bytes(&self) -> usize {
+        self.launcher.cache_bytes()
+    }
+
     fn has_free_scratch(&self) -> bool {
         self.is_void.set(true);
         false

@@ -9,6 +9,8 @@ use super::recipe::{Ending, Folding, Teams, WARP};
 #[derive(Clone, Copy)]
 pub(super) struct Place {
     pub index: Arg,
+    /// The same where the place is inside, and else any number. It is cheaper.
+    pub unchecked: Arg,
     /// None if it is known to be.
     pub is_inside: Option<Arg>,
     /// For a vector that may overlap the row's end: whether at least its first element is inside.
@@ -17,22 +19,26 @@ pub(super) struct Place {
 
 impl Place {
     fn inside(index: Arg) -> Self {
-        Self { index, is_inside: None, starts_inside: None }
+        Self { index, unchecked: index, is_inside: None, starts_inside: None }
     }
 
     /// `index`, or `real` if it is past the end of the side `way`.
     fn confined(code: &mut Builder, index: Arg, way: usize, real: Arg) -> Self {
         let end = code.count(Count::Side(way));
         let [index, is_inside] = code.parts(Part::Confined, &[index, end, real]);
-        Self { index, is_inside: Some(is_inside), starts_inside: None }
+        Self { is_inside: Some(is_inside), ..Self::inside(index) }
     }
 
-    /// `index`, or the start of the row's last `lanes` elements.
-    fn overlapped(code: &mut Builder, index: Arg, lanes: usize) -> Self {
-        let end = code.count(Count::Side(0));
+    /// `more` places after `start`, or the start of the row's last `lanes` elements.
+    fn overlapped(code: &mut Builder, start: Arg, more: usize, lanes: usize, visit: usize) -> Self {
+        // This is new to the compiler at each visit. Else it keeps every check's result in a register.
+        let (end, zero) = (code.count(Count::Side(0)), code.part(Part::Hide4, &[0.into()]));
+        let last = code.plus(end, lanes.wrapping_neg());
+        let last = code.scaled(zero, visit + 1, last);
         let [index, is_whole, starts_inside] =
-            code.parts(Part::Overlapped, &[index, end, lanes.into()]);
-        Self { index, is_inside: Some(is_whole), starts_inside: Some(starts_inside) }
+            code.parts(Part::Overlapped, &[start, more.into(), last, lanes.into()]);
+        let unchecked = code.plus(start, more);
+        Self { index, unchecked, is_inside: Some(is_whole), starts_inside: Some(starts_inside) }
     }
 }
 
@@ -49,7 +55,12 @@ pub(super) struct Seat {
 
 impl Seat {
     /// `ending` is None in the hole that needs no checks against a row's end.
-    pub fn new(code: &mut Builder, folding: &Folding, ending: Option<Ending>) -> Self {
+    pub fn new(
+        code: &mut Builder,
+        folding: &Folding,
+        ending: Option<Ending>,
+        visit: usize,
+    ) -> Self {
         let teams @ Teams { count, depth, repeats, is_along, .. } = folding.teams;
         let [tiles, multiplier, shift] = code.divisor(Count::FirstTiles);
         let [_, group] =
@@ -63,7 +74,11 @@ impl Seat {
         let start = code.scaled(team, across, first);
         let row = |at| {
             let index = code.plus(start, at * count * across);
-            Place::confined(code, index, 1, first)
+            if teams.rows() == 1 {
+                Place::inside(index)
+            } else {
+                Place::confined(code, index, 1, first)
+            }
         };
         let rows = (0..repeats).map(row).collect();
 
@@ -76,19 +91,33 @@ impl Seat {
         let start = code.scaled(warp, in_warp * depth * along, first);
         let start = code.scaled(member, member_step, start);
         let pieces = if ending == Some(Ending::ByElement) { along } else { 1 };
-        let place = |more| {
-            let index = code.plus(start, more);
-            match ending {
-                None => Place::inside(index),
-                Some(Ending::Overlapped) => Place::overlapped(code, index, along),
-                Some(_) => Place::confined(code, index, 0, first),
+        let place = |more| match ending {
+            None => Place::inside(code.plus(start, more)),
+            Some(Ending::Overlapped) => Place::overlapped(code, start, more, along, visit),
+            Some(Ending::Spread) => {
+                let place = Place::overlapped(code, start, more, along, visit);
+                // Unlike the row's last elements, its last whole vector is aligned if the others are.
+                Place {
+                    index: code.part(Part::Both, &[place.index, along.wrapping_neg().into()]),
+                    ..place
+                }
             }
+            Some(_) => Place {
+                starts_inside: None,
+                ..Place::overlapped(code, start, more, along / pieces, visit)
+            },
         };
         let offsets = (0..depth).flat_map(|at| at * step..at * step + pieces);
         let mut places: Vec<_> = offsets.map(place).collect();
         if ending == Some(Ending::Overlapped) {
             let end = code.count(Count::Side(0));
-            places.push(Place::overlapped(code, end, along));
+            places.push(Place::overlapped(code, end, 0, along, visit));
+        } else if ending == Some(Ending::Spread) {
+            let ([step, span], end) =
+                (teams.strides_along().map(Arg::from), code.count(Count::Side(0)));
+            let [index, is_own] =
+                code.parts(Part::Leftover, &[start, step, span, end, along.into()]);
+            places.push(Place { is_inside: Some(is_own), ..Place::inside(index) });
         }
         Self { chunk: Arg::Hole, rows, places, turn: None }
     }

@@ -29,6 +29,10 @@ impl Launcher for Simulator {
     const WINDOW: usize = 1 << 17;
     const COST_OF_A_TABLE: usize = 1 << 21;
 
+    fn cache_bytes(&self) -> usize {
+        2 << 20
+    }
+
     fn scratch(&self, bytes: usize) -> Result<(HostBuffer, u64)> {
         Cpu.scratch(bytes)
     }
@@ -272,7 +276,7 @@ impl Thread for Machine<'_> {
     }
 
     fn prefetch(&mut self, address: u64) {
-        check(&self.writable, address, 1);
+        check(&[&self.readable[..], &self.writable].concat(), address, 1);
     }
 
     fn load_shared(&mut self, offset: u32, bytes: usize) -> u32 {

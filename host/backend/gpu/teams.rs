@@ -1,15 +1,15 @@
 //! Chooses how threads share rows. Any choice gives the same results; these were the quickest on
 //! an H100.
 
-use super::recipe::{Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP, can_overlap, is_lean};
+use super::lifetimes::words_kept;
+use super::recipe::{HELD, LINE_BYTES, Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP};
+use super::row_plan::{can_overlap, can_shift, is_lean};
 use super::tuning::power_of_two_below;
-use crate::job::graph::{Graph, Input};
+use crate::job::graph::{Graph, Input, Value};
 use crate::job::grid::Grid;
 
 const MAX_THREADS: usize = 1024;
 const MAX_SHARED_BYTES: usize = 48 << 10;
-/// The elements that a thread holds, when it must keep them to go over its row again.
-const HELD: usize = 32;
 /// The bytes that a thread should load at once, and the most that its registers can take.
 const BYTES_IN_FLIGHT: usize = 128;
 const MAX_BYTES_HELD: usize = 256;
@@ -18,7 +18,6 @@ const MAX_WEIGHT: usize = 3200;
 const MAX_WEIGHT_FOR_ONE_PASS: usize = 12_800;
 /// Up to this many blocks all run at once, so that one launch matters more than their size.
 const FEW_BLOCKS: usize = 128;
-const LINE_BYTES: usize = 128;
 
 pub(super) fn for_rows(graph: &Graph, grid: &Grid) -> Option<Teams> {
     let planner = Planner::new(graph, grid);
@@ -100,9 +99,35 @@ impl<'a> Planner<'a> {
             .max(self.elements)
     }
 
+    /// Whether a thread can hold twice the usual elements: it keeps a word for each, and little else.
+    fn is_light(&self) -> bool {
+        let Self { graph, grid, .. } = self;
+        let stages = graph.stages();
+        let stages_of_folds =
+            graph.folds().map(|(step, _)| stages[graph.number(Value::Step(step))]);
+        words_kept(graph, grid) <= 1
+            && graph.folds().all(|(_, fold)| fold.components() == 1 && fold.dtype.size() <= 4)
+            && stages_of_folds.is_sorted_by(|a, b| a < b)
+    }
+
     fn elements_across(&self) -> usize {
         let most = if self.is_revisited { HELD } else { 4 * HELD };
         power_of_two_below((MAX_BYTES_HELD / self.loaded).min(self.copies).min(most))
+    }
+
+    /// The width of the widest operand that has an element for each lane.
+    fn widest(&self, is_along: bool) -> usize {
+        let Self { graph, grid, .. } = self;
+        let axis = if is_along { grid.along() } else { grid.across() }.start;
+        let is_index = |place: usize| {
+            place
+                .checked_sub(graph.outputs.len())
+                .is_some_and(|input| graph.inputs[input] == Input::Index)
+        };
+        let moving = grid.walk.operands.iter().enumerate().filter(|&(place, operand)| {
+            !grid.is_per_row(operand) && operand.strides[axis] != 0 && !is_index(place)
+        });
+        moving.map(|(_, operand)| operand.width).max().unwrap_or(4)
     }
 
     /// The widest vector that every output takes whole. With `may_straddle`, a row may end in one.
@@ -111,15 +136,7 @@ impl<'a> Planner<'a> {
         let (axes, operands) =
             (if is_along { grid.along() } else { grid.across() }, &grid.walk.operands);
         let is_full = |place: &usize| !grid.is_per_row(&operands[*place]);
-        let is_index = |place: usize| {
-            place
-                .checked_sub(graph.outputs.len())
-                .is_some_and(|input| graph.inputs[input] == Input::Index)
-        };
-        let moving = (0..operands.len())
-            .filter(is_full)
-            .filter(|&place| operands[place].strides[axes.start] != 0 && !is_index(place));
-        let widest = moving.map(|place| operands[place].width).max().unwrap_or(4);
+        let widest = self.widest(is_along);
         let mut lanes = (VECTOR_BYTES / widest).min(self.elements);
         // Narrow elements are too many to load one by one.
         let overlaps = is_along
@@ -203,18 +220,32 @@ impl<'a> Planner<'a> {
     }
 
     fn rows_along(&self) -> Option<Teams> {
-        let (len, lanes) = (self.grid.row_len(), self.lanes(true, false));
+        let (lanes, leader) = (self.lanes(true, false), &self.grid.walk.operands[self.grid.leader]);
+        // Shifting costs more than narrow vectors, but less than 16-bit elements one by one. Its
+        // work at a warp's ends needs several vectors to pay for it.
+        let shifted = (self.is_revisited && lanes == 1 && leader.strides[0].unsigned_abs() == 2)
+            .then(|| self.rows_in_vectors((VECTOR_BYTES / self.widest(true)).min(self.elements)))
+            .flatten()
+            .filter(|&teams| teams.depth >= 4 && can_shift(self.graph, self.grid, teams));
+        shifted.or_else(|| self.rows_in_vectors(lanes))
+    }
+
+    fn rows_in_vectors(&self, lanes: usize) -> Option<Teams> {
+        let len = self.grid.row_len();
         let is_few = self.grid.rows() <= FEW_BLOCKS;
         let most_threads = if self.is_revisited || is_few { MAX_THREADS } else { 2 * THREADS };
         let usual = self.elements.min(HELD * lanes);
         let most = match (self.is_revisited, is_few) {
+            (true, _) if len > MAX_THREADS * HELD && self.is_light() => {
+                self.most_elements(MAX_BYTES_HELD)
+            }
             (true, _) => self.most_elements(BYTES_IN_FLIGHT),
             (false, true) => {
                 power_of_two_below((MAX_BYTES_HELD / self.loaded).min(self.copies)).max(usual)
             }
             (false, false) => usual,
         }
-        .min(HELD * lanes);
+        .min(if self.is_revisited { 2 * HELD } else { HELD * lanes });
         let elements = usual.max(len.div_ceil(most_threads).next_power_of_two());
         // Chunks of a ragged row can be loaded in vectors, but for the last.
         let is_better_cut = !self.is_revisited
@@ -227,7 +258,7 @@ impl<'a> Planner<'a> {
 
     /// Teams that take `len` elements of a row, with at most `depth` vectors for each member.
     fn along(&self, len: usize, lanes: usize, depth: usize) -> Teams {
-        let (vectors, depth) = (len.div_ceil(lanes), depth.min(HELD));
+        let vectors = len.div_ceil(lanes);
         let teams =
             Teams { is_along: true, lanes, count: 1, members: 0, depth, repeats: 1, line_rank: 0 };
         if vectors > WARP * depth {

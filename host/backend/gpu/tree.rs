@@ -160,7 +160,7 @@ impl Tree<'_> {
     }
 
     /// Folds one state from each of `members` neighbours. All of them get the result.
-    fn between(&mut self, members: usize, state: State<Arg>) -> State<Arg> {
+    pub fn between(&mut self, members: usize, state: State<Arg>) -> State<Arg> {
         (0..members.ilog2() as usize).fold(state, |state, bit| self.exchange(bit, &state, &state))
     }
 

@@ -22,7 +22,7 @@ pub fn load_unaligned<const BYTES: usize, const WORDS: usize>(
     thread: &mut impl Thread,
     address: u64,
 ) -> [u32; WORDS] {
-    let (start, skipped) = (address & !3, address as u32 & 3);
+    let (start, skipped) = (address & !3, address as u32 & (4 - BYTES as u32));
     let mut end = |place: u32| {
         let wrap = if place < skipped { 4 * WORDS as u32 } else { 0 };
         thread.load(start + u64::from(place + wrap), BYTES)[0]
@@ -87,6 +87,11 @@ pub fn store_within<const BYTES: usize>(
             (first, last) = (first >> (8 * bytes), last << (8 * bytes));
         }
     }
+}
+
+#[inline(always)]
+pub fn prefetch(thread: &mut impl Thread, address: u64) {
+    thread.prefetch(address);
 }
 
 /// For the vector at `place` of a row from `start` to `end`: if it is at an end that shares its sector

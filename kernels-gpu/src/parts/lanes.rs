@@ -48,6 +48,20 @@ pub fn split_halves(word: u32) -> [u16; 2] {
     [low_half(word), high_half(word)]
 }
 
+/// The bytes before `address` in its 16-byte block.
+#[inline(always)]
+pub fn skipped(address: u64) -> u32 {
+    address as u32 & 15
+}
+
+/// The vector that starts `skipped` bytes, modulo 8, before the last four of these words.
+#[inline(always)]
+pub fn shifted(skipped: u32, a: u32, b: u32, c: u32, d: u32, e: u32, f: u32) -> [u32; 4] {
+    let words = if skipped & 4 != 0 { [a, b, c, d, e] } else { [b, c, d, e, f] };
+    let picks = 0x7654 - 0x1111 * (skipped & 3);
+    core::array::from_fn(|at| pick_bytes(words[at], words[at + 1], picks))
+}
+
 /// From the 16-byte block that holds `address`, a word whose low end is the element there.
 #[inline(always)]
 pub fn pick_word(a: u32, b: u32, c: u32, d: u32, address: u64) -> u32 {

@@ -73,10 +73,13 @@ parts! {
         ThreadBits = teams::thread_bits, (thread, shift, mask);
         Scaled = teams::scaled, (count, step, start);
         Confined = teams::confined, (index, end, inside);
-        Overlapped = teams::overlapped, (index, end, lanes);
+        Overlapped = teams::overlapped, (start, more, last, lanes);
+        Leftover = teams::leftover, (start, step, span, end, lanes);
+        Flipped = teams::flipped, (a, b, mask);
         ChunkInLine = teams::chunk_in_line, (line, place, line_len, chunk_shift);
         Shuffle = teams::shuffle, (thread, word, flipped);
         Barrier = teams::barrier, (thread, number);
+        Fence = teams::fence, (thread);
         Post = teams::post, (thread, wanted, offset, more, word);
 
         Draw = crate::source::draw, (seed, place, address);
@@ -98,6 +101,7 @@ parts! {
         StoreWithin4 = access::store_within::<4>, (thread, past, address, a, b, c, d);
         StoreWithin8 = access::store_within::<8>, (thread, past, address, a, b, c, d);
         StoreWithin16 = access::store_within::<16>, (thread, past, address, a, b, c, d);
+        Prefetch = access::prefetch, (thread, address);
         PrefetchEnds = access::prefetch_ends, (thread, start, end, place, last_place);
         LoadShared1 = access::load_shared::<1>, (thread, offset, more);
         LoadShared2 = access::load_shared::<2>, (thread, offset, more);
@@ -115,6 +119,8 @@ parts! {
         Hide2 = lanes::hide::<u16>, (value);
         Hide4 = lanes::hide::<u32>, (value);
         Hide8 = lanes::hide::<u64>, (value);
+        Skipped = lanes::skipped, (address);
+        Shifted = lanes::shifted, (skipped, a, b, c, d, e, f);
         PickWord = lanes::pick_word, (a, b, c, d, address);
     }
 }

@@ -19,12 +19,32 @@ pub(super) fn confined(index: u32, end: u32, inside: u32) -> [u32; 2] {
     [if index < end { index } else { inside }, u32::from(index < end)]
 }
 
-/// The start of a vector, or that of the last `lanes` elements if it would pass `end`. Then whether
-/// it lies before the end in whole, and whether in part.
+/// The start of the vector `more` places after `start`, or `last` if that is less. Then whether it
+/// lies in whole, and whether in part, in a row whose last `lanes` elements start there.
 #[inline(always)]
-pub(super) fn overlapped(index: u32, end: u32, lanes: u32) -> [u32; 3] {
-    let last = end - lanes;
-    [index.min(last), u32::from(index <= last), u32::from(index < end)]
+pub(super) fn overlapped(start: u32, more: u32, last: u32, lanes: u32) -> [u32; 3] {
+    // A thread's vectors share this, and each compares it with a constant.
+    let room = last.wrapping_sub(start) as i32;
+    let [is_whole, starts_inside] = [more as i32 <= room, (more.wrapping_sub(lanes) as i32) < room];
+    [(start + more).min(last), is_whole.into(), starts_inside.into()]
+}
+
+/// For a thread whose vectors lie `step` apart from `start`, in a warp that takes `span` elements: one of
+/// the elements that follow a row's whole vectors, and whether it is the thread's own. They go to the
+/// `lanes` neighbours among which their vector would lie.
+#[inline(always)]
+pub(super) fn leftover(start: u32, step: u32, span: u32, end: u32, lanes: u32) -> [u32; 2] {
+    let (first, in_group) = (end & lanes.wrapping_neg(), start & (lanes * lanes - 1));
+    let index = first + (in_group >> lanes.trailing_zeros());
+    let distance = first.wrapping_sub(start - in_group);
+    let is_own = (index < end) & (distance < span) & (distance & (step - 1) < lanes * lanes);
+    [index.min(end - 1), is_own.into()]
+}
+
+/// The bits of `mask` in which two numbers differ.
+#[inline(always)]
+pub(super) fn flipped(a: u32, b: u32, mask: u32) -> u32 {
+    (a ^ b) & mask
 }
 
 /// For a row of lines of `line_len` elements: the `place`th chunk that starts in line number `line`,
@@ -45,6 +65,11 @@ pub(super) fn shuffle(thread: &mut impl Thread, word: u32, flipped: u32) -> u32 
 #[inline(always)]
 pub(super) fn barrier(thread: &mut impl Thread, _number: u32) {
     thread.barrier();
+}
+
+#[inline(always)]
+pub(super) fn fence(thread: &mut impl Thread) {
+    thread.fence();
 }
 
 #[inline(always)]

@@ -11,3 +11,4 @@ mod refusals;
 pub mod samples;
 mod shapes;
 pub mod table;
+mod written_rows;

@@ -6,7 +6,7 @@ use stridewise_kernels::dtype::DType;
 use stridewise_kernels::fill::random::BITS_16;
 use stridewise_kernels::registry::Row;
 
-use crate::backend::gpu::recipe::{Folding, Form};
+use crate::backend::gpu::recipe::{Folding, Form, Teams};
 use crate::backend::gpu::{Recipe, teams, tuning};
 use crate::base::layout::Layout;
 use crate::job::Job;
@@ -77,7 +77,7 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
         let operands = [dtype.size(), 4].map(|width| Operand::new(0, width, &padded, 2));
         recipes.push(tuning::choose(graph, &Walk::new(&padded.shape, operands.into()), 1));
     }
-    recipes.extend([folding(), narrow_sum([1001, 1]), narrow_sum([1, 33])]);
+    recipes.extend([folding(), ragged_row_program(), narrow_sum([1001, 1]), narrow_sum([1, 33])]);
     recipes
 }
 
@@ -101,10 +101,7 @@ fn narrow_sum(strides: [isize; 2]) -> Recipe {
     let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b11, operands };
     let grid = Grid::new(&job);
     let teams = teams::for_chunks(&job.graph, &grid, usize::MAX, true).unwrap();
-    Recipe {
-        form: Form::Folding(Box::new(Folding::new(teams, &job.graph, &grid))),
-        graph: job.graph,
-    }
+    folded_by(teams, job.graph, &grid)
 }
 
 /// A sum of gathered rows that each take several warps.
@@ -134,8 +131,32 @@ fn folding() -> Recipe {
     };
     let grid = Grid::new(&job);
     let teams = teams::for_rows(&job.graph, &grid).unwrap();
-    Recipe {
-        form: Form::Folding(Box::new(Folding::new(teams, &job.graph, &grid))),
-        graph: job.graph,
-    }
+    folded_by(teams, job.graph, &grid)
+}
+
+/// Each element times its row's sum, in rows that fill a block and start anywhere.
+fn ragged_row_program() -> Recipe {
+    let layout = Layout::row_major(&[100, 50_001]).unwrap();
+    let (wide, narrow) = (DType::F32, DType::BF16);
+    let step = |work, args: &[Value]| Step { work, args: args.into() };
+    let graph = Graph {
+        inputs: smallvec![Input::Memory(narrow)],
+        steps: smallvec![
+            step(Work::Call(cast(narrow, wide)), &[Value::Input(0)]),
+            step(Work::Fold(Fold { rule: Rule::Sum, dtype: wide }, 0), &[Value::Step(0)]),
+            step(Work::Call(Row::Multiply.function(wide)), &[Value::Step(0), Value::Step(1)]),
+            step(Work::Call(cast(wide, narrow)), &[Value::Step(2)]),
+        ],
+        outputs: smallvec![Value::Step(3)],
+        ..Graph::default()
+    };
+    let operands = vec![Operand::new(0, 2, &layout, 2); 2];
+    let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b10, operands };
+    let grid = Grid::new(&job);
+    folded_by(teams::for_rows(&job.graph, &grid).unwrap(), job.graph, &grid)
+}
+
+fn folded_by(teams: Teams, graph: Graph, grid: &Grid) -> Recipe {
+    let cache_bytes = 8 << 20;
+    Recipe { form: Form::Folding(Box::new(Folding::new(teams, &graph, grid, cache_bytes))), graph }
 }

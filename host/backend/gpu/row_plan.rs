@@ -1,0 +1,88 @@
+//! Given a fold's teams, decides how they treat the ends of rows, misalignment and the cache.
+
+use super::recipe::{Ending, Folding, HELD, Sweep, THREADS, Teams, VECTOR_BYTES};
+use crate::job::graph::{Graph, Step, Work};
+use crate::job::grid::Grid;
+use crate::job::walk::Operand;
+
+/// Whether a job only loads and folds. Stores and rare paths hold on to registers.
+pub(super) fn is_lean(graph: &Graph, grid: &Grid) -> bool {
+    let has_rare_path =
+        |step: &Step| matches!(step.work, Work::Call(function) if function.patch.is_some());
+    writes_only_rows(graph, grid) && !graph.steps.iter().any(has_rare_path)
+}
+
+/// Whether rows can end with [`Ending::Overlapped`]. Nothing may be written from that vector, and any
+/// launch's share of a row must hold one.
+pub(super) fn can_overlap(graph: &Graph, grid: &Grid, lanes: usize) -> bool {
+    const DIVIDES_EVERY_WINDOW: usize = 1 << 16;
+    grid.row_len() % DIVIDES_EVERY_WINDOW >= lanes && writes_only_rows(graph, grid)
+}
+
+/// Whether the teams can write whole vectors of 16-bit elements wherever a row starts.
+pub(super) fn can_shift(graph: &Graph, grid: &Grid, teams: Teams) -> bool {
+    let Teams { is_along, lanes, .. } = teams;
+    let is_dense_half = |output: &Operand| output.width == 2 && output.strides[0] == 2;
+    let mut outputs = grid.walk.operands[..graph.outputs.len()].iter();
+    is_along
+        && lanes == VECTOR_BYTES / 2
+        && teams.members >= lanes
+        && grid.along().len() == 1
+        && (lanes..=teams.chunk()).contains(&grid.row_len())
+        && outputs.all(|output| grid.is_per_row(output) || is_dense_half(output))
+        && !graph.steps.iter().any(|step| matches!(step.work, Work::Gather))
+}
+
+/// Few large blocks share a multiprocessor, so memory would idle while they compute. Each therefore
+/// fetches the row of a later one. Any further ahead than an eighth of the cache, it would not stay.
+fn rows_ahead(teams: Teams, graph: &Graph, grid: &Grid, cache_bytes: usize) -> usize {
+    let is_large = teams.is_along && teams.members > THREADS && grid.row_len() <= teams.chunk();
+    if !is_large || !grid.is_revisited(graph) {
+        return 0;
+    }
+    let inputs = graph.inputs.iter().zip(&grid.walk.operands[graph.outputs.len()..]);
+    let streamed = inputs.filter(|(input, operand)| {
+        let moves_across = grid.across().any(|axis| operand.strides[axis] != 0);
+        input.is_memory() && !grid.is_per_row(operand) && moves_across
+    });
+    let row_bytes = streamed.map(|(_, operand)| operand.width * teams.chunk()).sum();
+    let ahead = (cache_bytes / 8).checked_div(row_bytes);
+    ahead.filter(|&ahead| ahead < grid.rows()).unwrap_or(0)
+}
+
+fn writes_only_rows(graph: &Graph, grid: &Grid) -> bool {
+    grid.walk.operands[..graph.outputs.len()].iter().all(|output| grid.is_per_row(output))
+}
+
+impl Folding {
+    pub(super) fn new(teams: Teams, graph: &Graph, grid: &Grid, cache_bytes: usize) -> Self {
+        let (len, chunk) = (grid.row_len(), teams.chunk());
+        let is_shifted = !writes_only_rows(graph, grid) && can_shift(graph, grid, teams);
+        let is_ragged = !len.is_multiple_of(teams.spread()[0]);
+        let ending = match can_overlap(graph, grid, teams.lanes) {
+            _ if !is_ragged => Ending::Whole,
+            true => Ending::Overlapped,
+            false if is_shifted => Ending::Spread,
+            false => Ending::ByElement,
+        };
+        // Checks that come once for each long vector are not worth a second copy of the code.
+        let are_checks_cheap = !is_ragged && teams.lanes >= 4;
+        let is_checked = !len.is_multiple_of(chunk) || teams.line_rank > 0;
+        Self {
+            teams,
+            sweep: Sweep::of_grid(grid, teams.is_along, teams.lanes),
+            holes: [
+                len >= chunk && !(is_checked && are_checks_cheap) && teams.line_rank == 0,
+                is_checked,
+            ],
+            ending,
+            is_chunked: len > chunk,
+            is_lean: is_lean(graph, grid),
+            is_crowded: teams.is_along
+                && teams.depth * teams.lanes > HELD
+                && grid.is_revisited(graph),
+            is_shifted,
+            rows_ahead: rows_ahead(teams, graph, grid, cache_bytes),
+        }
+    }
+}
