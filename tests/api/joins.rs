@@ -13,6 +13,7 @@ use crate::views::counting_array;
 on_every_device!(
     views_and_expressions_are_joined_on_every_axis,
     many_short_rows_are_joined,
+    many_short_rows_of_any_width_are_joined,
     parts_promote,
     borders_follow_their_rule,
     rolls_wrap_any_shift,
@@ -60,6 +61,24 @@ fn many_short_rows_are_joined(device: &Device) -> Outcome {
     let (planes, array) = (counting(&[3, 700, 500], device)?, counting_array(&[3, 700, 500]));
     let pixels = stack(2, [planes.index(0, 0)?, planes.index(0, 1)?, planes.index(0, 2)?])?;
     assert!(to_array::<i32>(&pixels)? == array.permuted_axes(vec![1, 2, 0]));
+    Ok(())
+}
+
+/// The first and last rows are woven by gathers, whose stray indices must not show.
+fn many_short_rows_of_any_width_are_joined(device: &Device) -> Outcome {
+    for dtype in [DType::Bool, DType::F8E4M3, DType::BF16, DType::F64] {
+        let rows = (4 << 20) / 100 / dtype.size() + 1;
+        let whole = (&counting(&[rows, 100], &Device::cpu())? % 13).cast(dtype).eval()?;
+        let part = |columns| Expr::from(whole.slice(1, columns)?).eval()?.to_device(device);
+        let joined = concat(1, &[part(0..61)?, part(61..64)?, part(64..100)?])?;
+        let differs = joined
+            .to_device(&Device::cpu())?
+            .cast(DType::F32)
+            .not_equal(whole.cast(DType::F32))
+            .any(..)
+            .eval()?;
+        assert!(!differs.item::<bool>()?, "{dtype}");
+    }
     Ok(())
 }
 
