@@ -64,12 +64,11 @@ fn many_short_rows_are_joined(device: &Device) -> Outcome {
     Ok(())
 }
 
-/// The first and last rows are woven by gathers, whose stray indices must not show.
 fn many_short_rows_of_any_width_are_joined(device: &Device) -> Outcome {
     for dtype in [DType::Bool, DType::F8E4M3, DType::BF16, DType::F64] {
         let rows = (4 << 20) / 100 / dtype.size() + 1;
         let whole = (&counting(&[rows, 100], &Device::cpu())? % 13).cast(dtype).eval()?;
-        let part = |columns| Expr::from(whole.slice(1, columns)?).eval()?.to_device(device);
+        let part = |columns| whole.slice(1, columns)?.to_row_major()?.to_device(device);
         let joined = concat(1, &[part(0..61)?, part(61..64)?, part(64..100)?])?;
         let differs = joined
             .to_device(&Device::cpu())?
