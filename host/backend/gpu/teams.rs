@@ -13,8 +13,6 @@ const MAX_SHARED_BYTES: usize = 48 << 10;
 /// The bytes that a thread should load at once, and the most that its registers can take.
 const BYTES_IN_FLIGHT: usize = 128;
 const MAX_BYTES_HELD: usize = 256;
-/// The most that it takes of rows that lie across memory. Longer chunks leave fewer states to write.
-const MAX_BYTES_ACROSS: usize = 512;
 /// Instructions of arithmetic in a kernel: what is worth compiling, and what saves a pass.
 const MAX_WEIGHT: usize = 3200;
 const MAX_WEIGHT_FOR_ONE_PASS: usize = 12_800;
@@ -113,8 +111,8 @@ impl<'a> Planner<'a> {
     }
 
     fn elements_across(&self) -> usize {
-        let most = if self.is_revisited { HELD } else { 8 * HELD };
-        power_of_two_below((MAX_BYTES_ACROSS / self.loaded).min(self.copies).min(most))
+        let most = if self.is_revisited { HELD } else { 4 * HELD };
+        power_of_two_below((MAX_BYTES_HELD / self.loaded).min(self.copies).min(most))
     }
 
     /// The width of the widest operand that has an element for each lane.
