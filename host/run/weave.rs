@@ -20,7 +20,7 @@ use crate::tensor::view::{TensorView, View};
 /// Every part is loaded for every element. Within these limits the caches absorb that.
 const MAX_PARTS: usize = 8;
 const MAX_ROW_BYTES: usize = 8 << 10;
-/// Below this the parts' writes meet in the cache, and the margins' launches cost more than is saved.
+/// Below this the parts' writes meet in the cache, and the margins' launch costs more than is saved.
 const MIN_BYTES: usize = 4 << 20;
 
 /// Row-major parts, as matrices with equally many rows.
@@ -61,28 +61,32 @@ impl<'a> Weave<'a> {
     pub fn write(&self, call: &str, joined: &mut Tensor) -> Result<()> {
         let (&Self { rows, margin, .. }, target) = (self, joined.view_mut().region);
         let total = target.layout.len() / rows;
-        let body = [rows - 2 * margin, total];
+        let (body, margins) = ([rows - 2 * margin, total], [2, margin, total]);
+        let to_margins = |pitch| [(rows - margin) * pitch, pitch, 1];
         let column = Expr::index(Layout::row_major(&[total])?).cast(DType::U32);
-        let (mut start, mut woven) = (0, None);
+        let (mut start, mut woven) = (0, None::<[Expr<'_>; 2]>);
         // SAFETY: each window lies in its row-major region. Those of the parts are only read, and
         // those of the target do not overlap themselves.
         unsafe {
             for part in &self.parts {
                 let width = part.layout.len() / rows;
-                let ends = |pitch| [(rows - margin) * pitch, pitch, 1];
-                let shape = [2, margin, width];
-                let value: View<'_> = window(part, 0, shape, ends(width))?;
-                put(call, window(&target, start, shape, ends(total))?, &value)?;
-
                 let run: View<'_> = window(part, margin * width - start, body, [width, 1])?;
+                // A gather checks its indices, so it may leave the part.
+                let whole: View<'_> = window(part, 0, [rows * width], [1])?;
+                let places = Layout::strided(&margins, &to_margins(width).map(usize::cast_signed))?;
+                let ends = Expr::from(whole).take(0, Expr::index(places) - start as u64);
+                let is_earlier = column.less(start as u32);
                 woven = Some(match woven {
-                    Some(earlier) => column.less(start as u32).select(earlier, run),
-                    None => Expr::from(run),
+                    Some([inner, outer]) => {
+                        [is_earlier.select(inner, run), is_earlier.select(outer, ends)]
+                    }
+                    None => [run.into(), ends],
                 });
                 start += width;
             }
-            let woven = woven.expect("there are parts");
-            put(call, window(&target, margin * total, body, [total, 1])?, woven)
+            let [inner, outer] = woven.expect("there are parts");
+            put(call, window(&target, margin * total, body, [total, 1])?, inner)?;
+            put(call, window(&target, 0, margins, to_margins(total))?, outer)
         }
     }
 }
