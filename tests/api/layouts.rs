@@ -16,6 +16,7 @@ on_every_device!(
     odd_transposes_are_added_to_misaligned_rows,
     values_for_short_rows_and_for_their_columns_are_repeated,
     outputs_of_different_layouts_are_updated_together,
+    short_rows_are_reversed,
 );
 
 /// A view of a row-major buffer: per axis a strided range, and then a permutation.
@@ -282,6 +283,21 @@ fn outputs_of_different_layouts_are_updated_together(device: &Device) -> Outcome
             x.to_vec::<i32>()? == a && y.to_vec::<i16>()? == b,
             "{shape:?}: {at_a:?}, {at_b:?}"
         );
+    }
+    Ok(())
+}
+
+/// The CPU's blocks start and end inside rows of three.
+fn short_rows_are_reversed(device: &Device) -> Outcome {
+    for dtype in [DType::U8, DType::U16, DType::U32, DType::U64] {
+        for (len, rows) in (2..=5).flat_map(|len| [(len, 7), (len, 5001)]) {
+            let numbers = Vec::from_iter((0..rows * len).map(|at| at as u64 % 251));
+            let x = Tensor::from_slice(&numbers, [rows, len], device)?.cast(dtype).eval()?;
+            let mut out = Tensor::zeros([rows, len], DType::U64, device)?;
+            out.assign(x.view().flip(1)?)?;
+            let expected = numbers.chunks(len).flat_map(|row| row.iter().rev().copied());
+            assert!(out.to_vec::<u64>()?.into_iter().eq(expected), "{rows} x {len} of {dtype}");
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use stridewise_kernels::source::{BLOCK_BYTES, Block, Source};
 
-use super::vectors::with_width;
+use super::vectors::{reverse_each, with_width};
 use crate::base::memory::{address_of, pointer_to};
 use crate::job::graph::Input;
 use crate::job::walk::{Operand, Walk};
@@ -129,9 +129,7 @@ impl<'a> Stretch<'a> {
         // SAFETY: the caller vouches for the operand, and for room in the buffer.
         unsafe {
             match input {
-                Input::Memory(_) => with_width!(width, T => {
-                    self.for_each_run(operand, packed, true, |run, to, len| copy::<T>(run, to, len))
-                }),
+                Input::Memory(_) => with_width!(width, T => self.read::<T>(operand, buffer.cast())),
                 Input::Index | Input::Table(_) => {
                     self.for_each_run(operand, packed, true, |run, to, len| {
                         (0..len)
@@ -146,6 +144,37 @@ impl<'a> Stretch<'a> {
             }
         }
         buffer
+    }
+
+    /// # Safety
+    /// As for [`collect`](Self::collect).
+    unsafe fn read<T: Copy>(self, operand: &Operand, buffer: *mut T) {
+        let Self { walk, start, len, place, .. } = self;
+        let by_runs = |from: usize, to: usize| {
+            let packed = Run::packed(buffer.wrapping_add(from).cast(), size_of::<T>());
+            // SAFETY: passed on from the caller.
+            let copy = |run, to, len| unsafe { copy::<T>(run, to, len) };
+            Self::new(walk, start + from, to - from).for_each_run(operand, packed, true, copy);
+        };
+        // Complex numbers and colours are the usual rows to reverse.
+        let reverse = match walk.sizes[..] {
+            _ if self.reversed_rows(operand).is_none() || len < LONG => return by_runs(0, len),
+            [2, _] => reverse_each::<T, 2>,
+            [3, _] => reverse_each::<T, 3>,
+            [4, _] => reverse_each::<T, 4>,
+            _ => return by_runs(0, len),
+        };
+        let row_len = walk.sizes[0];
+        let head = (row_len - place) % row_len;
+        let rows = (len - head) / row_len;
+        let lowest = self.row_of(operand, (start + head) / row_len).at(row_len - 1);
+        // SAFETY: these whole rows lie in the stretch.
+        unsafe { reverse(pointer_to(lowest).cast(), buffer.add(head), rows) };
+        for (from, to) in [(0, head), (head + rows * row_len, len)] {
+            if from < to {
+                by_runs(from, to);
+            }
+        }
     }
 
     /// # Safety

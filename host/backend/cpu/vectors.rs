@@ -92,6 +92,30 @@ pub(super) unsafe fn deal(from: *const u8, sides: [*mut u8; 2], bytes: usize, pa
     }
 }
 
+/// Copies `count` rows of `LEN` elements, reversing each.
+///
+/// # Safety
+/// `to` must have room for them, apart from `from`.
+pub(super) unsafe fn reverse_each<T: Copy, const LEN: usize>(
+    from: *const T,
+    to: *mut T,
+    count: usize,
+) {
+    widely(
+        #[inline(always)]
+        move || {
+            for row in 0..count {
+                // SAFETY: passed on from the caller.
+                unsafe {
+                    let elements: [T; LEN] =
+                        std::array::from_fn(|at| from.add((row + 1) * LEN - 1 - at).read());
+                    (0..LEN).for_each(|at| to.add(row * LEN + at).write(elements[at]));
+                }
+            }
+        },
+    )
+}
+
 pub(super) trait Float: Copy + Add<Output = Self> + From<f32> {
     /// Sums as many of the first whole runs of `SPAN` terms as suit the processor's vectors, and says
     /// how many. A span is a group, or a group of groups.
@@ -124,17 +148,29 @@ impl Float for f32 {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 unsafe fn sum_vectors<const SPAN: usize>(terms: &[f32], to: *mut f32) {
-    for (at, terms) in terms.chunks_exact(SPAN * GROUP).enumerate() {
-        // SAFETY: a group is one vector, and the terms have `SPAN` of them.
-        let load =
-            |group: usize| unsafe { arch::_mm256_loadu_ps(terms.as_ptr().add(group * GROUP)) };
-        let sums = match SPAN {
-            GROUP => sum_each(load),
-            // Storing these on the way would cost a fifth of the memory's speed.
-            _ => sum_each(|outer| sum_each(|inner| load(outer * GROUP + inner))),
+    /// One stretch of memory would leave a core with too few loads under way.
+    const STRETCHES: usize = 4;
+    const AT_ONCE: usize = GROUP / STRETCHES;
+    let rounds = terms.len() / (SPAN * GROUP);
+    for round in 0..rounds {
+        // The number of the run that a lane of the result sums.
+        let run = |lane: usize| match SPAN {
+            GROUP => round * GROUP + lane,
+            _ => (lane / AT_ONCE * rounds + round) * AT_ONCE + lane % AT_ONCE,
         };
-        // SAFETY: passed on from the caller.
-        unsafe { arch::_mm256_storeu_ps(to.add(at * GROUP), sums) };
+        // SAFETY: a group is one vector, each run lies in the terms, and the caller vouches for `to`.
+        unsafe {
+            let load = |lane, group| {
+                arch::_mm256_loadu_ps(terms.as_ptr().add(run(lane) * SPAN + group * GROUP))
+            };
+            let sums = match SPAN {
+                GROUP => sum_each(|lane| load(lane, 0)),
+                // Storing these on the way would cost a fifth of the memory's speed.
+                _ => sum_each(|lane| sum_each(|group| load(lane, group))),
+            };
+            let sums: [f32; GROUP] = std::mem::transmute(sums);
+            (0..GROUP).for_each(|lane| to.add(run(lane)).write(sums[lane]));
+        }
     }
 }
 
