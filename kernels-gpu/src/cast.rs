@@ -146,6 +146,10 @@ pub fn shortcut(from: DType, to: DType) -> Option<DType> {
 #[cfg(target_arch = "nvptx64")]
 const _: Function = function!("cast_f32_Bf16_sm80", (x: f32) -> u16, crate::gpu::f32_to_bf16_sm80);
 
+/// The byte is put in the fraction of 2^23. That spares the integer pipe, which limits chains on images.
+#[cfg(target_arch = "nvptx64")]
+const _: Function = function!("cast_u8_f32_sm80", (x: u32) -> f32, crate::gpu::u8_to_f32);
+
 /// LLVM clamps and tests for NaN before converting to a narrow integer, which the hardware does too.
 #[cfg(target_arch = "nvptx64")]
 const _: [Function; 2] = [

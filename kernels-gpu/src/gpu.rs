@@ -272,3 +272,9 @@ instructions! {
     pick_bytes(low: u32 = reg32, high: u32 = reg32, picks: u32 = reg32) -> u32 = reg32,
         "prmt.b32 {}, {}, {}, {};";
 }
+
+#[inline(always)]
+pub fn u8_to_f32(word: u32) -> f32 {
+    const BASE: f32 = (1 << 23) as f32;
+    f32::from_bits(pick_bytes(word, BASE.to_bits(), 0x7650)) - BASE
+}

@@ -6,6 +6,7 @@
 
 use num_traits::float::FloatCore;
 
+use crate::math::real::{Real, flip_sign, inverse, lit, two_to};
 use crate::primitives::{Float, abs, copysign, floor, fma};
 
 /// `floor(x / y)`, the remainder (a zero may have either sign), and whether both are void.
@@ -41,9 +42,23 @@ pub fn floor_divide_rare<F: Float + FloatCore>(x: F, y: F) -> F {
     if is_rare { quotient } else { quotient + correction }
 }
 
+/// What is left of `x` after a whole multiple of a positive `y`, from 0 to `y`, and whether it is void.
+///
+/// It takes two digits of the quotient, each short enough for an inverse to find it and for the rest
+/// to be exact. That is quicker than one division, and reaches quotients of 2^40 in f32.
 #[inline(always)]
-pub fn remainder<F: Float + FloatCore>(x: F, y: F) -> (F, bool) {
-    let (_, rest, is_rare) = floored(x, y);
+fn modulo<F: Real>(x: F, y: F) -> (F, bool) {
+    let (digit, reach) = (F::PRECISION - 4, F::BIAS - 2 * F::PRECISION);
+    let inverse = inverse(y);
+    let less_nearest = |x: F, rounder: F| fma(rounder - fma(x, inverse, rounder), y, x);
+    let rest = less_nearest(less_nearest(x, F::ROUNDER * two_to(digit)), F::ROUNDER);
+    let is_common = (abs(x) < y * two_to(2 * digit)) & (y > two_to(-reach)) & (y < two_to(reach));
+    (if rest < lit(0.0) { rest + y } else { rest }, !is_common)
+}
+
+#[inline(always)]
+pub fn remainder<F: Real>(x: F, y: F) -> (F, bool) {
+    let (rest, is_rare) = modulo(flip_sign(x, y.high_word()), abs(y));
     (copysign(rest, y), is_rare)
 }
 
@@ -55,8 +70,8 @@ pub fn remainder_rare<F: Float + FloatCore>(x: F, y: F) -> F {
 }
 
 #[inline(always)]
-pub fn fmod<F: Float + FloatCore>(x: F, y: F) -> (F, bool) {
-    let (_, rest, is_rare) = floored(abs(x), abs(y));
+pub fn fmod<F: Real>(x: F, y: F) -> (F, bool) {
+    let (rest, is_rare) = modulo(abs(x), abs(y));
     (copysign(rest, x), is_rare)
 }
 
@@ -67,11 +82,6 @@ pub fn fmod_rare<F: Float + FloatCore>(x: F, y: F) -> F {
         return F::nan();
     }
     let (mut rest, mut divisor) = (abs(x), abs(y));
-    // A rounded quotient leaves an exact rest, so two digits need no loop.
-    let (_, short, is_long) = floored(fma(-floor(rest / divisor), divisor, rest), divisor);
-    if !is_long {
-        return copysign(short, x);
-    }
     while divisor / F::epsilon() <= rest {
         divisor = divisor / F::epsilon();
     }

@@ -50,9 +50,19 @@ pub fn digamma_half(x: f32) -> (f32, bool) {
     (fma(logarithm, LN_2 * HALF_UNIT, d * inverse * polynomial(t, DIGAMMA_HALF)), is_rare(x))
 }
 
-#[inline(always)]
+/// An f64 has the bits to spare for what cancels near a root, so this needs no pairs.
+#[inline(never)]
 pub fn digamma_f32_rare(x: f32) -> f32 {
-    digamma_f64_rare(x.into()) as f32
+    let x = f64::from(x);
+    let t = x - round(x);
+    if is_rare(-x) || t == 0.0 {
+        return digamma_f64_rare(x) as f32;
+    }
+    let (over_mirrored, variable) = inverses(1.0 - x);
+    let d = (1.0 - f64::DIGAMMA_ROOT[0]) - x - f64::DIGAMMA_ROOT[1];
+    let logarithm = log_f64(fma(d, 0.5, 1.0));
+    let mirrored = fma(d * over_mirrored, polynomial(variable, f64::DIGAMMA), logarithm);
+    (fma(t, polynomial(t * t, COTANGENT), -inverse(t)) + mirrored) as f32
 }
 
 #[inline(never)]

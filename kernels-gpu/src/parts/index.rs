@@ -115,6 +115,11 @@ pub(super) fn both(a: u32, b: u32) -> u32 {
     a & b
 }
 
+#[inline(always)]
+pub(super) fn either(a: u32, b: u32) -> u32 {
+    a | b
+}
+
 /// A byte offset in a shared-memory tile. Each group of `1 << skew_shift` rows is read by one
 /// thread and starts one bank after the group before, so that a warp's reads do not collide.
 #[inline(always)]

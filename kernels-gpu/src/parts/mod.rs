@@ -61,6 +61,7 @@ parts! {
         TilePlace = index::tile_place, (tile, side, place, len);
         TileOffset = index::tile_offset, (row, column, pitch, bytes, skew_shift);
         Both = index::both, (a, b);
+        Either = index::either, (a, b);
         Split = index::split, (index, size, multiplier, shift);
         Plus = index::plus, (index, step);
         Advance = index::advance, (address, count, stride);

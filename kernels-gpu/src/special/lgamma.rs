@@ -65,11 +65,13 @@ pub fn lgamma_f32_rare(x: f32) -> f32 {
     if !(REFLECT_BELOW..0.0).contains(&x) {
         return lgamma_f64_rare(x) as f32;
     }
-    let (mut factors, mut factor) = (x, x + 1.0);
-    while factor < 1.5 + t {
-        factors *= factor;
-        factor += 1.0;
+    // The factors from `t + 1` down to `x`, two at a time.
+    let (mut factors, mut lower, end) = (1.0, t, x - 0.5);
+    while lower > end {
+        factors *= fma(lower, lower, lower);
+        lower -= 2.0;
     }
+    factors *= if lower + 1.0 > end { x } else { 1.0 };
     fma(polynomial(t, LGAMMA), t, -log_f64(abs(factors))) as f32
 }
 
@@ -86,11 +88,11 @@ pub fn lgamma_f64_rare(x: f64) -> f64 {
         let sine = abs(x * t) * polynomial(t * t, f64::SINC);
         if x > 0.0 { of_magnitude } else { -of_magnitude - Pair::exact(sine).ln().value() }
     } else {
-        let mut factors = Pair::exact(x);
-        let mut k = 1.0;
-        while k < 2.0 - round(x) {
-            factors = factors.times_pair(Pair::sum(x, k));
-            k += 1.0;
+        // Of the factors from `x` to `t + 1`, only the last can need more bits than `x`.
+        let (mut factors, mut factor) = (Pair::ordered_sum(1.0, t).times(t), x);
+        while factor < t {
+            factors = factors.times(factor);
+            factor += 1.0;
         }
         let factors = if factors.hi < 0.0 { factors.negated() } else { factors };
         near_two(t).plus(factors.ln().negated()).value()
