@@ -16,11 +16,20 @@ pub(super) struct Index {
     pub major: Arg,
     /// For an output that takes a value for each chunk of a row, which chunk.
     pub chunk: Option<Arg>,
+    pub lines: Option<Lines>,
+}
+
+/// The start of the run along the first minor axis that holds a thread's elements, and of the next
+/// run, if some may lie there. Knowing them saves a division for each element.
+#[derive(Clone, Copy)]
+pub(super) struct Lines {
+    pub first: Arg,
+    pub next: Option<Arg>,
 }
 
 impl Index {
     pub fn new(minor: Arg, major: Arg) -> Self {
-        Self { minor, major, chunk: None }
+        Self { minor, major, chunk: None, lines: None }
     }
 
     fn plus(self, code: &mut Builder, lanes: usize) -> Self {
@@ -149,6 +158,22 @@ impl<'a> Accessor<'a> {
         address
     }
 
+    /// `address`, moved to `index` over the minor axes, which lies in one of `lines`.
+    fn locate_in(&self, code: &mut Builder, address: Arg, index: Arg, lines: Lines) -> Arg {
+        // Where index 0 would be, if the line went back so far.
+        let origin = |code: &mut Builder, line: Arg| {
+            let start = self.locate(code, address, line, &self.sweep.minor, false);
+            let back = code.scaled(line, usize::MAX, 0.into());
+            self.advance(code, start, back, self.first_axis)
+        };
+        let mut start = origin(code, lines.first);
+        if let Some(next) = lines.next {
+            let later = origin(code, next);
+            start = code.part(Part::Straddle, &[start, later, 0.into(), next, index]);
+        }
+        self.advance(code, start, index, self.first_axis)
+    }
+
     pub fn address(&self, code: &mut Builder, index: Index) -> Arg {
         let (Sweep { minor, major, .. }, [is_minor_linear, is_major_linear]) =
             (self.sweep, self.access.is_linear);
@@ -158,6 +183,9 @@ impl<'a> Accessor<'a> {
             start = code.part(Part::AdvanceFar, &[start, chunk, stride]);
         }
         let line = self.locate(code, start, index.major, major, is_major_linear);
+        if let Some(lines) = index.lines.filter(|_| !is_minor_linear) {
+            return self.locate_in(code, line, index.minor, lines);
+        }
         if is_minor_linear || line == start {
             return self.locate(code, line, index.minor, minor, is_minor_linear);
         }

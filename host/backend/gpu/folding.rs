@@ -41,9 +41,10 @@ pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
     }
 }
 
-impl Teams {
-    fn index(self, row: Arg, place: Arg) -> Index {
-        if self.is_along { Index::new(place, row) } else { Index::new(row, place) }
+impl Seat {
+    fn index(&self, teams: Teams, row: Place, place: Arg) -> Index {
+        let (minor, major) = if teams.is_along { (place, row.index) } else { (row.index, place) };
+        Index { lines: self.lines, ..Index::new(minor, major) }
     }
 }
 
@@ -169,9 +170,10 @@ impl<'a> Hole<'a> {
         let (by_element, (places, lone)) = (self.sweep.by_element(), self.places());
         let [accessor, single] =
             [&self.sweep, &by_element].map(|sweep| Accessor::new(self.recipe, sweep, operand));
-        for row in &self.seat.rows {
+        for &row in &self.seat.rows {
             for place in &places {
-                accessor.draw_early(self.code, self.folding.teams.index(row.index, place.index));
+                accessor
+                    .draw_early(self.code, self.seat.index(self.folding.teams, row, place.index));
             }
         }
         let mut registers = Vec::new();
@@ -181,12 +183,12 @@ impl<'a> Hole<'a> {
                 registers.extend(if is_shifted {
                     Shifter { code: self.code, accessor: &accessor, teams, row }.load(place)
                 } else {
-                    accessor.load(self.code, teams.index(row.index, place.index))
+                    accessor.load(self.code, self.seat.index(teams, row, place.index))
                 });
             }
             if let Some(place) = lone {
                 let element =
-                    single.load(self.code, self.folding.teams.index(row.index, place.index));
+                    single.load(self.code, self.seat.index(self.folding.teams, row, place.index));
                 registers.extend(element.repeat(self.sweep.lanes));
             }
         }
@@ -222,7 +224,7 @@ impl<'a> Hole<'a> {
                     let wanted = code.all([row.is_inside, place.is_inside]);
                     accessor.store(
                         code,
-                        teams.index(row.index, place.unchecked),
+                        self.seat.index(teams, row, place.unchecked),
                         wanted,
                         vector.to_vec(),
                     );
@@ -256,7 +258,8 @@ impl<'a> Hole<'a> {
         {
             let index = Index {
                 chunk: self.folding.is_chunked.then_some(self.seat.chunk),
-                ..self.folding.teams.index(row.index, 0.into())
+                lines: None,
+                ..self.seat.index(teams, *row, 0.into())
             };
             let wanted = self.code.all([row.is_inside, Some(is_first)]);
             Accessor::new(self.recipe, &sweep, output).store(
@@ -346,10 +349,15 @@ impl<'a> Hole<'a> {
                 });
             }
             if let Some(turn) = self.seat.turn {
-                pieces = tree.turned_back(pieces, turn);
+                let mut state = tree.turned_back(pieces, turn);
+                if teams.members > 1 {
+                    let is_own = tree.code.all([self.seat.rows[row].is_inside, None]);
+                    state = tree.in_order(&state, self.seat.chunk, is_own, &mut self.shared_bytes);
+                }
+                pieces = vec![state];
             }
             let vectors = pieces
-                .chunks(pieces.len() / teams.depth)
+                .chunks(pieces.len().div_ceil(teams.depth))
                 .map(|vector| tree.in_thread(vector.to_vec()))
                 .collect();
             states.push(tree.in_warp(vectors));

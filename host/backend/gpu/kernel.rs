@@ -83,7 +83,8 @@ pub(crate) enum Count {
     Len,
     /// The slots of a realigned row, or the elements of a line.
     Line,
-    /// The groups of a warp's worth of lines.
+    /// The lines of a row, and their groups: those that go abreast, or each where a block has all.
+    Lines,
     LineGroups,
     /// The elements before the flat loop's first vector, or before a window's first.
     Head,

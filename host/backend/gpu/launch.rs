@@ -6,7 +6,7 @@ use std::ops::Range;
 use stridewise_kernels::parts::index::Divisor;
 
 use super::kernel::{Count, Param};
-use super::recipe::{Form, THREADS, Teams, WARP, head, len_of, slots};
+use super::recipe::{Form, THREADS, Teams, head, len_of, slots};
 use crate::job::grid::Grid;
 use crate::job::walk::Walk;
 
@@ -44,10 +44,12 @@ impl<'a> Launch<'a> {
             }
         }
         let line: usize = grid.walk.sizes[..teams.line_rank].iter().product();
-        let line_groups = (range.len() / line).div_ceil(WARP);
-        let blocks_in_row = match teams.line_rank {
-            0 => range.len().div_ceil(teams.chunk()),
-            _ => line_groups * line.div_ceil(teams.chunk() * teams.threads() / WARP),
+        let mut line_groups = range.len() / line;
+        let [blocks_in_row, whole_blocks] = if teams.line_rank > 0 && teams.members == 1 {
+            line_groups = line_groups.div_ceil(teams.abreast);
+            teams.stretches(line).map(|stretches| stretches * line_groups)
+        } else {
+            [range.len().div_ceil(teams.chunk()), range.len() / teams.chunk()]
         };
         let tiles = [blocks_in_row, grid.rows().div_ceil(teams.rows())];
         Self {
@@ -60,7 +62,7 @@ impl<'a> Launch<'a> {
             line,
             line_groups,
             head,
-            whole_blocks: range.len() / teams.chunk(),
+            whole_blocks,
             sides: [head + range.len(), grid.rows()],
             tiles,
         }
@@ -140,6 +142,7 @@ impl<'a> Launch<'a> {
             Count::Size { axis } => self.walk.sizes[axis],
             Count::Len => self.len,
             Count::Line => self.line,
+            Count::Lines => self.len / self.line,
             Count::LineGroups => self.line_groups,
             Count::Head => self.head,
             Count::WholeBlocks => self.whole_blocks,

@@ -97,7 +97,7 @@ pub(crate) struct Teams {
     pub is_along: bool,
     /// Elements in a vector.
     pub lanes: usize,
-    /// Teams in a block: a power of two.
+    /// Teams in a block: a power of two, unless they go by lines.
     pub count: usize,
     /// Threads in a team: a power of two, or more than a warp holds of it and a multiple of that.
     /// Such a team is alone if it lies along.
@@ -107,9 +107,12 @@ pub(crate) struct Teams {
     pub depth: usize,
     /// How many times over a team holds that, from other rows.
     pub repeats: usize,
-    /// If not 0, the teams are lone threads that take chunks of one row. Its first so many axes make up
-    /// a *line*, and a warp's threads take neighbouring lines, whose elements are neighbours in memory.
+    /// If not 0, a row's first so many axes make up a *line*, and neighbouring threads take chunks of
+    /// `depth` elements from neighbouring lines, whose elements are neighbours in memory. The block is
+    /// then one team with the whole row, or any number of warps of lone threads.
     pub line_rank: usize,
+    /// The lines that a block of such lone threads takes: a warp's worth, or two.
+    pub abreast: usize,
 }
 
 /// The walk seen as a matrix and cut into tiles. Rows run along the output's nearest axes, and
@@ -266,9 +269,22 @@ impl Teams {
         if self.line_rank > 0 { 1 } else { self.count * self.repeats * self.spread()[1] }
     }
 
+    /// Where lone threads go by lines of `line_len`: the blocks that take a group of lines, and how many
+    /// of them come first and have no chunk that runs on into the next line.
+    pub(super) fn stretches(self, line_len: usize) -> [usize; 2] {
+        let len = self.depth * self.count / self.abreast;
+        [line_len.div_ceil(len), (line_len + 1 - self.depth) / len]
+    }
+
     /// The members of a team that share a warp.
     pub(super) fn members_in_warp(self) -> usize {
         self.members.min(if self.is_along { WARP } else { (WARP / self.count).max(1) })
+    }
+
+    /// Whether the members in a warp take vectors in turn. Else each takes a run of them, which saves
+    /// shuffles, but spreads a load of few rows over many lines of the cache.
+    pub(super) fn takes_turns(self) -> bool {
+        self.is_along || self.members_in_warp() >= WARP / 2
     }
 
     /// Along a row, the elements from one of a member's vectors to the next, and those that a warp takes.
@@ -285,7 +301,9 @@ impl Teams {
     pub(super) fn shared_bytes(self, graph: &Graph) -> usize {
         let values = graph.folds().flat_map(|(_, fold)| fold.identity());
         let bytes: usize = values.map(|value| value.dtype.size().max(4)).sum();
-        if self.warps() == 1 { 0 } else { bytes * self.rows() * self.warps() }
+        let of_warps = if self.warps() == 1 { 0 } else { self.rows() * self.warps() };
+        let of_chunks = if self.line_rank > 0 && self.members > 1 { self.members } else { 0 };
+        bytes * (of_warps + of_chunks)
     }
 }
 

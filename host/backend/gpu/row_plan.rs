@@ -58,23 +58,28 @@ impl Folding {
     pub(super) fn new(teams: Teams, graph: &Graph, grid: &Grid, cache_bytes: usize) -> Self {
         let (len, chunk) = (grid.row_len(), teams.chunk());
         let is_shifted = !writes_only_rows(graph, grid) && can_shift(graph, grid, teams);
-        let is_ragged = !len.is_multiple_of(teams.spread()[0]);
-        let ending = match can_overlap(graph, grid, teams.lanes) {
+        let is_by_lines = teams.line_rank > 0;
+        let is_ragged =
+            !len.is_multiple_of(if is_by_lines { teams.depth } else { teams.spread()[0] });
+        let ending = match can_overlap(graph, grid, teams.lanes) && !is_by_lines {
             _ if !is_ragged => Ending::Whole,
             true => Ending::Overlapped,
             false if is_shifted => Ending::Spread,
             false => Ending::ByElement,
         };
-        // Checks that come once for each long vector are not worth a second copy of the code.
-        let are_checks_cheap = !is_ragged && teams.lanes >= 4;
-        let is_checked = !len.is_multiple_of(chunk) || teams.line_rank > 0;
+        let holes = if is_by_lines {
+            let line_len = grid.walk.sizes[..teams.line_rank].iter().product();
+            [teams.members == 1 && teams.stretches(line_len)[1] > 0, true]
+        } else {
+            // Checks that come once for each long vector are not worth a second copy of the code.
+            let are_checks_cheap = !is_ragged && teams.lanes >= 4;
+            let is_checked = !len.is_multiple_of(chunk);
+            [len >= chunk && !(is_checked && are_checks_cheap), is_checked]
+        };
         Self {
             teams,
             sweep: Sweep::of_grid(grid, teams.is_along, teams.lanes),
-            holes: [
-                len >= chunk && !(is_checked && are_checks_cheap) && teams.line_rank == 0,
-                is_checked,
-            ],
+            holes,
             ending,
             is_chunked: len > chunk,
             is_lean: is_lean(graph, grid),

@@ -2,8 +2,9 @@
 
 use stridewise_kernels::parts::Part;
 
+use super::access::{Lines, select_for};
 use super::kernel::{Arg, Builder, Count};
-use super::recipe::{Ending, Folding, Teams, WARP};
+use super::recipe::{Ending, Folding, Teams};
 
 /// An index, which is that of some real element even where the place is past the end.
 #[derive(Clone, Copy)]
@@ -31,15 +32,20 @@ impl Place {
 
     /// `more` places after `start`, or the start of the row's last `lanes` elements.
     fn overlapped(code: &mut Builder, start: Arg, more: usize, lanes: usize, visit: usize) -> Self {
-        // This is new to the compiler at each visit. Else it keeps every check's result in a register.
-        let (end, zero) = (code.count(Count::Side(0)), code.part(Part::Hide4, &[0.into()]));
+        let end = code.count(Count::Side(0));
         let last = code.plus(end, lanes.wrapping_neg());
-        let last = code.scaled(zero, visit + 1, last);
+        let last = anew(code, last, visit);
         let [index, is_whole, starts_inside] =
             code.parts(Part::Overlapped, &[start, more.into(), last, lanes.into()]);
         let unchecked = code.plus(start, more);
         Self { index, unchecked, is_inside: Some(is_whole), starts_inside: Some(starts_inside) }
     }
+}
+
+/// `number`, but new to the compiler at each visit. Else it keeps every check's result in a register.
+fn anew(code: &mut Builder, number: Arg, visit: usize) -> Arg {
+    let zero = code.part(Part::Hide4, &[0.into()]);
+    code.scaled(zero, visit + 1, number)
 }
 
 pub(super) struct Seat {
@@ -51,6 +57,7 @@ pub(super) struct Seat {
     pub places: Vec<Place>,
     /// If the places go round the chunk, a number whose low bits say where in it they start.
     pub turn: Option<Arg>,
+    pub lines: Option<Lines>,
 }
 
 impl Seat {
@@ -66,7 +73,7 @@ impl Seat {
         let [_, group] =
             code.parts(Part::Tile, &[tiles, multiplier, shift, usize::from(is_along).into()]);
         if teams.line_rank > 0 {
-            return Self::by_lines(code, teams, group);
+            return Self::by_lines(code, teams, ending, group, visit);
         }
         let ([along, across], in_warp) = (teams.spread(), teams.members_in_warp());
         let [team, warp, member] = teams.seat(code);
@@ -87,7 +94,8 @@ impl Seat {
             let head = code.count(Count::Head);
             first = code.scaled(Arg::Hole, teams.chunk(), head);
         }
-        let [member_step, step] = if is_along { [along, in_warp * along] } else { [depth, 1] };
+        let [member_step, step] =
+            if teams.takes_turns() { [along, in_warp * along] } else { [depth, 1] };
         let start = code.scaled(warp, in_warp * depth * along, first);
         let start = code.scaled(member, member_step, start);
         let pieces = if ending == Some(Ending::ByElement) { along } else { 1 };
@@ -119,32 +127,59 @@ impl Seat {
                 code.parts(Part::Leftover, &[start, step, span, end, along.into()]);
             places.push(Place { is_inside: Some(is_own), ..Place::inside(index) });
         }
-        Self { chunk: Arg::Hole, rows, places, turn: None }
+        Self { chunk: Arg::Hole, rows, places, turn: None, lines: None }
     }
 
     /// See [`Teams::line_rank`]. Chunks start at another place in each line. So each thread goes round
     /// its chunk from the place at which all are in step, and a warp's load lies in two runs of memory.
-    fn by_lines(code: &mut Builder, teams: Teams, row: Arg) -> Self {
-        let [groups, multiplier, shift] = code.divisor(Count::LineGroups);
-        let [stretch, group] = code.parts(Part::Split, &[Arg::Hole, groups, multiplier, shift]);
-        let (warps, len) = (teams.threads() / WARP, teams.chunk());
-        let [lane, warp] =
-            [(1, WARP), (WARP, warps)].map(|(step, count)| Teams::field(code, step, count));
-        let (line, number) = (code.scaled(group, WARP, lane), code.scaled(stretch, warps, warp));
-        let (line_len, chunk_shift) = (code.count(Count::Line), (len.ilog2() as usize).into());
-        let [chunk, is_own, turn] =
-            code.parts(Part::ChunkInLine, &[line, number, line_len, chunk_shift]);
-        let (start, end) = (code.scaled(chunk, len, 0.into()), code.count(Count::Side(0)));
-        let [_, is_inside] = code.parts(Part::Confined, &[start, end, 0.into()]);
-        let is_inside = Some(code.part(Part::Both, &[is_own, is_inside]));
+    fn by_lines(
+        code: &mut Builder,
+        teams: Teams,
+        ending: Option<Ending>,
+        row: Arg,
+        visit: usize,
+    ) -> Self {
+        let (line_len, end) = (code.count(Count::Line), code.count(Count::Side(0)));
+        let (len, [line, number, has_line]) = (teams.depth, line_and_number(code, teams));
+        let [chunk, is_own, first] =
+            code.parts(Part::ChunkInLine, &[line, number, line_len, (len.ilog2() as usize).into()]);
+        let own_start = code.scaled(chunk, len, 0.into());
+        let [start] = code.call(select_for(4), &[is_own, own_start, first]);
+        let last = code.plus(end, usize::MAX);
+        let turn = anew(code, first, visit);
         let place = |more| {
             let onward = code.plus(turn, more);
             let within = code.part(Part::Both, &[onward, (len - 1).into()]);
-            let index = code.part(Part::Plus, &[start, within]);
-            Place::confined(code, index, 0, 0.into())
+            if ending != Some(Ending::ByElement) {
+                return Place::inside(code.part(Part::Plus, &[start, within]));
+            }
+            let [index, is_inside] = code.parts(Part::Overlapped, &[start, within, last, 1.into()]);
+            Place { is_inside: Some(is_inside), ..Place::inside(index) }
         };
-        let (rows, places) =
-            (vec![Place { is_inside, ..Place::inside(row) }], (0..len).map(place).collect());
-        Self { chunk, rows, places, turn: Some(turn) }
+        let places = (0..len).map(place).collect();
+        let is_inside = Some(code.part(Part::Both, &[is_own, has_line]));
+        let next = ending.map(|_| code.part(Part::Plus, &[first, line_len]));
+        let lines = (teams.line_rank == 1).then_some(Lines { first, next });
+        let rows = vec![Place { is_inside, ..Place::inside(row) }];
+        Self { chunk, rows, places, turn: Some(turn), lines }
     }
+}
+
+/// A thread's line, the number of its chunk among those that start there, and whether that is its own
+/// line. One without a line repeats a neighbour's loads.
+fn line_and_number(code: &mut Builder, teams: Teams) -> [Arg; 3] {
+    let [groups, multiplier, shift] = code.divisor(Count::LineGroups);
+    if teams.members > 1 {
+        let thread = Teams::field(code, 1, teams.members);
+        let [number, line] = code.parts(Part::Split, &[thread, groups, multiplier, shift]);
+        return [line, number, 1.into()];
+    }
+    let [stretch, group] = code.parts(Part::Split, &[Arg::Hole, groups, multiplier, shift]);
+    let (abreast, behind) = (teams.abreast, teams.count / teams.abreast);
+    let [place, rank] =
+        [(1, abreast), (abreast, behind)].map(|(step, count)| Teams::field(code, step, count));
+    let [own, first] = [place, 0.into()].map(|place| code.scaled(group, abreast, place));
+    let lines = code.count(Count::Lines);
+    let [line, has_line] = code.parts(Part::Confined, &[own, lines, first]);
+    [line, code.scaled(stretch, behind, rank), has_line]
 }

@@ -18,11 +18,23 @@ const MAX_WEIGHT: usize = 3200;
 const MAX_WEIGHT_FOR_ONE_PASS: usize = 12_800;
 /// Up to this many blocks all run at once, so that one launch matters more than their size.
 const FEW_BLOCKS: usize = 128;
+/// One thread with one element.
+const LONE: Teams = Teams {
+    is_along: true,
+    lanes: 1,
+    count: 1,
+    members: 1,
+    depth: 1,
+    repeats: 1,
+    line_rank: 0,
+    abreast: 0,
+};
 
 pub(super) fn for_rows(graph: &Graph, grid: &Grid) -> Option<Teams> {
     let planner = Planner::new(graph, grid);
     let teams = planner
         .rows_in_one_thread()
+        .or_else(|| planner.rows_by_lines())
         .or_else(|| if grid.is_along { planner.rows_along() } else { planner.rows_across() });
     teams.filter(|teams| teams.shared_bytes(graph) <= MAX_SHARED_BYTES)
 }
@@ -34,7 +46,9 @@ pub(super) fn for_chunks(
     is_one_launch: bool,
 ) -> Option<Teams> {
     let planner = Planner::new(graph, grid);
-    if let Some(teams) = planner.by_lines().filter(|_| is_one_launch && limit >= grid.row_len()) {
+    if let Some(teams) =
+        planner.chunks_by_lines().filter(|_| is_one_launch && limit >= grid.row_len())
+    {
         return Some(teams);
     }
     let len = grid.row_len().next_power_of_two().min(limit);
@@ -111,8 +125,10 @@ impl<'a> Planner<'a> {
     }
 
     fn elements_across(&self) -> usize {
-        let most = if self.is_revisited { HELD } else { 4 * HELD };
-        power_of_two_below((MAX_BYTES_HELD / self.loaded).min(self.copies).min(most))
+        // Longer chunks of many long rows leave fewer states to write.
+        let times = if self.grid.row_len() > 4 * HELD && self.grid.rows() >= WARP { 2 } else { 1 };
+        let most = if self.is_revisited { HELD } else { times * 4 * HELD };
+        power_of_two_below((times * MAX_BYTES_HELD / self.loaded).min(self.copies).min(most))
     }
 
     /// The width of the widest operand that has an element for each lane.
@@ -184,30 +200,40 @@ impl<'a> Planner<'a> {
         (len <= most.min(HELD) && is_wide_enough).then(|| self.alone(len, lanes))
     }
 
-    /// For a row whose order runs across memory, so that a chunk of it has an element in each sector.
-    fn by_lines(&self) -> Option<Teams> {
+    /// For a row whose order runs across memory, so that a chunk of it has an element in each sector:
+    /// lone threads that take up to `most` elements, the lines, and the chunks that may start in each.
+    fn by_lines(&self, most: usize) -> Option<(Teams, usize, usize)> {
         let (walk, leader) = (&self.grid.walk, &self.grid.walk.operands[self.grid.leader]);
         let line_rank = leader.transposed_axis().filter(|axis| self.grid.along().contains(axis))?;
-        let depth = self.elements.min(HELD);
-        let line_len: usize = walk.sizes[..line_rank].iter().product();
-        let is_worth_it =
-            depth >= 4 && line_len >= depth * THREADS / WARP && walk.sizes[line_rank] >= 8;
-        is_worth_it.then_some(Teams {
-            is_along: true,
-            lanes: 1,
-            count: THREADS,
-            members: 1,
-            depth,
-            repeats: 1,
-            line_rank,
-        })
+        let len: usize = walk.sizes[..line_rank].iter().product();
+        let most = power_of_two_below(if len < 16 * HELD { most.min(HELD) } else { most });
+        let keeps_busy = |depth: usize| depth <= len && 4 * len >= 3 * len.next_multiple_of(depth);
+        let depths = [most, most / 2].into_iter().filter(|&depth| depth >= most.clamp(4, 16));
+        let depth =
+            depths.filter(|_| walk.sizes[line_rank] >= 8).find(|&depth| keeps_busy(depth))?;
+        Some((Teams { depth, line_rank, ..LONE }, self.grid.row_len() / len, len.div_ceil(depth)))
+    }
+
+    fn rows_by_lines(&self) -> Option<Teams> {
+        let (teams, lines, chunks) = self.by_lines(self.elements.min(HELD))?;
+        (!self.is_revisited && (2 * WARP..=MAX_THREADS).contains(&(lines * chunks)))
+            .then(|| Teams { members: (lines * chunks).next_multiple_of(WARP), ..teams })
+    }
+
+    fn chunks_by_lines(&self) -> Option<Teams> {
+        let most = (MAX_BYTES_HELD / self.loaded).min(self.copies).min(2 * HELD);
+        let (teams, lines, chunks) = self.by_lines(most)?;
+        // Neighbouring threads share sectors both ways, so a block should be neither narrow nor short.
+        let abreast = if lines > 3 * WARP { 2 * WARP } else { WARP };
+        let behind = chunks.div_ceil(chunks.div_ceil(THREADS / abreast));
+        Some(Teams { count: behind * abreast, abreast, ..teams })
     }
 
     fn alone(&self, depth: usize, lanes: usize) -> Teams {
         let vectors = self.grid.rows() / lanes;
         let count = vectors.next_power_of_two().clamp(WARP, THREADS);
         let repeats = self.repeats(depth * lanes, vectors / count);
-        Teams { is_along: false, lanes, count, members: 1, depth, repeats, line_rank: 0 }
+        Teams { is_along: false, lanes, count, depth, repeats, ..LONE }
     }
 
     /// How often to repeat `held` elements, if the rows would fill `blocks` without repeats.
@@ -259,8 +285,7 @@ impl<'a> Planner<'a> {
     /// Teams that take `len` elements of a row, with at most `depth` vectors for each member.
     fn along(&self, len: usize, lanes: usize, depth: usize) -> Teams {
         let vectors = len.div_ceil(lanes);
-        let teams =
-            Teams { is_along: true, lanes, count: 1, members: 0, depth, repeats: 1, line_rank: 0 };
+        let teams = Teams { lanes, depth, ..LONE };
         if vectors > WARP * depth {
             let depth =
                 if vectors < THREADS * depth { fitted(depth, WARP, vectors) } else { depth };
@@ -325,6 +350,6 @@ impl<'a> Planner<'a> {
         let members = wanted.next_multiple_of((WARP / count).max(1));
         let blocks = vectors / count * self.grid.row_len().div_ceil(members * depth);
         let repeats = self.repeats(depth * lanes, blocks).min(power_of_two_below(vectors / count));
-        Teams { is_along: false, lanes, count, members, depth, repeats, line_rank: 0 }
+        Teams { is_along: false, lanes, count, members, depth, repeats, ..LONE }
     }
 }

@@ -4,7 +4,7 @@
 use stridewise_kernels::parts::Part;
 use stridewise_kernels::registry::Row;
 
-use super::access::{pack, unpack};
+use super::access::{pack, select_for, unpack};
 use super::kernel::{Arg, Builder, Callee, Count};
 use super::recipe::Teams;
 use crate::base::element::Scalar;
@@ -107,16 +107,46 @@ impl Tree<'_> {
         folded
     }
 
-    /// The states of a chunk in their order, given those from its place `turn` on and round.
-    pub fn turned_back(&mut self, mut states: Vec<State<Arg>>, turn: Arg) -> Vec<State<Arg>> {
-        let len = states.len();
-        for step in (0..len.ilog2()).map(|bit| 1 << bit) {
-            let is_turned = self.code.part(Part::Both, &[turn, step.into()]);
-            let state =
-                |at: usize| self.select(is_turned, &states[(at + len - step) % len], &states[at]);
-            states = (0..len).map(state).collect();
+    /// Folds the states of a chunk, given from its place `turn` on and round. Each level's states are
+    /// then turned by half as much.
+    pub fn turned_back(&mut self, mut states: Vec<State<Arg>>, turn: Arg) -> State<Arg> {
+        for step in (0..states.len().ilog2()).map(|bit| 1 << bit) {
+            let (len, is_right) = (states.len(), self.code.part(Part::Both, &[turn, step.into()]));
+            let pair = |at: usize| {
+                let [before, own, after] = [len - 1, 0, 1].map(|more| &states[(at + more) % len]);
+                if self.fold.is_commutative() {
+                    let partner = self.select(is_right, before, after);
+                    return self.merge(own, &partner);
+                }
+                let (left, right) =
+                    (self.select(is_right, before, own), self.select(is_right, own, after));
+                self.merge(&left, &right)
+            };
+            states = (0..len).step_by(2).map(pair).collect();
         }
-        states
+        states.remove(0)
+    }
+
+    /// Gives each member the state of the chunk with its number, from the one that `is_own` for it.
+    /// It uses shared memory at `start`, and moves that on.
+    pub fn in_order(
+        &mut self,
+        state: &[Arg],
+        chunk: Arg,
+        is_own: Arg,
+        start: &mut usize,
+    ) -> State<Arg> {
+        let (Teams { members, depth, .. }, first) = (self.teams, *start);
+        let offset = self.code.scaled(chunk, 4, 0.into());
+        self.post_words(state, is_own, offset, 4 * members, start);
+        let [] = self.code.parts(Part::Barrier, &[(*start).into()]);
+        let (member, end) = (Teams::field(self.code, 1, members), self.code.count(Count::Side(0)));
+        let place = self.code.scaled(member, depth, 0.into());
+        let [_, is_inside] = self.code.parts(Part::Confined, &[place, end, 0.into()]);
+        let offset = self.code.scaled(member, 4, 0.into());
+        let [offset] = self.code.call(select_for(4), &[is_inside, offset, 0.into()]);
+        let state = self.posted(offset, 4 * members, first);
+        self.masked(Some(is_inside), state)
     }
 
     /// Passes each 32-bit word of a state through `change`.
@@ -167,7 +197,7 @@ impl Tree<'_> {
     /// Folds the states of a row that the members in one warp hold. All of them get the result.
     pub fn in_warp(&mut self, mut states: Vec<State<Arg>>) -> State<Arg> {
         let members = self.teams.members_in_warp();
-        if !self.teams.is_along || !self.fold.is_ordered() {
+        if !self.teams.takes_turns() || !self.fold.is_ordered() {
             let state = self.in_thread(states);
             return self.between(members, state);
         }
@@ -203,11 +233,34 @@ impl Tree<'_> {
         let [_, warp, member] = self.teams.seat(self.code);
         let (is_first, offset, bytes) =
             (is_zero(self.code, member), self.board_offset(warp), self.board_bytes());
+        self.post_words(state, is_first, offset, bytes, start);
+    }
+
+    /// Each word goes at `offset` in a board of its own, which takes `bytes`.
+    fn post_words(
+        &mut self,
+        state: &[Arg],
+        wanted: Arg,
+        offset: Arg,
+        bytes: usize,
+        start: &mut usize,
+    ) {
         self.by_word(state, |code, word| {
-            let [] = code.parts(Part::Post, &[is_first, offset, (*start).into(), word]);
+            let [] = code.parts(Part::Post, &[wanted, offset, (*start).into(), word]);
             *start += bytes;
             word
         });
+    }
+
+    fn posted(&mut self, offset: Arg, bytes: usize, start: usize) -> State<Arg> {
+        let mut boards = (start..).step_by(bytes);
+        let value = |component| {
+            let width = self.fold.dtype_of(component).size().max(4);
+            let load = |more: usize| self.code.part(Part::LoadShared4, &[offset, more.into()]);
+            let words: Vec<_> = boards.by_ref().take(width / 4).map(load).collect();
+            unpack(self.code, &words, width, 1)[0]
+        };
+        (0..self.fold.components()).map(value).collect()
     }
 
     /// After a barrier, folds what the team's warps posted at `start`. Every member gets the result.
@@ -224,14 +277,8 @@ impl Tree<'_> {
                     self.code.parts(Part::Confined, &[warp, warps.into(), 0.into()]);
                 (warp, is_inside) = (confined, Some(is_warp));
             }
-            let (offset, mut places) = (self.board_offset(warp), (start..).step_by(bytes));
-            let value = |component| {
-                let width = self.fold.dtype_of(component).size().max(4);
-                let load = |more: usize| self.code.part(Part::LoadShared4, &[offset, more.into()]);
-                let words: Vec<_> = places.by_ref().take(width / 4).map(load).collect();
-                unpack(self.code, &words, width, 1)[0]
-            };
-            let state = (0..self.fold.components()).map(value).collect();
+            let offset = self.board_offset(warp);
+            let state = self.posted(offset, bytes, start);
             self.masked(is_inside, state)
         };
         let states = (0..each.min(warps)).map(read).collect();

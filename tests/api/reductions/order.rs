@@ -16,6 +16,7 @@ on_every_device!(
     lengths_beside_each_power_of_two_follow_the_tree,
     many_columns_follow_the_tree,
     odd_sizes_of_narrow_elements_follow_the_tree,
+    permuted_rows_have_the_cpus_bits,
     trailing_zeros_and_shards_change_no_bit,
     a_known_sum_keeps_its_bits,
 );
@@ -172,7 +173,10 @@ fn odd_sizes_of_narrow_elements_follow_the_tree(device: &Device) -> Outcome {
     let plain = lens.flat_map(|len| {
         [(vec![5, len], vec![1]), (vec![9, len], vec![0]), (vec![3, 2, len], vec![0, 2])]
     });
-    let permuted = [([2, 33, 1001], vec![1, 2]), ([3, 9, 4099], vec![0, 1, 2])];
+    let lines = [[113, 55], [112, 56], [8, 256], [70, 31], [600, 40], [33, 1001], [9, 4099]];
+    let permuted = lines
+        .into_iter()
+        .flat_map(|[count, len]| [([2, count, len], vec![1, 2]), ([3, count, len], vec![0, 1, 2])]);
     let cases = plain.map(|case| (case, false));
     let cases = cases.chain(permuted.map(|(shape, axes)| ((shape.to_vec(), axes), true)));
     Ok(Vec::from_iter(cases).into_par_iter().try_for_each(
@@ -199,6 +203,39 @@ fn odd_sizes_of_narrow_elements_follow_the_tree(device: &Device) -> Outcome {
             Ok(())
         },
     )?)
+}
+
+/// The nearest axis in memory is reduced before others, with operands and results laid out either way.
+fn permuted_rows_have_the_cpus_bits(device: &Device) -> Outcome {
+    for_problems(device, |_, rng| {
+        let most = if rng.u8(..5) == 0 { 90 } else { 9 };
+        let height = rng.usize(1..most);
+        let shape = [rng.usize(1..3), rng.usize(8..40 + 150 / height), height, rng.usize(7..17)];
+        let axes = [vec![1, 2, 3], vec![0, 1, 2, 3], vec![0, 1, 3]][rng.usize(..3)].clone();
+        let (which, dtype) =
+            (rng.usize(..REDUCTIONS.len()), [DType::BF16, DType::F32, DType::F64][rng.usize(..3)]);
+        let (singles, has_gaps, kind) =
+            (draw(rng, shape.iter().product()), rng.bool(), rng.u8(..4));
+        let results = |device: &Device| {
+            let plain = Tensor::from_slice(&singles, shape, device)?;
+            let stored = plain.view().permute([0, 2, 3, 1])?.cast(dtype).eval_row_major()?;
+            let [x, plain] = [stored.view().permute([0, 3, 1, 2])?, plain.view()]
+                .map(|x| x.slice(3, usize::from(has_gaps)..));
+            let (x, plain) = (Expr::from(x?), Expr::from(plain?).cast(DType::BF16));
+            let reduced = REDUCTIONS[which](&x, axes.clone().into());
+            match kind {
+                0 => eval_all([reduced, x.square()]),
+                1 => eval_all([reduced, (&x * plain).sum(&axes[..])]),
+                _ => eval_all([reduced, x.sum(&axes[..])]),
+            }
+        };
+        for (found, expected) in results(device)?.iter().zip(&results(&Device::cpu())?) {
+            assert_same(&values(found)?, &values(expected)?, |at| {
+                format!("reduction {which} of {dtype} {shape:?} over {axes:?} at {at}")
+            });
+        }
+        Ok(())
+    })
 }
 
 fn trailing_zeros_and_shards_change_no_bit(device: &Device) -> Outcome {
