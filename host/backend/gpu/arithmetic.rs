@@ -7,7 +7,7 @@ use stridewise_kernels::quotient::{INVERSE, QUOTIENT};
 use stridewise_kernels::registry::Row;
 
 use super::access::{Accessor, sized};
-use super::kernel::{Arg, Builder, Callee};
+use super::kernel::{Arg, Builder, Callee, Param};
 use super::recipe::{Form, Recipe, Sweep};
 use crate::job::graph::{Graph, Step, Value, Work};
 
@@ -45,7 +45,12 @@ pub(super) fn step(
     let is_folding = matches!(recipe.form, Form::Folding(_));
     match work {
         Work::Call(function) if is_division_by_few(function, &columns) && !is_folding => {
-            let inverses = apply(code, INVERSE.function(function.result), &columns[1..]);
+            let inverses = match args[1] {
+                Value::Scalar(scalar) => {
+                    vec![code.param(Param::Inverse(scalar, function.result)); columns[1].len()]
+                }
+                _ => apply(code, INVERSE.function(function.result), &columns[1..]),
+            };
             apply(code, QUOTIENT.function(function.result), &[&columns[..], &[inverses]].concat())
         }
         Work::Call(function) => apply(code, function, &columns),
@@ -70,9 +75,15 @@ fn is_division_by_few(function: &Function, columns: &[Vec<Arg>]) -> bool {
 /// All common paths come before the first rare one, so that they overlap.
 fn apply(code: &mut Builder, function: &'static Function, columns: &[Vec<Arg>]) -> Vec<Arg> {
     let args = |lane: usize| -> Vec<_> { columns.iter().map(|column| column[lane]).collect() };
-    let common: Vec<[Arg; 2]> = (0..columns[0].len())
+    let mut common: Vec<[Arg; 2]> = (0..columns[0].len())
         .map(|lane| code.call(Callee::Function(function), &args(lane)))
         .collect();
+    // A true division serves any lane, and one flag for all takes fewer registers.
+    if function == QUOTIENT.function(function.result) {
+        let flags = common.iter().map(|&[_, is_rare]| is_rare);
+        let any = flags.reduce(|a, b| code.part(Part::Either, &[a, b])).expect("there are lanes");
+        common.iter_mut().for_each(|[_, is_rare]| *is_rare = any);
+    }
     let patched = common.iter().enumerate().map(|(lane, outputs)| match function.patch {
         Some(_) => {
             code.call::<1>(Callee::Patch(function), &[&args(lane), &outputs[..]].concat())[0]

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::parts::Part;
 use stridewise_kernels::source::Source;
@@ -68,6 +69,8 @@ pub(crate) enum Param {
         place: usize,
     },
     Scalar(usize),
+    /// What a quotient needs of a scalar of this type, which would else be computed by every thread.
+    Inverse(usize, DType),
     Count(Count),
     /// The two fields of a count's `Divisor`.
     Multiplier(Count),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use stridewise_kernels::parts::index::Divisor;
+use stridewise_kernels::quotient::INVERSE;
 
 use super::kernel::{Count, Param};
 use super::recipe::{Form, THREADS, Teams, head, len_of, slots};
@@ -131,6 +132,7 @@ impl<'a> Launch<'a> {
             Param::ExtraStride { operand } => operands[operand].extra.stride.cast_unsigned(),
             Param::Setting { operand, place } => operands[operand].settings[place],
             Param::Scalar(scalar) => self.scalars[scalar],
+            Param::Inverse(scalar, dtype) => INVERSE.function(dtype).call(&[self.scalars[scalar]]),
             Param::Count(count) => self.count(count).into(),
             Param::Multiplier(count) => Divisor::new(self.count(count)).multiplier.into(),
             Param::Shift(count) => Divisor::new(self.count(count)).shift.into(),

@@ -20,7 +20,7 @@ const MAX_SCALARS: usize = 96;
 const MAX_PARAMS: usize = 512;
 
 fn fits(rank: usize, steps: usize, operands: usize, scalars: usize) -> bool {
-    let params = 12 + 3 * rank + operands * (4 + rank) + scalars;
+    let params = 12 + 3 * rank + operands * (4 + rank) + 2 * scalars;
     steps <= MAX_KERNEL_STEPS
         && operands <= MAX_OPERANDS
         && scalars <= MAX_SCALARS

@@ -78,7 +78,22 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
         recipes.push(tuning::choose(graph, &Walk::new(&padded.shape, operands.into()), 1));
     }
     recipes.extend([folding(), ragged_row_program(), narrow_sum([1001, 1]), narrow_sum([1, 33])]);
+    recipes.push(division_by_a_scalar());
     recipes
+}
+
+fn division_by_a_scalar() -> Recipe {
+    let graph = Graph {
+        inputs: smallvec![Input::Memory(DType::F32)],
+        scalars: smallvec![DType::F32],
+        steps: smallvec![Step {
+            work: Work::Call(Row::Divide.function(DType::F32)),
+            args: smallvec![Value::Input(0), Value::Scalar(0)]
+        }],
+        outputs: smallvec![Value::Step(0)],
+    };
+    let operands = vec![Operand::new(0, 4, &Layout::row_major(&[4096]).unwrap(), 1); 2];
+    tuning::choose(graph, &Walk::new(&[4096], operands), 1)
 }
 
 /// A sum of all of an odd matrix with these strides.
