@@ -1,6 +1,8 @@
 //! Chooses a loop and its constants. Any choice gives the same results; these were the quickest
 //! on an H100.
 
+use stridewise_kernels::dtype::DType;
+
 use super::recipe::{Axes, Form, Recipe, Span, Sweep, VECTOR_BYTES, head, len_of};
 use crate::job::graph::{Graph, Input};
 use crate::job::walk::Walk;
@@ -20,7 +22,7 @@ const MAX_WEIGHT: usize = 1600;
 /// `weight` is the size of one copy of the graph's arithmetic.
 pub(super) fn choose(graph: Graph, walk: &Walk, weight: usize) -> Recipe {
     let copies = (MAX_WEIGHT / weight.max(1)).clamp(1, MAX_ELEMENTS_PER_THREAD);
-    let tuner = Tuner { graph: &graph, walk, max_elements: power_of_two_below(copies) };
+    let tuner = Tuner { graph: &graph, walk, weight, max_elements: power_of_two_below(copies) };
     let form =
         tuner.tiled().map_or_else(|| tuner.untiled(), |tiling| Form::Tiled(Box::new(tiling)));
     Recipe { graph, form }
@@ -33,6 +35,7 @@ pub(super) fn power_of_two_below(value: usize) -> usize {
 pub(super) struct Tuner<'a> {
     graph: &'a Graph,
     pub walk: &'a Walk,
+    weight: usize,
     /// Copies of the arithmetic that a thread may hold.
     pub max_elements: usize,
 }
@@ -74,8 +77,18 @@ impl Tuner<'_> {
         }
     }
 
+    /// Whether the arithmetic takes about as long as the memory. Fewer threads are then waiting at any
+    /// time, so each must have asked for more.
+    fn is_busy(&self, loaded: usize) -> bool {
+        const MIN_WEIGHT: usize = 44;
+        const WEIGHT_OF_A_BYTE: usize = 10;
+        let is_double =
+            self.graph.outputs.iter().any(|&value| self.graph.dtype(value) == DType::F64);
+        self.weight >= MIN_WEIGHT && self.weight << u8::from(is_double) >= WEIGHT_OF_A_BYTE * loaded
+    }
+
     fn unroll(&self, lanes: usize) -> usize {
-        let (walk, mut loaded) = (self.walk, 0.0);
+        let (walk, mut loaded, mut requested) = (self.walk, 0.0, 0);
         for (operand, input) in self.inputs() {
             let operand = &walk.operands[operand];
             if matches!(input, Input::Memory(_)) && !operand.strides.contains(&0) {
@@ -83,11 +96,15 @@ impl Tuner<'_> {
                 let extent = operand.extent(&walk.sizes);
                 let share = (extent.end - extent.start) as f64 / walk.len() as f64;
                 loaded += share.min(input.width() as f64);
+                requested += input.width();
             }
         }
         let loaded = loaded.round() as usize;
         let (bytes, width) = if loaded == 0 {
             (BYTES_WRITTEN, walk.operands[0].width)
+        } else if self.is_busy(loaded) || requested >= 2 * loaded {
+            // A longer block also finds more of its overlapping rows in the nearest cache.
+            (2 * BYTES_IN_FLIGHT, loaded)
         } else {
             (BYTES_IN_FLIGHT, loaded)
         };
