@@ -57,7 +57,7 @@ fn main() -> Outcome {
         json!({ "first_use_ms": latency::first_uses(&device)? })
     } else if args.reduction_sweep {
         let cases = reduction_sweep::run(&args.rows, &device)?;
-        json!({ "cases": cases, "decoding": reduction_sweep::decoding(&device)? })
+        json!({ "cases": cases, "decoding": reduction_sweep::decoding(&args.rows, &device)? })
     } else if args.operations {
         json!({ "cases": operations::run(&args.rows, &device)? })
     } else if args.fused {

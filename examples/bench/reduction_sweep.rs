@@ -77,7 +77,7 @@ pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
 }
 
 /// The few rows of a language model's decoding step, where the host's time counts too.
-pub fn decoding(device: &Device) -> Result<Vec<Value>> {
+pub fn decoding(filters: &[String], device: &Device) -> Result<Vec<Value>> {
     type Formula = for<'a> fn(&'a View<'a>) -> Expr<'a>;
     let formulas: [(_, Formula); 4] = [
         ("sum", |x| x.sum(1)),
@@ -88,7 +88,9 @@ pub fn decoding(device: &Device) -> Result<Vec<Value>> {
     let mut results = Vec::new();
     for shape in [4096, 131_072].into_iter().flat_map(|len| [1, 8, 64].map(|rows| [rows, len])) {
         let x = Data::new(device).uniform(&shape, BF16, (-4.0, 4.0))?;
-        for (name, formula) in formulas {
+        for (name, formula) in
+            formulas.into_iter().filter(|(name, _)| crate::is_wanted(filters, name))
+        {
             let us = per_call_us(device, 1000, || formula(&x.view()).eval().map(drop))?;
             println!("{name:8} {shape:?} {us:.1} us");
             results.push(json!({ "name": name, "shape": shape, "us": us }));
