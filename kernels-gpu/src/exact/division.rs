@@ -1,8 +1,7 @@
 //! Whole quotients of floats and their remainders, as if computed exactly and rounded once.
 //!
-//! While whole numbers are one apart, the rounded quotient is at most one too high, and an fma
-//! shows when it is. Larger quotients, zero divisors, infinities and NaN are rare. Rust's `%` is of
-//! no use here: on the GPU it is wrong for large quotients.
+//! Huge quotients, zero divisors, infinities and NaN are rare, as are remainders by a huge or tiny
+//! divisor. Rust's `%` is of no use here: on the GPU it is wrong for large quotients.
 
 use num_traits::float::FloatCore;
 
@@ -10,6 +9,9 @@ use crate::math::real::{Real, flip_sign, inverse, lit, two_to};
 use crate::primitives::{Float, abs, copysign, floor, fma};
 
 /// `floor(x / y)`, the remainder (a zero may have either sign), and whether both are void.
+///
+/// While whole numbers are one apart, the rounded quotient is at most one too high, and an fma
+/// shows when it is.
 #[inline(always)]
 fn floored<F: Float + FloatCore>(x: F, y: F) -> (F, F, bool) {
     let quotient = floor(x / y);
