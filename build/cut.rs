@@ -166,7 +166,8 @@ fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
     let cost = weight + LONG_COST * body.iter().filter(is_long).count();
     let mut text = mended(body);
     if item.head[0].contains(".entry") {
-        if ["//HOLE 0", "//HOLE 1"].iter().any(|hole| text.matches(hole).count() != 1) {
+        let holes = text.matches("//HOLE").count().max(2);
+        if (0..holes).any(|hole| text.matches(&format!("//HOLE {hole}")).count() != 1) {
             return Err(format!("the compiler merged or repeated a hole of {name}"));
         }
     } else {

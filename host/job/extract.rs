@@ -12,8 +12,9 @@ use super::walk::Operand;
 pub(crate) enum Stored {
     /// Its value.
     Whole(Operand),
-    /// For a fold's step, its value over each chunk of the row. The chunks are still to be merged.
-    Chunks(Operand),
+    /// For a fold's step, its value over each chunk of the row. The chunks are still to be merged,
+    /// and before that the [pieces](super::passes::Backend::plan_pieces) of each, if it has several.
+    Chunks(Vec<Operand>),
 }
 
 impl Job {
@@ -85,8 +86,13 @@ impl Extractor<'_> {
             }
             _ => args.iter().map(|&arg| self.rename(arg)).collect(),
         };
-        self.renamed.insert(Value::Step(place), Value::Step(self.part.graph.steps.len()));
-        self.part.graph.steps.push(Step { work, args });
+        let value = self.push(Step { work, args });
+        self.renamed.insert(Value::Step(place), value);
+    }
+
+    fn push(&mut self, step: Step) -> Value {
+        self.part.graph.steps.push(step);
+        Value::Step(self.part.graph.steps.len() - 1)
     }
 
     fn input(&mut self, input: Input, operand: &Operand) -> Value {
@@ -96,8 +102,21 @@ impl Extractor<'_> {
     }
 
     fn load(&mut self, step: usize) -> Value {
-        let (Stored::Whole(operand) | Stored::Chunks(operand)) = &self.stored[&step];
-        self.input(Input::Memory(self.whole.graph.dtype(Value::Step(step))), operand)
+        let input = Input::Memory(self.whole.graph.dtype(Value::Step(step)));
+        match (&self.stored[&step], self.whole.graph.steps[step].work) {
+            (Stored::Whole(operand), _) => self.input(input, operand),
+            (Stored::Chunks(pieces), Work::Fold(fold, _)) => {
+                let first = self.input(input, &pieces[0]);
+                pieces[1..].iter().fold(first, |state, piece| {
+                    let piece = self.input(input, piece);
+                    let call = |function, args: &[Value]| {
+                        self.push(Step { work: Work::Call(function), args: args.into() })
+                    };
+                    fold.merge(&[state], &[piece], call)[0]
+                })
+            }
+            (Stored::Chunks(_), _) => unreachable!("only a fold has chunks"),
+        }
     }
 
     fn rename(&mut self, value: Value) -> Value {

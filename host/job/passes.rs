@@ -38,6 +38,13 @@ pub(crate) trait Backend {
     /// operand. The plan does not depend on the outputs that are written once for each chunk.
     fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Self::Plan, usize)>;
 
+    /// The same, if it is quicker to leave each chunk in *pieces*: one for each level of its tree, and
+    /// one more. Merged one after another, on either side, they give its state, which must be one
+    /// value. An output's chunks are then the first pieces of all, then the second pieces, and so on.
+    fn plan_pieces(&self, _: &Graph, _: &Grid) -> Option<(Self::Plan, usize)> {
+        None
+    }
+
     /// # Safety
     /// The grid must be that of a sound job, and the plan made for it.
     unsafe fn fold(
@@ -145,9 +152,12 @@ impl<B: Backend> Passes<'_, B> {
         };
         let outputs: Outputs = steps.iter().map(unplaced).chain(points.iter().cloned()).collect();
         let mut pass = job.extract(&outputs, &self.stored);
-        let (put_off, limit) = pass.befriend_memory();
+        let in_pieces = self.backend.plan_pieces(&pass.graph, &Grid::new(&pass));
+        let pieces = in_pieces.as_ref().map_or(1, |(_, chunk)| chunk.ilog2() as usize + 1);
+        let (put_off, limit) = if pieces > 1 { (0, usize::MAX) } else { pass.befriend_memory() };
         let grid = Grid::new(&pass);
-        let Some((plan, chunk)) = self.backend.plan_chunks(&pass.graph, &grid, limit) else {
+        let planned = in_pieces.or_else(|| self.backend.plan_chunks(&pass.graph, &grid, limit));
+        let Some((plan, chunk)) = planned else {
             // SAFETY: passed on from the caller.
             return steps.iter().try_for_each(|&step| unsafe { self.fold_alone(step) });
         };
@@ -155,7 +165,8 @@ impl<B: Backend> Passes<'_, B> {
         // The chunks' states take the place of the pass's last reduced axis.
         let chunk_axis = pass.reduced.ilog2() as usize;
         let mut shape = pass.shape_of_rows();
-        shape[chunk_axis] = grid.row_len().div_ceil(chunk);
+        let count = grid.row_len().div_ceil(chunk);
+        shape[chunk_axis] = pieces * count;
         let mut order = pass.axes_by_distance();
         let nearest = order.iter().position(|&axis| pass.is_reduced(axis)).unwrap_or(0);
         order.retain(|axis| !pass.is_reduced(*axis));
@@ -164,17 +175,24 @@ impl<B: Backend> Passes<'_, B> {
         let mut chunks = Vec::new();
         for (&step, output) in steps.iter().zip(&mut pass.operands) {
             *output = self.temporary(output.width, &layout)?;
-            chunks.push((step, output.clone()));
+            let piece = |number: usize| {
+                let mut piece = output.clone();
+                piece.advance(chunk_axis, number * count);
+                piece
+            };
+            chunks.push((step, Vec::from_iter((0..pieces).map(piece))));
             let stride = std::mem::take(&mut output.strides[chunk_axis]);
             output.extra = ExtraAxis { last: shape[chunk_axis] - 1, stride, is_chunks: true };
         }
-        let (grid, reduced) =
-            (Grid::new(&pass), put_off | u64::from(shape[chunk_axis] > 1) << chunk_axis);
+        shape[chunk_axis] = count;
+        let (grid, reduced) = (Grid::new(&pass), put_off | u64::from(count > 1) << chunk_axis);
         // SAFETY: passed on from the caller.
         unsafe { self.backend.fold(plan, pass.graph, &pass.scalars, grid)? };
         points.clear();
         if reduced == 0 {
-            self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Whole(at))));
+            self.stored.extend(
+                chunks.into_iter().map(|(step, mut at)| (step, Stored::Whole(at.remove(0)))),
+            );
             return Ok(());
         }
 

@@ -215,6 +215,32 @@ impl Thread for GpuThread {
             }
         }
     }
+
+    #[inline(always)]
+    fn start_copy(&mut self, is_wanted: bool, address: u64, offset: u32) {
+        // Behind a branch, `ptxas` would find the start of shared memory anew for each copy.
+        // SAFETY: see `GpuThread::new`.
+        unsafe {
+            asm!(
+                "{{ .reg .pred wanted; setp.ne.b32 wanted, {}, 0;",
+                "@wanted cp.async.cg.shared.global [{}], [{}], 16; }}",
+                in(reg32) u32::from(is_wanted), in(reg32) shared_address(offset), in(reg64) address,
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn await_copies(&mut self) {
+        // SAFETY: only waits.
+        unsafe { asm!("cp.async.wait_all;") }
+    }
+}
+
+/// Then lets the next kernel start early, if that was launched to wait in the same way.
+#[inline(always)]
+pub fn await_launch_sm90() {
+    // SAFETY: only waits.
+    unsafe { asm!("griddepcontrol.wait;", "griddepcontrol.launch_dependents;") }
 }
 
 /// The low and high words of `a * b`. Left to itself, LLVM multiplies in 64 bits, and `ptxas` then

@@ -18,7 +18,7 @@ pub trait Thread {
     /// The `word` of the thread whose index differs from this one's in the bits `flipped`, which
     /// are below 32. Every thread of the warp must take part, with `word` as the part's first input.
     fn shuffle(&mut self, word: u32, flipped: u32) -> u32;
-    /// Runs the code that the host put in hole 0 or 1, and returns `argument`, which the compiler
+    /// Runs the code that the host put in a hole, and returns `argument`, which the compiler
     /// can then no longer follow. That keeps it from unrolling a loop around the hole.
     fn hole(&mut self, hole: usize, argument: u32) -> u32;
 
@@ -30,6 +30,10 @@ pub trait Thread {
     /// Reads 1, 2 or 4 aligned bytes of the block's shared memory.
     fn load_shared(&mut self, offset: u32, bytes: usize) -> u32;
     fn store_shared(&mut self, offset: u32, bytes: usize, word: u32);
+    /// Starts to copy 16 aligned bytes into shared memory, if wanted. It needs sm_80.
+    fn start_copy(&mut self, is_wanted: bool, address: u64, offset: u32);
+    /// Waits for the copies that this thread has started.
+    fn await_copies(&mut self);
 }
 
 #[inline(always)]

@@ -26,6 +26,8 @@ struct Drawer {
     shape: Vec<usize>,
     /// Most reductions run over these, and so may share a pass. None if the case has no reduction.
     usual_axes: Option<Vec<usize>>,
+    /// Whether most tensors of three axes have the middle one nearest in memory.
+    interleaves: bool,
     /// Chains keep more of their bits if most of their values share a dtype.
     usual_dtype: DType,
     /// The chances of another dtype, a layout that is not dense, and a `CHEAP` operation.
@@ -55,13 +57,16 @@ fn draw(mut rng: Rng, reduces: bool, derives: bool) -> Case {
     let floats_only = derives || rng.u8(..5) < if reduces { 3 } else { 1 };
     let dtypes = Vec::from_iter(DType::ALL.iter().filter(|dtype| dtype.is_float() || !floats_only));
     let usual_dtype = *rng.choice(dtypes).unwrap();
-    let (shape, usual_axes) = match reduces.then(|| rows::draw(&mut rng)) {
+    let interleaves = reduces && rng.u8(..8) == 0;
+    let draw_rows = if interleaves { rows::draw_lines } else { rows::draw };
+    let (shape, usual_axes) = match reduces.then(|| draw_rows(&mut rng)) {
         Some((shape, axes)) => (shape, Some(axes)),
         None => (shape(&mut rng), None),
     };
     Drawer {
         shape,
         usual_axes,
+        interleaves,
         usual_dtype,
         mixing: rng.choice([0.05, 0.3, 1.0]).unwrap(),
         scrambling: rng.choice([0.0, 0.5, 1.0]).unwrap(),
@@ -221,9 +226,16 @@ impl Drawer {
     }
 
     fn buffer(&mut self, rank: usize, may_repeat: bool) -> Buffer {
-        let placement = match self.chance(self.scrambling) {
-            true => Placement::random(&mut self.rng, rank, may_repeat),
-            false => Placement::dense(rank),
+        let placement = if self.interleaves && rank == 3 && self.chance(0.9) {
+            Placement {
+                offset: self.rng.usize(..16),
+                order: vec![0, 2, 1],
+                ..Placement::dense(rank)
+            }
+        } else if self.chance(self.scrambling) {
+            Placement::random(&mut self.rng, rank, may_repeat)
+        } else {
+            Placement::dense(rank)
         };
         let data =
             if self.usual_axes.is_some() && self.chance(0.9) { Data::Tame } else { Data::Random };

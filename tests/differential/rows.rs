@@ -33,6 +33,15 @@ pub fn draw(rng: &mut Rng) -> (Vec<usize>, Vec<usize>) {
     (axes.into_iter().map(|(size, _)| size).collect(), reduced)
 }
 
+/// The same for rows of many lines, short or long, which a GPU stages if they are interleaved.
+pub fn draw_lines(rng: &mut Rng) -> (Vec<usize>, Vec<usize>) {
+    let shape = match rng.u8(..3) {
+        0 => vec![rng.usize(1..6), rng.usize(60..200), rng.usize(16..65)],
+        _ => vec![rng.usize(1..3), rng.usize(24..80), rng.usize(256..900)],
+    };
+    (shape, (usize::from(rng.u8(..3) != 0)..3).collect())
+}
+
 /// One or two sizes whose product is near `size`.
 fn factors(rng: &mut Rng, size: usize) -> Vec<usize> {
     let first = (size as f64).powf(rng.f64()) as usize;

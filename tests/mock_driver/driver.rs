@@ -150,11 +150,15 @@ functions! { state;
     fn cuDeviceGet(device: &mut i32, ordinal: i32) => *device = ordinal;
     fn cuDeviceGetName(name: &mut [u8; 9]) => *name = *b"Mock GPU\0";
     fn cuDeviceGetAttribute(value: &mut i32, attribute: u32, device: i32) => {
+        const MULTIPROCESSORS: u32 = 16;
         const MAJOR_VERSION: u32 = 75;
+        const MOST_SHARED_BYTES: u32 = 97;
         const MEMORY_POOLS: u32 = 115;
         *value = match (attribute, device as usize) {
             (MAJOR_VERSION, TOO_OLD) => 6,
-            (MAJOR_VERSION, _) => 9,
+            (MAJOR_VERSION, _) => 8,
+            (MULTIPROCESSORS, _) => 108,
+            (MOST_SHARED_BYTES, _) => 163 << 10,
             (MEMORY_POOLS, ordinal) => (ordinal != WITHOUT_POOLS).into(),
             _ => 0,
         }
@@ -228,5 +232,6 @@ functions! { state;
     fn cuModuleLoadDataEx(module: &mut usize) => *module = state.handle();
     fn cuModuleGetFunction(function: &mut usize) => *function = state.handle();
     fn cuModuleUnload() => state.risk_capture();
+    fn cuFuncSetAttribute() => {};
     fn cuLaunchKernel() => {};
 }

@@ -75,3 +75,14 @@ fn only_a_large_and_costly_narrow_expression_makes_a_table() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_kernel_asks_for_much_shared_memory_before_its_launch() -> Outcome {
+    let (driver, device) = (Driver::take(), Device::cuda(FIRST)?);
+    let x = Tensor::zeros([3001, 113], DType::F32, &device)?;
+    driver.calls(&[]);
+    x.view().transpose(0, 1)?.sum(..).eval()?;
+    let calls = driver.calls(&["cuFuncSetAttribute", "cuLaunchKernel"]);
+    assert_eq!(calls[..3], ["cuFuncSetAttribute", "cuLaunchKernel", "cuLaunchKernel"]);
+    Ok(())
+}

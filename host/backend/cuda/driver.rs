@@ -19,6 +19,8 @@ use crate::base::error::{Error, ErrorKind, Result};
 pub(super) struct Status(u32);
 
 pub(super) const ATTRIBUTE_MEMORY_POOLS: u32 = 115;
+pub(super) const ATTRIBUTE_MOST_SHARED_BYTES: u32 = 97;
+pub(super) const FUNCTION_MOST_SHARED_BYTES: u32 = 8;
 pub(super) const POOL_RELEASE_THRESHOLD: u32 = 4;
 pub(super) const POINTER_CONTEXT: u32 = 1;
 pub(super) const POINTER_DEVICE_ORDINAL: u32 = 9;
@@ -118,6 +120,7 @@ unsafe extern "C" {
     ) -> Status;
     pub(super) fn cuLinkDestroy(linker: CUlinkState) -> Status;
 
+    pub(super) fn cuFuncSetAttribute(function: CUfunction, attribute: u32, value: i32) -> Status;
     pub(super) fn cuLaunchKernel(
         function: CUfunction,
         blocks_x: u32,

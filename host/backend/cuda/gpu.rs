@@ -2,9 +2,12 @@
 
 use std::ptr::null_mut;
 
-use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize};
+use cust::device::DeviceAttribute::{
+    ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize, MultiprocessorCount,
+};
 
 use super::driver::{self, checked};
+use crate::backend::gpu::Chip;
 use crate::backend::gpu::ptx::Architecture;
 use crate::base::error::{Result, ensure, error};
 
@@ -24,7 +27,7 @@ pub(super) struct Gpu {
     device: cust::device::Device,
     pub name: String,
     pub architecture: Architecture,
-    pub cache_bytes: usize,
+    pub chip: Chip,
 }
 
 impl Gpu {
@@ -46,8 +49,26 @@ impl Gpu {
             Device,
             "cuda:{ordinal} ({name}) has compute capability {major}.{minor}, but 7.5 is needed"
         );
-        let architecture = if major >= 8 { Architecture::Sm80 } else { Architecture::Sm75 };
-        Ok(Self { device, name, architecture, cache_bytes: attribute(L2CacheSize)? as usize })
+        let architecture = match major {
+            7 => Architecture::Sm75,
+            8 => Architecture::Sm80,
+            _ => Architecture::Sm90,
+        };
+        let mut staging_bytes = 0;
+        if architecture >= Architecture::Sm80 {
+            driver::cuDeviceGetAttribute(
+                &mut staging_bytes,
+                driver::ATTRIBUTE_MOST_SHARED_BYTES,
+                device.as_raw(),
+            )
+            .check("read the GPU's properties")?;
+        }
+        let chip = Chip {
+            multiprocessors: attribute(MultiprocessorCount)? as usize,
+            cache_bytes: attribute(L2CacheSize)? as usize,
+            staging_bytes: staging_bytes as usize,
+        };
+        Ok(Self { device, name, architecture, chip })
     }
 
     /// Retains the primary context, and makes it current.

@@ -7,6 +7,7 @@ mod context;
 mod driver;
 mod event;
 mod gpu;
+mod launch;
 mod memory;
 mod pending;
 mod reclaim;

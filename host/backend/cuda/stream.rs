@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use cust::stream::StreamFlags;
@@ -14,8 +14,9 @@ use super::capture::is_capturing;
 use super::context::Context;
 use super::driver::{self, checked};
 use super::event::Event;
+use super::launch::Config;
 use super::memory::Buffer;
-use crate::backend::gpu::{Launch, Launcher, SharedRecipe};
+use crate::backend::gpu::{Chip, Launch, Launcher, SharedRecipe};
 use crate::base::error::{Result, ensure};
 use crate::job::Action;
 
@@ -167,8 +168,8 @@ impl Stream {
 impl Launcher for Arc<Stream> {
     type Scratch = Buffer;
 
-    fn cache_bytes(&self) -> usize {
-        self.context.gpu.cache_bytes
+    fn chip(&self) -> Chip {
+        self.context.gpu.chip
     }
 
     fn has_free_scratch(&self) -> bool {
@@ -193,7 +194,8 @@ impl Launcher for Arc<Stream> {
     ) -> Result<()> {
         let (_bound, kernels) = (self.context.bind()?, &self.context.kernels);
         // SAFETY: the stream is alive, and its context current.
-        let kernel = if unsafe { is_capturing(self.raw)? } {
+        let is_capturing = unsafe { is_capturing(self.raw)? };
+        let kernel = if is_capturing {
             kernels.get_for_capture(recipe, &self.context)?
         } else {
             kernels.get(recipe, &self.context)?
@@ -203,28 +205,13 @@ impl Launcher for Arc<Stream> {
         }
         let args: SmallVec<[u64; 32]> =
             kernel.params.iter().map(|&param| launch.argument(param)).collect();
-        let (blocks, threads, shared) =
-            (launch.blocks as u32, launch.threads as u32, kernel.shared_bytes as u32);
-        let params = [args.as_ptr().cast()];
+        let config = Config::new(&launch, kernel.shared_bytes, self.raw);
+        // Older drivers cannot capture an early start.
+        let is_early = kernel.may_start_early && !is_capturing;
         // SAFETY: the kernel's one parameter has a slot for each of `args`, and the caller vouches
         // for the addresses in them. Their memory is freed in this stream's order.
-        let queue = || unsafe {
-            driver::cuLaunchKernel(
-                kernel.function,
-                blocks,
-                1,
-                1,
-                threads,
-                1,
-                1,
-                shared,
-                self.raw,
-                params.as_ptr(),
-                null(),
-            )
-            .check("launch a kernel")
-        };
-        self.context.with_room(queue)
+        let queue = || unsafe { config.launch(kernel.function, &args, is_early) };
+        self.context.with_room(|| queue().check("launch a kernel"))
     }
 }
 

@@ -6,7 +6,7 @@ use stridewise_kernels::registry::Row;
 use stridewise_kernels::source::{BLOCK_BYTES, Source};
 
 use super::kernel::{Arg, Builder, Callee, Count, Param};
-use super::recipe::{Access, LINE_BYTES, Recipe, Spacing, Span, Sweep, Teams, VECTOR_BYTES};
+use super::recipe::{Access, LINE_BYTES, Recipe, Spacing, Span, Sweep, VECTOR_BYTES};
 use crate::job::graph::Input;
 
 /// Where a vector starts, as an index over a sweep's minor axes and one over its major axes.
@@ -442,7 +442,7 @@ impl<'a> Accessor<'a> {
             return;
         }
         let (step, end) = (LINE_BYTES / self.width, code.count(Count::Side(0)));
-        let thread = Teams::field(code, 1, threads);
+        let thread = code.thread(threads);
         let start = code.scaled(thread, step, 0.into());
         for more in (0..len).step_by(threads * step) {
             let place = code.plus(start, more);

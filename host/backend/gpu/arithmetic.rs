@@ -42,7 +42,7 @@ pub(super) fn step(
 ) -> Vec<Arg> {
     let columns = operands(code, &recipe.graph, args, values);
     // A thread that folds has no registers to keep dividends in for the rare path.
-    let is_folding = matches!(recipe.form, Form::Folding(_));
+    let is_folding = matches!(recipe.form, Form::Folding(_) | Form::Streaming(_));
     match work {
         Work::Call(function) if is_division_by_few(function, &columns) && !is_folding => {
             let inverses = match args[1] {
@@ -51,7 +51,15 @@ pub(super) fn step(
                 }
                 _ => apply(code, INVERSE.function(function.result), &columns[1..]),
             };
-            apply(code, QUOTIENT.function(function.result), &[&columns[..], &[inverses]].concat())
+            let (quotient, columns) =
+                (QUOTIENT.function(function.result), [columns, vec![inverses]].concat());
+            let mut common = common_paths(code, quotient, &columns);
+            // A true division serves any lane, and one flag for all takes fewer registers.
+            let flags = common.iter().map(|&[_, is_rare]| is_rare);
+            let any =
+                flags.reduce(|a, b| code.part(Part::Either, &[a, b])).expect("there are lanes");
+            common.iter_mut().for_each(|[_, is_rare]| *is_rare = any);
+            patched(code, quotient, &columns, &common)
         }
         Work::Call(function) => apply(code, function, &columns),
         Work::Gather => {
@@ -74,20 +82,34 @@ fn is_division_by_few(function: &Function, columns: &[Vec<Arg>]) -> bool {
 
 /// All common paths come before the first rare one, so that they overlap.
 fn apply(code: &mut Builder, function: &'static Function, columns: &[Vec<Arg>]) -> Vec<Arg> {
-    let args = |lane: usize| -> Vec<_> { columns.iter().map(|column| column[lane]).collect() };
-    let mut common: Vec<[Arg; 2]> = (0..columns[0].len())
-        .map(|lane| code.call(Callee::Function(function), &args(lane)))
-        .collect();
-    // A true division serves any lane, and one flag for all takes fewer registers.
-    if function == QUOTIENT.function(function.result) {
-        let flags = common.iter().map(|&[_, is_rare]| is_rare);
-        let any = flags.reduce(|a, b| code.part(Part::Either, &[a, b])).expect("there are lanes");
-        common.iter_mut().for_each(|[_, is_rare]| *is_rare = any);
-    }
+    let common = common_paths(code, function, columns);
+    patched(code, function, columns, &common)
+}
+
+fn args_of(columns: &[Vec<Arg>], lane: usize) -> Vec<Arg> {
+    columns.iter().map(|column| column[lane]).collect()
+}
+
+/// Each lane's result, and whether it needs the rare path.
+fn common_paths(
+    code: &mut Builder,
+    function: &'static Function,
+    columns: &[Vec<Arg>],
+) -> Vec<[Arg; 2]> {
+    let call = |lane| code.call(Callee::Function(function), &args_of(columns, lane));
+    (0..columns[0].len()).map(call).collect()
+}
+
+fn patched(
+    code: &mut Builder,
+    function: &'static Function,
+    columns: &[Vec<Arg>],
+    common: &[[Arg; 2]],
+) -> Vec<Arg> {
     let patched = common.iter().enumerate().map(|(lane, outputs)| match function.patch {
-        Some(_) => {
-            code.call::<1>(Callee::Patch(function), &[&args(lane), &outputs[..]].concat())[0]
-        }
+        Some(_) => code
+            .call::<1>(Callee::Patch(function), &[&args_of(columns, lane), &outputs[..]].concat())
+            [0],
         None => outputs[0],
     });
     patched.collect()

@@ -5,19 +5,17 @@ use stridewise_kernels::parts::Part;
 
 use super::access::{Accessor, Index};
 use super::arithmetic::{self, operands};
+use super::exchange::Team;
 use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
 use super::lifetimes::due_stages;
 use super::order::depth_first;
-use super::recipe::{Ending, Folding, Recipe, Spacing, Span, Sweep, Teams};
+use super::recipe::{Ending, Folding, LEAN_THREADS, Recipe, Spacing, Span, Sweep, Teams};
 use super::seat::{Place, Seat};
 use super::shifting::Shifter;
-use super::tree::{Tree, constant, is_zero};
+use super::staging::{Run, Slab, await_slabs, room};
+use super::tree::{constant, is_zero};
 use crate::job::fold::{Fold, State};
 use crate::job::graph::{Input, Value, Work};
-
-/// Threads on a multiprocessor that suffice for a lean kernel with plain vector loads. Aiming for
-/// more, the compiler saves registers by putting off loads.
-const LEAN_THREADS: usize = 512;
 
 pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
     let (mut code, teams) = (Builder::default(), folding.teams);
@@ -69,6 +67,7 @@ impl<'a> Hole<'a> {
         folding: &'a Folding,
         is_checked: bool,
     ) -> Self {
+        let [] = code.parts(Part::AwaitLaunch, &[]);
         let ending = is_checked.then_some(folding.ending);
         let sweep = match ending {
             Some(Ending::ByElement) => folding.sweep.by_element(),
@@ -92,6 +91,9 @@ impl<'a> Hole<'a> {
         let graph = &self.recipe.graph;
         let stages = graph.stages();
         let due = due_stages(graph);
+        if self.folding.teams.staged_bytes > 0 {
+            self.stage();
+        }
         for scalar in 0..graph.scalars.len() {
             self.values[graph.number(Value::Scalar(scalar))] =
                 vec![self.code.param(Param::Scalar(scalar)); self.len()];
@@ -109,7 +111,8 @@ impl<'a> Hole<'a> {
                 let is_shared =
                     !self.moves(graph.outputs.len() + input, false) && self.folding.teams.is_along;
                 let number = graph.number(Value::Input(input));
-                if stage == if is_shared && !self.may_be_written(input) { due[number] } else { 0 } {
+                let due = if is_shared && !self.may_be_written(input) { due[number] } else { 0 };
+                if stage == due && self.values[number].is_empty() {
                     self.values[number] = self.load(graph.outputs.len() + input);
                 }
             }
@@ -193,6 +196,34 @@ impl<'a> Hole<'a> {
             }
         }
         registers
+    }
+
+    /// Loads the inputs that move along the row, through shared memory.
+    fn stage(&mut self) {
+        let (teams, graph) = (self.folding.teams, &self.recipe.graph);
+        let (mut staged, len) = (Vec::new(), self.code.count(Count::Size { axis: 0 }));
+        for (input, operand) in (graph.outputs.len()..self.sweep.accesses.len()).enumerate() {
+            if self.moves(operand, true) {
+                let row = Index::new(0.into(), self.seat.rows[0].index);
+                let address =
+                    Accessor::new(self.recipe, &self.sweep, operand).address(self.code, row);
+                let width = graph.inputs[input].width();
+                let run = Run { operand, width, address, len, threads: teams.members };
+                let slab = Slab { start: 0.into(), len, offset: self.shared_bytes.into() };
+                self.shared_bytes += room(teams.chunk() * width);
+                run.fetch(self.code, slab, teams.chunk() * width);
+                staged.push((input, run, slab));
+            }
+        }
+        for (_, run, slab) in &staged {
+            run.fetch_end(self.code, *slab, false);
+            run.fetch_end(self.code, *slab, true);
+        }
+        await_slabs(self.code);
+        for (input, run, slab) in staged {
+            self.values[graph.number(Value::Input(input))] =
+                run.load_in_order(self.code, slab, self.seat.places[0].index, teams.depth);
+        }
     }
 
     fn prefetch(&mut self) {
@@ -281,14 +312,14 @@ impl<'a> Hole<'a> {
             for &(_, fold, ref states) in &results {
                 for state in states {
                     starts.push(self.shared_bytes);
-                    Tree { code: self.code, teams, fold }.post(state, &mut self.shared_bytes);
+                    Team::new(self.code, teams, fold).post(state, &mut self.shared_bytes);
                 }
             }
             let [] = self.code.parts(Part::Barrier, &[self.shared_bytes.into()]);
             let mut starts = starts.into_iter();
             for &mut (_, fold, ref mut states) in &mut results {
                 for (state, start) in states.iter_mut().zip(&mut starts) {
-                    *state = Tree { code: self.code, teams, fold }.collect(start);
+                    *state = Team::new(self.code, teams, fold).collect(start);
                 }
             }
         }
@@ -315,7 +346,7 @@ impl<'a> Hole<'a> {
                 .collect()
         };
         let (lanes, across) = (self.sweep.lanes, teams.spread()[1]);
-        let mut tree = Tree { code: self.code, teams, fold };
+        let mut team = Team::new(self.code, teams, fold);
         let mut states = Vec::new();
         for (row, lane) in
             (0..self.seat.rows.len()).flat_map(|row| (0..across).map(move |lane| (row, lane)))
@@ -331,36 +362,36 @@ impl<'a> Hole<'a> {
                 let mut states: Vec<_> = vector(whole.len());
                 places = whole;
                 tail = Some(if self.ending == Some(Ending::Spread) {
-                    let own = tree.masked(last.is_inside, states.remove(0));
-                    tree.between(lanes, own)
+                    let own = team.tree.masked(last.is_inside, states.remove(0));
+                    team.between(lanes, own)
                 } else {
-                    tree.of_last(states)
+                    team.tree.of_last(states)
                 });
             }
             let mut pieces = Vec::new();
             for (at, place) in places.iter().enumerate() {
-                let piece = tree.in_thread(vector(at));
+                let piece = team.tree.in_thread(vector(at));
                 pieces.push(match (place.is_inside, tail.clone()) {
                     (Some(is_whole), Some(tail)) => {
-                        let rest = tree.masked(place.starts_inside, tail);
-                        tree.select(is_whole, &piece, &rest)
+                        let rest = team.tree.masked(place.starts_inside, tail);
+                        team.tree.select(is_whole, &piece, &rest)
                     }
-                    _ => tree.masked(place.is_inside, piece),
+                    _ => team.tree.masked(place.is_inside, piece),
                 });
             }
             if let Some(turn) = self.seat.turn {
-                let mut state = tree.turned_back(pieces, turn);
-                if teams.members > 1 {
-                    let is_own = tree.code.all([self.seat.rows[row].is_inside, None]);
-                    state = tree.in_order(&state, self.seat.chunk, is_own, &mut self.shared_bytes);
+                let mut state = team.tree.turned_back(pieces, turn);
+                if teams.abreast == 0 {
+                    let is_own = team.tree.code.all([self.seat.rows[row].is_inside, None]);
+                    state = team.in_order(&state, self.seat.chunk, is_own, &mut self.shared_bytes);
                 }
                 pieces = vec![state];
             }
             let vectors = pieces
                 .chunks(pieces.len().div_ceil(teams.depth))
-                .map(|vector| tree.in_thread(vector.to_vec()))
+                .map(|vector| team.tree.in_thread(vector.to_vec()))
                 .collect();
-            states.push(tree.in_warp(vectors));
+            states.push(team.in_warp(vectors));
         }
         states
     }

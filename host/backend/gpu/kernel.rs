@@ -10,8 +10,8 @@ use stridewise_kernels::source::Source;
 pub(crate) struct Kernel {
     /// The loop.
     pub entry: Call,
-    /// The code for the loop's two holes.
-    pub holes: [Vec<Call>; 2],
+    /// The code for the loop's holes.
+    pub holes: Vec<Vec<Call>>,
     /// What each 8-byte slot of the kernel's argument holds.
     pub params: Vec<Param>,
     pub shared_bytes: usize,
@@ -89,6 +89,8 @@ pub(crate) enum Count {
     /// The lines of a row, and their groups: those that go abreast, or each where a block has all.
     Lines,
     LineGroups,
+    /// Those of a row that is streamed.
+    Chunks,
     /// The elements before the flat loop's first vector, or before a window's first.
     Head,
     /// The blocks, or the chunks of a row, that need no check against the end.
@@ -98,6 +100,15 @@ pub(crate) enum Count {
     /// The tiles in the direction that consecutive blocks take, and whether that is across.
     FirstTiles,
     IsAcrossFirst,
+}
+
+#[cfg(feature = "cuda")]
+impl Kernel {
+    /// Whether it waits for the stream's earlier kernels by itself, and so may start before they end.
+    pub fn may_start_early(&self) -> bool {
+        let mut first_calls = self.holes.iter().filter_map(|calls| calls.first());
+        first_calls.all(|call| call.callee == Callee::Part(Part::AwaitLaunch))
+    }
 }
 
 #[cfg(feature = "cuda")]
@@ -171,6 +182,11 @@ impl Builder {
         if step == 0 { index } else { self.part(Part::Plus, &[index, step.into()]) }
     }
 
+    /// The thread's index in a block of `threads`.
+    pub fn thread(&mut self, threads: usize) -> Arg {
+        self.part(Part::ThreadBits, &[0.into(), (threads.next_power_of_two() - 1).into()])
+    }
+
     /// Whether all of the given conditions hold.
     pub fn all(&mut self, conditions: [Option<Arg>; 2]) -> Arg {
         let both = |a, b| self.part(Part::Both, &[a, b]);
@@ -202,12 +218,19 @@ impl Builder {
         self,
         entry: Part,
         args: &[Arg],
-        holes: [Vec<Call>; 2],
+        holes: impl Into<Vec<Vec<Call>>>,
         shared_bytes: usize,
         threads: usize,
     ) -> Kernel {
         let entry = Call { callee: Callee::Part(entry), args: args.into() };
-        Kernel { entry, holes, params: self.params, shared_bytes, threads, resident_blocks: None }
+        Kernel {
+            entry,
+            holes: holes.into(),
+            params: self.params,
+            shared_bytes,
+            threads,
+            resident_blocks: None,
+        }
     }
 
     /// Ends a hole, and starts the next.

@@ -7,7 +7,7 @@ use stridewise_kernels::parts::index::Divisor;
 use stridewise_kernels::quotient::INVERSE;
 
 use super::kernel::{Count, Param};
-use super::recipe::{Form, THREADS, Teams, head, len_of, slots};
+use super::recipe::{Form, Streams, THREADS, Teams, head, len_of, slots};
 use crate::job::grid::Grid;
 use crate::job::walk::Walk;
 
@@ -20,6 +20,7 @@ pub(crate) struct Launch<'a> {
     len: usize,
     line: usize,
     line_groups: usize,
+    chunks: usize,
     head: usize,
     whole_blocks: usize,
     /// The matrix's width and height, in elements and in tiles.
@@ -44,9 +45,9 @@ impl<'a> Launch<'a> {
                 operand.skip_chunks(range.start / teams.chunk());
             }
         }
-        let line: usize = grid.walk.sizes[..teams.line_rank].iter().product();
+        let line = teams.line_len(grid);
         let mut line_groups = range.len() / line;
-        let [blocks_in_row, whole_blocks] = if teams.line_rank > 0 && teams.members == 1 {
+        let [blocks_in_row, whole_blocks] = if teams.abreast > 0 {
             line_groups = line_groups.div_ceil(teams.abreast);
             teams.stretches(line).map(|stretches| stretches * line_groups)
         } else {
@@ -55,7 +56,6 @@ impl<'a> Launch<'a> {
         let tiles = [blocks_in_row, grid.rows().div_ceil(teams.rows())];
         Self {
             walk,
-            scalars: scalars.into(),
             blocks: tiles[0] * tiles[1],
             threads: teams.threads(),
             is_across_first: teams.is_along,
@@ -66,25 +66,53 @@ impl<'a> Launch<'a> {
             whole_blocks,
             sides: [head + range.len(), grid.rows()],
             tiles,
+            ..Self::empty(&grid.walk, scalars)
         }
     }
 
-    pub(super) fn new(form: &Form, walk: &'a Walk, scalars: &'a [u64]) -> Self {
-        let len = walk.len();
-        let mut launch = Self {
+    /// For whole rows, each line of which has so many `windows`.
+    pub(super) fn streamed(
+        streams: Streams,
+        windows: usize,
+        grid: &'a Grid,
+        scalars: &'a [u64],
+    ) -> Self {
+        let (len, line) = (grid.row_len(), grid.walk.sizes[0]);
+        let line_groups = len / (line * grid.walk.sizes[1]);
+        let tiles = [windows, line_groups * grid.rows()];
+        Self {
+            blocks: tiles[0] * tiles[1],
+            threads: streams.threads,
+            line,
+            line_groups,
+            chunks: len.div_ceil(1 << streams.levels),
+            sides: [len, grid.rows()],
+            tiles,
+            ..Self::empty(&grid.walk, scalars)
+        }
+    }
+
+    fn empty(walk: &'a Walk, scalars: &'a [u64]) -> Self {
+        Self {
             walk: Cow::Borrowed(walk),
             scalars: scalars.into(),
             threads: THREADS,
             is_across_first: true,
             blocks: 0,
-            len,
+            len: 0,
             line: 1,
             line_groups: 1,
+            chunks: 1,
             head: 0,
             whole_blocks: 0,
             sides: [1; 2],
             tiles: [1; 2],
-        };
+        }
+    }
+
+    pub(super) fn new(form: &Form, walk: &'a Walk, scalars: &'a [u64]) -> Self {
+        let len = walk.len();
+        let mut launch = Self { len, ..Self::empty(walk, scalars) };
         match form {
             Form::Flat(sweep) => {
                 let block_len = THREADS * sweep.lanes * sweep.unroll;
@@ -114,7 +142,7 @@ impl<'a> Launch<'a> {
                 // much the shorter, going down keeps tiles that share cache lines close in time.
                 launch.is_across_first = launch.tiles[0] <= 4 * launch.tiles[1];
             }
-            Form::Folding(_) => unreachable!("folds are launched by window"),
+            Form::Folding(_) | Form::Streaming(_) => unreachable!("folds are launched for a grid"),
         }
         launch
     }
@@ -146,6 +174,7 @@ impl<'a> Launch<'a> {
             Count::Line => self.line,
             Count::Lines => self.len / self.line,
             Count::LineGroups => self.line_groups,
+            Count::Chunks => self.chunks,
             Count::Head => self.head,
             Count::WholeBlocks => self.whole_blocks,
             Count::Side(way) => self.sides[way],

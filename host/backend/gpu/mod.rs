@@ -1,12 +1,13 @@
 //! From a job to kernel launches, for the GPU and for its simulator alike.
 //!
 //! A job too large for one kernel is cut into `segments`, and one too long for 32-bit indices into
-//! pieces. For each, `tuning` or `teams` picks a [`Recipe`], `compose` turns that into calls of
-//! parts, and `launch` supplies the sizes and addresses that the recipe leaves open.
+//! pieces. For each, `tuning`, `teams` or `streams` picks a [`Recipe`], `compose` turns that into calls
+//! of parts, and `launch` supplies the sizes and addresses that the recipe leaves open.
 
 mod access;
 mod arithmetic;
 mod compose;
+mod exchange;
 mod folding;
 pub(crate) mod kernel;
 mod launch;
@@ -23,6 +24,9 @@ mod shared;
 mod shifting;
 #[cfg(feature = "simulator")]
 mod simulator;
+mod staging;
+mod streaming;
+mod streams;
 mod teams;
 mod tiling;
 mod tree;
@@ -33,7 +37,9 @@ use stridewise_kernels::parts::Part;
 pub(crate) use self::compose::compose;
 pub(crate) use self::launch::Launch;
 use self::ptx::PartText;
-use self::recipe::{Folding, Form, Teams};
+#[cfg(feature = "cuda")]
+pub(crate) use self::recipe::UNASKED_SHARED_BYTES;
+use self::recipe::{Folding, Form, Streaming, Streams, Sweep, Teams};
 pub(crate) use self::recipe::{Recipe, SharedRecipe};
 pub(crate) use self::recording::Recording;
 #[cfg(feature = "simulator")]
@@ -48,6 +54,24 @@ use crate::job::{Action, Job};
 /// Indices must stay below 2^31, even those a little past the end.
 const MAX_PIECE_LEN: usize = (1 << 31) - (1 << 20);
 
+/// What plans depend on of a GPU.
+#[derive(Clone, Copy)]
+pub(crate) struct Chip {
+    pub multiprocessors: usize,
+    /// The size of the cache that they all share.
+    pub cache_bytes: usize,
+    /// The most shared memory that a block can have, or 0 if it cannot be filled past the registers.
+    pub staging_bytes: usize,
+}
+
+impl Chip {
+    /// How many blocks that each stage so many bytes fit on a multiprocessor.
+    fn resident(self, shared_bytes: usize) -> usize {
+        const RESERVED_FOR_A_BLOCK: usize = 1 << 10;
+        (self.staging_bytes + RESERVED_FOR_A_BLOCK) / (shared_bytes + RESERVED_FOR_A_BLOCK)
+    }
+}
+
 pub(crate) trait Launcher {
     /// Memory that is freed, when dropped, after the launches so far.
     type Scratch;
@@ -59,8 +83,7 @@ pub(crate) trait Launcher {
     /// The instructions that a GPU runs in the time that making a table takes, about 10 µs.
     const COST_OF_A_TABLE: usize = 1 << 28;
 
-    /// The size of the cache that all multiprocessors share.
-    fn cache_bytes(&self) -> usize;
+    fn chip(&self) -> Chip;
 
     /// Whether scratch memory can be had without a wait, and without changing a captured graph.
     fn has_free_scratch(&self) -> bool {
@@ -87,9 +110,14 @@ pub(crate) trait Launcher {
 
 pub(crate) struct Gpu<'a, L>(pub &'a L, pub Action);
 
+pub(crate) enum Plan {
+    Teams(Teams),
+    Streams { streams: Streams, windows: usize },
+}
+
 impl<L: Launcher> Backend for Gpu<'_, L> {
     type Scratch = L::Scratch;
-    type Plan = Teams;
+    type Plan = Plan;
 
     fn scratch(&self, bytes: usize) -> Result<(L::Scratch, u64)> {
         self.0.scratch(bytes)
@@ -111,31 +139,67 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
         }
     }
 
-    fn plan_rows(&self, graph: &Graph, grid: &Grid) -> Option<Teams> {
+    fn plan_rows(&self, graph: &Graph, grid: &Grid) -> Option<Plan> {
         let fits = grid.row_len() <= L::WINDOW && segments::fits_one_kernel(graph, &grid.walk);
-        fits.then(|| teams::for_rows(graph, grid))?
+        fits.then(|| teams::for_rows(graph, grid, self.0.chip()).map(Plan::Teams))?
     }
 
-    fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Teams, usize)> {
+    fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Plan, usize)> {
         let is_reachable = grid.row_len() / grid.walk.sizes[grid.along().end - 1] <= L::WINDOW;
         let fits = is_reachable && segments::fits_one_kernel(graph, &grid.walk);
         let is_one_launch = grid.row_len() * grid.rows() <= L::WINDOW;
         let teams = fits.then(|| teams::for_chunks(graph, grid, limit, is_one_launch))??;
-        Some((teams, teams.chunk()))
+        Some((Plan::Teams(teams), teams.chunk()))
     }
 
-    unsafe fn fold(&self, teams: Teams, graph: Graph, scalars: &[u64], grid: Grid) -> Result<()> {
+    fn plan_pieces(&self, graph: &Graph, grid: &Grid) -> Option<(Plan, usize)> {
+        let fits = grid.row_len() * grid.rows() <= L::WINDOW
+            && segments::fits_one_kernel(graph, &grid.walk);
+        let (streams, windows) = fits.then(|| streams::plan(graph, grid, self.0.chip()))??;
+        Some((Plan::Streams { streams, windows }, 1 << streams.levels))
+    }
+
+    unsafe fn fold(&self, plan: Plan, graph: Graph, scalars: &[u64], grid: Grid) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match plan {
+                Plan::Teams(teams) => self.fold_in_teams(teams, graph, scalars, grid),
+                Plan::Streams { streams, windows } => {
+                    let streaming = Streaming { streams, sweep: Sweep::of_grid(&grid, true, 1) };
+                    let recipe = Recipe { graph, form: Form::Streaming(Box::new(streaming)) };
+                    let launch = Launch::streamed(streams, windows, &grid, scalars);
+                    self.0.launch(&recipe.shared(), launch, self.1)
+                }
+            }
+        }
+    }
+}
+
+impl<L: Launcher> Gpu<'_, L> {
+    /// # Safety
+    /// The grid must be that of a sound job, and the teams chosen for it.
+    unsafe fn fold_in_teams(
+        &self,
+        teams: Teams,
+        graph: Graph,
+        scalars: &[u64],
+        grid: Grid,
+    ) -> Result<()> {
         let (row_len, rows) = (grid.row_len(), grid.rows());
         let blocks = row_len.min(L::WINDOW).div_ceil(teams.chunk()) * rows.div_ceil(teams.rows());
         // SAFETY: passed on from the caller; the halves and windows visit only the grid's elements.
         unsafe {
             if rows > L::WINDOW || blocks > L::WINDOW {
                 let [low, high] = grid.halves();
-                self.fold(teams, graph.clone(), scalars, low)?;
-                return self.fold(teams, graph, scalars, high);
+                self.fold_in_teams(teams, graph.clone(), scalars, low)?;
+                return self.fold_in_teams(teams, graph, scalars, high);
             }
-            let form =
-                Form::Folding(Box::new(Folding::new(teams, &graph, &grid, self.0.cache_bytes())));
+            let form = Form::Folding(Box::new(Folding::new(
+                teams,
+                &graph,
+                &grid,
+                self.0.chip().cache_bytes,
+            )));
             let recipe = Recipe { graph, form }.shared();
             for start in (0..row_len).step_by(L::WINDOW) {
                 let window = start..row_len.min(start + L::WINDOW);
@@ -144,9 +208,7 @@ impl<L: Launcher> Backend for Gpu<'_, L> {
         }
         Ok(())
     }
-}
 
-impl<L: Launcher> Gpu<'_, L> {
     /// # Safety
     /// The job must be sound, and have no folds.
     unsafe fn compute(&self, job: Job) -> Result<()> {

@@ -23,7 +23,7 @@ pub(super) fn depth_first(calls: &[Call]) -> Vec<Call> {
 }
 
 fn is_pinned(call: &Call) -> bool {
-    let kinds = ["Load", "Store", "Prefetch", "Post", "Barrier"];
+    let kinds = ["Load", "Store", "Prefetch", "Post", "Barrier", "Stage", "Await"];
     matches!(call.callee, Callee::Part(part) if kinds.iter().any(|kind| part.name().starts_with(kind)))
 }
 

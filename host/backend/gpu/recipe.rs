@@ -14,10 +14,15 @@ use crate::job::walk::{Operand, Walk};
 /// Threads in a block, unless a row needs more or fewer.
 pub(crate) const THREADS: usize = 256;
 pub(super) const WARP: usize = 32;
+/// The shared memory that a block may have on any GPU, without the driver's leave.
+pub(crate) const UNASKED_SHARED_BYTES: usize = 48 << 10;
 /// The widest memory access.
 pub(super) const VECTOR_BYTES: usize = 16;
 /// The elements that a thread holds, when it must keep them to go over its row again.
 pub(super) const HELD: usize = 32;
+/// Threads on a multiprocessor that suffice for a lean kernel with plain vector loads. Aiming for
+/// more, the compiler saves registers by putting off loads.
+pub(super) const LEAN_THREADS: usize = 512;
 /// A line of the caches.
 pub(super) const LINE_BYTES: usize = 128;
 
@@ -55,6 +60,23 @@ pub(crate) enum Form {
     Realigned(Sweep),
     Tiled(Box<Tiling>),
     Folding(Box<Folding>),
+    Streaming(Box<Streaming>),
+}
+
+/// Each block folds a window of neighbouring lines, and each of its threads follows one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Streaming {
+    pub streams: Streams,
+    pub sweep: Sweep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Streams {
+    pub threads: usize,
+    /// The elements that a thread takes in a step: a power of two.
+    pub depth: usize,
+    /// Those of a chunk's tree, which is at least two steps long.
+    pub levels: usize,
 }
 
 /// Each block folds one chunk of a few rows.
@@ -113,6 +135,8 @@ pub(crate) struct Teams {
     pub line_rank: usize,
     /// The lines that a block of such lone threads takes: a warp's worth, or two.
     pub abreast: usize,
+    /// If not 0, the block is one team that first copies its row into so much shared memory.
+    pub staged_bytes: usize,
 }
 
 /// The walk seen as a matrix and cut into tiles. Rows run along the output's nearest axes, and
@@ -269,6 +293,10 @@ impl Teams {
         if self.line_rank > 0 { 1 } else { self.count * self.repeats * self.spread()[1] }
     }
 
+    pub(super) fn line_len(self, grid: &Grid) -> usize {
+        grid.walk.sizes[..self.line_rank].iter().product()
+    }
+
     /// Where lone threads go by lines of `line_len`: the blocks that take a group of lines, and how many
     /// of them come first and have no chunk that runs on into the next line.
     pub(super) fn stretches(self, line_len: usize) -> [usize; 2] {
@@ -284,7 +312,7 @@ impl Teams {
     /// Whether the members in a warp take vectors in turn. Else each takes a run of them, which saves
     /// shuffles, but spreads a load of few rows over many lines of the cache.
     pub(super) fn takes_turns(self) -> bool {
-        self.is_along || self.members_in_warp() >= WARP / 2
+        self.staged_bytes == 0 && (self.is_along || self.members_in_warp() >= WARP / 2)
     }
 
     /// Along a row, the elements from one of a member's vectors to the next, and those that a warp takes.
@@ -297,13 +325,13 @@ impl Teams {
         self.members / self.members_in_warp()
     }
 
-    /// The shared memory in which the warps of a team exchange the graph's states.
+    /// The shared memory in which the warps of a team exchange the graph's states, and that for its row.
     pub(super) fn shared_bytes(self, graph: &Graph) -> usize {
         let values = graph.folds().flat_map(|(_, fold)| fold.identity());
         let bytes: usize = values.map(|value| value.dtype.size().max(4)).sum();
         let of_warps = if self.warps() == 1 { 0 } else { self.rows() * self.warps() };
-        let of_chunks = if self.line_rank > 0 && self.members > 1 { self.members } else { 0 };
-        bytes * (of_warps + of_chunks)
+        let of_chunks = if self.line_rank > 0 && self.abreast == 0 { self.members } else { 0 };
+        self.staged_bytes + bytes * (of_warps + of_chunks)
     }
 }
 

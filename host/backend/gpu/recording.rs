@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use smallvec::SmallVec;
 
-use super::{Gpu, Launch, Launcher, SharedRecipe};
+use super::{Chip, Gpu, Launch, Launcher, SharedRecipe};
 use crate::base::error::Result;
 use crate::job::{Action, Filling, Job, passes};
 
@@ -34,8 +34,8 @@ impl<L: Launcher> Launcher for Recorder<'_, L> {
     const WINDOW: usize = L::WINDOW;
     const COST_OF_A_TABLE: usize = L::COST_OF_A_TABLE;
 
-    fn cache_bytes(&self) -> usize {
-        self.launcher.cache_bytes()
+    fn chip(&self) -> Chip {
+        self.launcher.chip()
     }
 
     fn has_free_scratch(&self) -> bool {

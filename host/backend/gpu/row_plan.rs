@@ -68,8 +68,7 @@ impl Folding {
             false => Ending::ByElement,
         };
         let holes = if is_by_lines {
-            let line_len = grid.walk.sizes[..teams.line_rank].iter().product();
-            [teams.members == 1 && teams.stretches(line_len)[1] > 0, true]
+            [teams.abreast > 0 && teams.stretches(teams.line_len(grid))[1] > 0, true]
         } else {
             // Checks that come once for each long vector are not worth a second copy of the code.
             let are_checks_cheap = !is_ragged && teams.lanes >= 4;

@@ -169,8 +169,8 @@ impl Seat {
 /// line. One without a line repeats a neighbour's loads.
 fn line_and_number(code: &mut Builder, teams: Teams) -> [Arg; 3] {
     let [groups, multiplier, shift] = code.divisor(Count::LineGroups);
-    if teams.members > 1 {
-        let thread = Teams::field(code, 1, teams.members);
+    if teams.abreast == 0 {
+        let thread = code.thread(teams.members);
         let [number, line] = code.parts(Part::Split, &[thread, groups, multiplier, shift]);
         return [line, number, 1.into()];
     }

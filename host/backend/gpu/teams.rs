@@ -1,15 +1,18 @@
 //! Chooses how threads share rows. Any choice gives the same results; these were the quickest on
 //! an H100.
 
+use super::Chip;
 use super::lifetimes::words_kept;
-use super::recipe::{HELD, LINE_BYTES, Span, Sweep, THREADS, Teams, VECTOR_BYTES, WARP};
+use super::recipe::{
+    HELD, LINE_BYTES, Span, Sweep, THREADS, Teams, UNASKED_SHARED_BYTES, VECTOR_BYTES, WARP,
+};
 use super::row_plan::{can_overlap, can_shift, is_lean};
+use super::staging::{room, staged_widths};
 use super::tuning::power_of_two_below;
 use crate::job::graph::{Graph, Input, Value};
 use crate::job::grid::Grid;
 
 const MAX_THREADS: usize = 1024;
-const MAX_SHARED_BYTES: usize = 48 << 10;
 /// The bytes that a thread should load at once, and the most that its registers can take.
 const BYTES_IN_FLIGHT: usize = 128;
 const MAX_BYTES_HELD: usize = 256;
@@ -28,15 +31,17 @@ const LONE: Teams = Teams {
     repeats: 1,
     line_rank: 0,
     abreast: 0,
+    staged_bytes: 0,
 };
 
-pub(super) fn for_rows(graph: &Graph, grid: &Grid) -> Option<Teams> {
+pub(super) fn for_rows(graph: &Graph, grid: &Grid, chip: Chip) -> Option<Teams> {
     let planner = Planner::new(graph, grid);
     let teams = planner
         .rows_in_one_thread()
+        .or_else(|| planner.rows_staged(chip.staging_bytes.min(UNASKED_SHARED_BYTES)))
         .or_else(|| planner.rows_by_lines())
         .or_else(|| if grid.is_along { planner.rows_along() } else { planner.rows_across() });
-    teams.filter(|teams| teams.shared_bytes(graph) <= MAX_SHARED_BYTES)
+    teams.filter(|teams| teams.shared_bytes(graph) <= UNASKED_SHARED_BYTES)
 }
 
 pub(super) fn for_chunks(
@@ -57,7 +62,7 @@ pub(super) fn for_chunks(
         let depth = (planner.elements / lanes).min(HELD);
         let chunk = planner.trimmed(len.min(THREADS * depth * lanes), 2 * WARP * depth * lanes);
         let teams = planner.along(chunk, lanes, depth);
-        return (teams.shared_bytes(graph) <= MAX_SHARED_BYTES).then_some(teams);
+        return (teams.shared_bytes(graph) <= UNASKED_SHARED_BYTES).then_some(teams);
     }
     let widest = planner.choices_across(len, THREADS).next()?;
     planner.choices_across(planner.trimmed(widest.chunk(), 4 * widest.depth), THREADS).next()
@@ -205,13 +210,34 @@ impl<'a> Planner<'a> {
     fn by_lines(&self, most: usize) -> Option<(Teams, usize, usize)> {
         let (walk, leader) = (&self.grid.walk, &self.grid.walk.operands[self.grid.leader]);
         let line_rank = leader.transposed_axis().filter(|axis| self.grid.along().contains(axis))?;
-        let len: usize = walk.sizes[..line_rank].iter().product();
+        let teams = Teams { line_rank, ..LONE };
+        let len = teams.line_len(self.grid);
         let most = power_of_two_below(if len < 16 * HELD { most.min(HELD) } else { most });
         let keeps_busy = |depth: usize| depth <= len && 4 * len >= 3 * len.next_multiple_of(depth);
         let depths = [most, most / 2].into_iter().filter(|&depth| depth >= most.clamp(4, 16));
         let depth =
             depths.filter(|_| walk.sizes[line_rank] >= 8).find(|&depth| keeps_busy(depth))?;
-        Some((Teams { depth, line_rank, ..LONE }, self.grid.row_len() / len, len.div_ceil(depth)))
+        Some((Teams { depth, ..teams }, self.grid.row_len() / len, len.div_ceil(depth)))
+    }
+
+    /// Narrow elements are too many for the index arithmetic of going by lines to a ragged end. But a
+    /// warp's reads of shared memory collide if they take several chunks from each line.
+    fn rows_staged(&self, most_bytes: usize) -> Option<Teams> {
+        let Self { graph, grid, .. } = self;
+        let widths = staged_widths(graph, grid, |operand| grid.is_per_row(operand))?;
+        let (line_len, len) = (grid.walk.sizes[0], grid.row_len());
+        let depth = power_of_two_below(self.elements.min(HELD).min(line_len));
+        let members = len.div_ceil(depth).next_multiple_of(WARP);
+        let is_suited = grid.along().len() == 2
+            && !len.is_multiple_of(depth)
+            && widths.iter().all(|&width| width <= 2)
+            && (HELD / 2..=2 * depth).contains(&line_len)
+            && (2 * WARP..=MAX_THREADS).contains(&members)
+            && is_lean(graph, grid)
+            && !self.is_revisited;
+        let staged_bytes = widths.iter().map(|width| room(members * depth * width)).sum();
+        let teams = Teams { members, depth, staged_bytes, ..LONE };
+        (is_suited && teams.shared_bytes(graph) <= most_bytes).then_some(teams)
     }
 
     fn rows_by_lines(&self) -> Option<Teams> {
@@ -321,7 +347,7 @@ impl<'a> Planner<'a> {
     fn choices_across(&self, len: usize, most_threads: usize) -> impl Iterator<Item = Teams> {
         let lanes = (0..=self.lanes(false, false).ilog2()).rev().map(|log| 1 << log);
         let choices = lanes.map(move |lanes| self.across(len, lanes, most_threads));
-        choices.filter(|teams| teams.shared_bytes(self.graph) <= MAX_SHARED_BYTES)
+        choices.filter(|teams| teams.shared_bytes(self.graph) <= UNASKED_SHARED_BYTES)
     }
 
     /// Teams that take as much of `len` as a block can. If that is a power of two, so is their share.
@@ -329,7 +355,8 @@ impl<'a> Planner<'a> {
         let (vectors, leader) =
             (self.grid.rows() / lanes, &self.grid.walk.operands[self.grid.leader]);
         // A misaligned run touches one line more, so it had better be long.
-        let lines = if leader.strides[0] % LINE_BYTES as i64 == 0 { 2 } else { 4 };
+        let is_aligned = leader.strides[0] % LINE_BYTES as i64 == 0;
+        let lines = if is_aligned { 2 } else { 4 };
         let side_by_side = (lines * LINE_BYTES / (lanes * leader.width))
             .clamp(1, WARP)
             .min(vectors.next_power_of_two());
@@ -337,6 +364,16 @@ impl<'a> Planner<'a> {
             (self.elements_across() / lanes).clamp(1, HELD).min(len.next_power_of_two());
         if len < 8 * depth {
             depth = fitted(depth, 1, len);
+        }
+        // Misaligned vectors cost the cache the most, so the fullest threads should not load idle ones.
+        let halved = len.div_ceil(HELD / 2);
+        if !is_aligned
+            && depth == HELD
+            && lanes >= 4
+            && halved % 2 == 1
+            && halved * side_by_side <= most_threads
+        {
+            depth /= 2;
         }
         // A small job is over sooner if it is spread over more threads.
         let is_small =

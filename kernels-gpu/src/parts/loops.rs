@@ -76,3 +76,25 @@ pub fn folding(
         thread.hole(1, chunk);
     }
 }
+
+/// Goes through the block's window in steps of `depth`, of which it holds at least two. Hole 0
+/// prepares, hole 1 takes each step but the last, and hole 2 the rest. Each gets the length done.
+#[inline(always)]
+pub fn streaming(
+    thread: &mut impl Thread,
+    windows: u32,
+    multiplier: u32,
+    shift: u32,
+    line_len: u32,
+    depth: u32,
+) {
+    let [_, _, len] = super::streams::window(thread, windows, multiplier, shift, line_len);
+    let mut done = thread.hole(0, 0);
+    loop {
+        done = thread.hole(1, done) + depth;
+        if done + depth >= len {
+            break;
+        }
+    }
+    thread.hole(2, done);
+}

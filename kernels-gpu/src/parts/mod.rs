@@ -4,6 +4,8 @@ mod access;
 pub mod index;
 pub(crate) mod lanes;
 mod loops;
+mod staging;
+mod streams;
 mod teams;
 
 use crate::thread::{Thread, export_part, receive, send};
@@ -53,6 +55,7 @@ parts! {
         FlatLoop = loops::flat, (thread, threads, lanes, unroll, head, whole_blocks, len);
         TiledLoop = loops::tiled, (thread, stage_step, stage_slots, compute_step, compute_slots);
         FoldLoop = loops::folding, (thread, first_count, multiplier, shift, is_along, whole_chunks);
+        StreamLoop = loops::streaming, (thread, windows, multiplier, shift, line_len, depth);
     }
     "C" {
         Tile = index::tile, (thread, first_count, multiplier, shift, is_across_first);
@@ -82,6 +85,16 @@ parts! {
         Barrier = teams::barrier, (thread, number);
         Fence = teams::fence, (thread);
         Post = teams::post, (thread, wanted, offset, more, word);
+        AwaitLaunch = teams::await_launch, ();
+
+        Window = streams::window, (thread, windows, multiplier, shift, line_len);
+        Subtrees = streams::subtrees, (first, start, end, level, place);
+        Borders = streams::borders, (first, end, row_len, chunk_shift);
+
+        ShareOfRun = staging::share, (thread, lead, done, len, run_len);
+        StageVector = staging::vector, (thread, address, offset, more, room);
+        StageEnd = staging::end, (thread, address, offset, run_len, is_tail, first_thread);
+        AwaitCopies = staging::await_copies, (thread);
 
         Draw = crate::source::draw, (seed, place, address);
         Load1 = access::load::<1, 1>, (thread, address);

@@ -78,3 +78,9 @@ pub(super) fn post(thread: &mut impl Thread, wanted: u32, offset: u32, more: u32
         thread.store_shared(offset + more, 4, word);
     }
 }
+
+/// Waits for the stream's earlier kernels. Before sm_90 they are over when this one starts.
+#[inline(always)]
+pub(super) fn await_launch() {}
+
+crate::thread::export_part!("AwaitLaunch_sm90", (|_| crate::gpu::await_launch_sm90()));

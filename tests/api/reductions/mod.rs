@@ -5,6 +5,7 @@ mod edges;
 mod faults;
 mod fusion;
 mod in_place;
+mod lines;
 mod order;
 mod reference;
 mod refusals;

@@ -31,7 +31,7 @@ fn tree<T: Copy>(terms: &[T], join: fn(T, T) -> T) -> T {
 }
 
 /// Values of many sizes, so that any other order rounds differently.
-fn draw(rng: &mut Rng, len: usize) -> Vec<f32> {
+pub(super) fn draw(rng: &mut Rng, len: usize) -> Vec<f32> {
     (0..len).map(|_| (rng.f32() - 0.5) * (1 << rng.u32(..6)) as f32).collect()
 }
 
@@ -49,7 +49,7 @@ fn for_problems(
     })?)
 }
 
-fn folded<T: Copy>(problem: &Problem, values: &[T], join: fn(T, T) -> T) -> Vec<T> {
+pub(super) fn folded<T: Copy>(problem: &Problem, values: &[T], join: fn(T, T) -> T) -> Vec<T> {
     let fold = |row: &Vec<usize>| tree(&Vec::from_iter(row.iter().map(|&at| values[at])), join);
     problem.rows().iter().map(fold).collect()
 }

@@ -16,7 +16,11 @@ use crate::backend::gpu::compose;
 use crate::backend::gpu::kernel::{Arg, Call, Callee, Kernel};
 
 fn assemble(kernel: &Kernel) {
-    for (architecture, name) in [(Architecture::Sm75, "sm_75"), (Architecture::Sm80, "sm_90")] {
+    // sm_75 cannot stage. It has the parts of sm_80 that differ from those of sm_90.
+    let stages =
+        kernel.holes.iter().flatten().any(|call| call.callee == Callee::Part(Part::StageVector));
+    let oldest = if stages { (Architecture::Sm80, "sm_80") } else { (Architecture::Sm75, "sm_75") };
+    for (architecture, name) in [oldest, (Architecture::Sm90, "sm_90")] {
         let mut file = tempfile::Builder::new().suffix(".ptx").tempfile().unwrap();
         let ptx = splice(kernel, architecture);
         file.write_all(ptx.text.as_bytes()).unwrap();
@@ -39,11 +43,18 @@ fn is_plumbing(part: &PartText) -> bool {
     part.name.starts_with(char::is_uppercase)
 }
 
+fn is_twin(part: &PartText) -> bool {
+    ["_sm80", "_sm90"].iter().any(|suffix| part.name.ends_with(suffix))
+}
+
 #[test]
 #[ignore = "needs ptxas"]
 fn real_kernels_with_every_loop_and_access_assemble() {
-    let mut unseen: BTreeSet<_> =
-        PartText::all().iter().filter(|part| is_plumbing(part)).map(|part| part.name).collect();
+    let mut unseen: BTreeSet<_> = PartText::all()
+        .iter()
+        .filter(|part| is_plumbing(part) && !is_twin(part))
+        .map(|part| part.name)
+        .collect();
     let mut kernels = Vec::new();
     for kernel in sample_recipes().iter().map(compose) {
         let calls = kernel.holes.iter().flatten().chain([&kernel.entry]);
@@ -58,7 +69,7 @@ fn real_kernels_with_every_loop_and_access_assemble() {
 #[test]
 #[ignore = "needs ptxas"]
 fn every_arithmetic_part_assembles() {
-    let is_wanted = |part: &&PartText| !is_plumbing(part) && !part.name.ends_with("_sm80");
+    let is_wanted = |part: &&PartText| !is_plumbing(part) && !is_twin(part);
     let parts: Vec<_> = PartText::all().iter().filter(is_wanted).collect();
     parts.par_chunks(32).for_each(|parts| {
         let mut kernel = compose(&sample_recipes()[0]);

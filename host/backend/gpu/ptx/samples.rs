@@ -6,14 +6,16 @@ use stridewise_kernels::dtype::DType;
 use stridewise_kernels::fill::random::BITS_16;
 use stridewise_kernels::registry::Row;
 
-use crate::backend::gpu::recipe::{Folding, Form, Teams};
-use crate::backend::gpu::{Recipe, teams, tuning};
+use crate::backend::gpu::recipe::{Folding, Form, Streaming, Sweep, Teams};
+use crate::backend::gpu::{Chip, Recipe, streams, teams, tuning};
 use crate::base::layout::Layout;
 use crate::job::Job;
 use crate::job::fold::{Fold, Rule};
 use crate::job::graph::{Graph, Input, Step, Value, Work};
 use crate::job::grid::Grid;
 use crate::job::walk::{Operand, Walk};
+
+const CHIP: Chip = Chip { multiprocessors: 132, cache_bytes: 8 << 20, staging_bytes: 227 << 10 };
 
 /// Casts from each width to each width, over each kind of layout.
 pub(super) fn sample_recipes() -> Vec<Recipe> {
@@ -77,8 +79,15 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
         let operands = [dtype.size(), 4].map(|width| Operand::new(0, width, &padded, 2));
         recipes.push(tuning::choose(graph, &Walk::new(&padded.shape, operands.into()), 1));
     }
-    recipes.extend([folding(), ragged_row_program(), narrow_sum([1001, 1]), narrow_sum([1, 33])]);
-    recipes.push(division_by_a_scalar());
+    recipes.extend([folding(), ragged_row_program(), division_by_a_scalar()]);
+    for (graph, grid) in [[1001, 1], [1, 33]].map(narrow_sum) {
+        let teams = teams::for_chunks(&graph, &grid, usize::MAX, true).unwrap();
+        recipes.push(folded_by(teams, graph, &grid));
+    }
+    let (graph, grid) = narrow_sum([1, 33]);
+    let (streams, _) = streams::plan(&graph, &grid, CHIP).unwrap();
+    let streaming = Streaming { streams, sweep: Sweep::of_grid(&grid, true, 1) };
+    recipes.push(Recipe { graph, form: Form::Streaming(Box::new(streaming)) });
     recipes
 }
 
@@ -97,7 +106,7 @@ fn division_by_a_scalar() -> Recipe {
 }
 
 /// A sum of all of an odd matrix with these strides.
-fn narrow_sum(strides: [isize; 2]) -> Recipe {
+fn narrow_sum(strides: [isize; 2]) -> (Graph, Grid) {
     let layout = Layout { shape: smallvec![33, 1001], strides: strides[..].into(), offset: 0 };
     let sum = Work::Fold(Fold { rule: Rule::Sum, dtype: DType::F32 }, 0);
     let graph = Graph {
@@ -115,8 +124,7 @@ fn narrow_sum(strides: [isize; 2]) -> Recipe {
     let operands = vec![Operand::new(0, 4, &Layout::default(), 2), Operand::new(0, 2, &layout, 2)];
     let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b11, operands };
     let grid = Grid::new(&job);
-    let teams = teams::for_chunks(&job.graph, &grid, usize::MAX, true).unwrap();
-    folded_by(teams, job.graph, &grid)
+    (job.graph, grid)
 }
 
 /// A sum of gathered rows that each take several warps.
@@ -145,7 +153,7 @@ fn folding() -> Recipe {
         operands: operands.into(),
     };
     let grid = Grid::new(&job);
-    let teams = teams::for_rows(&job.graph, &grid).unwrap();
+    let teams = teams::for_rows(&job.graph, &grid, CHIP).unwrap();
     folded_by(teams, job.graph, &grid)
 }
 
@@ -168,10 +176,12 @@ fn ragged_row_program() -> Recipe {
     let operands = vec![Operand::new(0, 2, &layout, 2); 2];
     let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b10, operands };
     let grid = Grid::new(&job);
-    folded_by(teams::for_rows(&job.graph, &grid).unwrap(), job.graph, &grid)
+    folded_by(teams::for_rows(&job.graph, &grid, CHIP).unwrap(), job.graph, &grid)
 }
 
 fn folded_by(teams: Teams, graph: Graph, grid: &Grid) -> Recipe {
-    let cache_bytes = 8 << 20;
-    Recipe { form: Form::Folding(Box::new(Folding::new(teams, &graph, grid, cache_bytes))), graph }
+    Recipe {
+        form: Form::Folding(Box::new(Folding::new(teams, &graph, grid, CHIP.cache_bytes))),
+        graph,
+    }
 }

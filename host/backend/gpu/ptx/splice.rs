@@ -10,10 +10,11 @@ use super::parts::{PartText, Support};
 use crate::backend::gpu::kernel::{Arg, Call, Callee, Kernel};
 
 /// The instructions that a GPU offers, as far as parts differ by them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Architecture {
     Sm75,
     Sm80,
+    Sm90,
 }
 
 pub(crate) struct Ptx {
@@ -32,6 +33,7 @@ pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
     let mut text = String::from(match architecture {
         Architecture::Sm75 => ".version 6.3\n.target sm_75\n",
         Architecture::Sm80 => ".version 7.0\n.target sm_80\n",
+        Architecture::Sm90 => ".version 7.8\n.target sm_90\n",
     });
     text += ".address_size 64\n.extern .shared .align 16 .b8 shared_tile[];\n";
     text += ".visible .const .align 8 .b64 opaque_zero = 0;\n";
@@ -74,9 +76,11 @@ struct Splicer {
 
 impl Splicer {
     fn part(&self, callee: Callee) -> &'static PartText {
-        let newer = (self.architecture == Architecture::Sm80)
-            .then(|| PartText::find(&format!("{}_sm80", callee.name())));
-        newer.flatten().unwrap_or_else(|| PartText::named(callee.name()))
+        let twins = [(Architecture::Sm90, "sm90"), (Architecture::Sm80, "sm80")].into_iter();
+        let newer = twins
+            .filter(|&(least, _)| self.architecture >= least)
+            .find_map(|(_, suffix)| PartText::find(&format!("{}_{suffix}", callee.name())));
+        newer.unwrap_or_else(|| PartText::named(callee.name()))
     }
 
     fn hole(&mut self, calls: &[Call]) -> String {

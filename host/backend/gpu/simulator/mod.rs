@@ -5,15 +5,18 @@
 //! operands, shared memory that is unwritten or raced for, a barrier or shuffle that some threads
 //! miss, or registers of different widths being joined.
 
+mod shared;
+
 use std::ops::Range;
 
 use stridewise_kernels::parts::Part;
 use stridewise_kernels::source::{BLOCK_BYTES, Block};
 use stridewise_kernels::thread::Thread;
 
+use self::shared::SharedMemory;
 use super::kernel::{Arg, Call, Callee, Kernel};
-use super::recipe::WARP;
-use super::{Launch, Launcher, SharedRecipe, compose};
+use super::recipe::{Form, UNASKED_SHARED_BYTES, VECTOR_BYTES, WARP};
+use super::{Chip, Launch, Launcher, SharedRecipe, compose};
 use crate::backend::cpu::Cpu;
 use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
@@ -29,8 +32,8 @@ impl Launcher for Simulator {
     const WINDOW: usize = 1 << 17;
     const COST_OF_A_TABLE: usize = 1 << 21;
 
-    fn cache_bytes(&self) -> usize {
-        2 << 20
+    fn chip(&self) -> Chip {
+        Chip { multiprocessors: 2, cache_bytes: 2 << 20, staging_bytes: 227 << 10 }
     }
 
     fn scratch(&self, bytes: usize) -> Result<(HostBuffer, u64)> {
@@ -44,7 +47,10 @@ impl Launcher for Simulator {
         action: Action,
     ) -> Result<()> {
         let kernel = compose(recipe);
-        assert!(kernel.params.len() <= 512 && kernel.shared_bytes <= 48 << 10, "{recipe:?}");
+        let is_streaming = matches!(recipe.form, Form::Streaming(_));
+        let most_shared =
+            if is_streaming { self.chip().staging_bytes } else { UNASKED_SHARED_BYTES };
+        assert!(kernel.params.len() <= 512 && kernel.shared_bytes <= most_shared, "{recipe:?}");
         if action == Action::CompileOnly {
             return Ok(());
         }
@@ -62,14 +68,13 @@ impl Launcher for Simulator {
             params: kernel.params.iter().map(|&param| launch.argument(param)).collect(),
             readable: inputs.map(extent).collect(),
             writable: (0..outputs).map(extent).collect(),
-            shared: vec![None; kernel.shared_bytes],
+            shared: SharedMemory::new(kernel.shared_bytes, kernel.threads),
             results: vec![
                 Default::default();
                 kernel.threads * kernel.holes.iter().map(Vec::len).max().unwrap_or(0)
             ],
             block: 0,
             thread: 0,
-            epoch: 0,
             route: None,
             hole_arguments: vec![0; kernel.threads],
             call: None,
@@ -91,13 +96,6 @@ struct Register {
     bytes: u8,
 }
 
-#[derive(Clone, Copy)]
-struct SharedByte {
-    value: u8,
-    writer: u16,
-    epoch: u16,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Stop {
     Hole { hole: usize, argument: u32 },
@@ -109,13 +107,11 @@ struct Machine<'a> {
     params: Vec<u64>,
     readable: Vec<Range<u64>>,
     writable: Vec<Range<u64>>,
-    shared: Vec<Option<SharedByte>>,
+    shared: SharedMemory,
     /// The outputs of the current hole's calls, by call and then by thread.
     results: Vec<[Register; 4]>,
     block: u32,
     thread: usize,
-    /// The number of barriers that the block has passed.
-    epoch: u16,
     /// While a thread runs the loop itself: what it meets, to be run later for all threads at once.
     route: Option<Vec<Stop>>,
     hole_arguments: Vec<u32>,
@@ -140,8 +136,8 @@ fn check(ranges: &[Range<u64>], address: u64, bytes: usize) {
 
 impl<'a> Machine<'a> {
     fn run_block(&mut self, block: u32) {
-        (self.block, self.epoch) = (block, 0);
-        self.shared.fill(None);
+        self.block = block;
+        self.shared.clear();
         let threads = 0..self.kernel.threads;
         let route_of = |thread| {
             (self.thread, self.route) = (thread, Some(Vec::new()));
@@ -150,7 +146,7 @@ impl<'a> Machine<'a> {
         };
         let routes: Vec<_> = threads.map(route_of).collect();
         for turn in 0..routes.iter().map(Vec::len).max().unwrap_or(0) {
-            let mut visitors = [Vec::new(), Vec::new()];
+            let mut visitors = vec![Vec::new(); self.kernel.holes.len()];
             for (thread, route) in routes.iter().enumerate() {
                 if let Some(&Stop::Hole { hole, argument }) = route.get(turn) {
                     visitors[hole].push(thread);
@@ -160,7 +156,9 @@ impl<'a> Machine<'a> {
             let waiting =
                 routes.iter().filter(|route| route.get(turn) == Some(&Stop::Barrier)).count();
             assert!([0, routes.len()].contains(&waiting), "some threads miss a barrier");
-            self.epoch += u16::from(waiting > 0);
+            if waiting > 0 {
+                self.shared.pass_barrier();
+            }
             for (hole, threads) in visitors.iter().enumerate().filter(|hole| !hole.1.is_empty()) {
                 self.run_hole(hole, threads);
             }
@@ -171,7 +169,9 @@ impl<'a> Machine<'a> {
         for (number, call) in self.kernel.holes[hole].iter().enumerate() {
             let is_shared = matches!(call.callee, Callee::Part(Part::Barrier | Part::Shuffle));
             assert!(!is_shared || threads.len() == self.kernel.threads, "some threads miss a call");
-            self.epoch += u16::from(call.callee == Callee::Part(Part::Barrier));
+            if call.callee == Callee::Part(Part::Barrier) {
+                self.shared.pass_barrier();
+            }
             self.call = Some((number, call));
             for &thread in threads {
                 self.thread = thread;
@@ -280,23 +280,23 @@ impl Thread for Machine<'_> {
     }
 
     fn load_shared(&mut self, offset: u32, bytes: usize) -> u32 {
-        assert!(offset.is_multiple_of(bytes as u32), "a shared load is misaligned");
-        let bytes = self.shared[offset as usize..][..bytes].iter().rev();
-        bytes.fold(0, |word, byte| {
-            let byte = byte.expect("shared memory was not written");
-            let is_own = usize::from(byte.writer) == self.thread;
-            assert!(byte.epoch < self.epoch || is_own, "a shared load races");
-            word << 8 | u32::from(byte.value)
-        })
+        let mut word = [0; 4];
+        self.shared.read(self.thread, offset, &mut word[..bytes]);
+        u32::from_le_bytes(word)
     }
 
     fn store_shared(&mut self, offset: u32, bytes: usize, word: u32) {
-        assert!(offset.is_multiple_of(bytes as u32), "a shared store is misaligned");
-        for (slot, byte) in
-            self.shared[offset as usize..][..bytes].iter_mut().zip(word.to_le_bytes())
-        {
-            let byte = SharedByte { value: byte, writer: self.thread as u16, epoch: self.epoch };
-            assert!(slot.replace(byte).is_none(), "shared memory was written twice");
+        self.shared.write(self.thread, offset, &word.to_le_bytes()[..bytes]);
+    }
+
+    fn start_copy(&mut self, is_wanted: bool, address: u64, offset: u32) {
+        if is_wanted {
+            let bytes = self.load(address, VECTOR_BYTES).map(u32::to_le_bytes);
+            self.shared.start_copy(self.thread, offset, bytes.as_flattened());
         }
+    }
+
+    fn await_copies(&mut self) {
+        self.shared.await_copies(self.thread);
     }
 }

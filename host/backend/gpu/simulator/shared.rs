@@ -1,0 +1,92 @@
+//! A block's shared memory, which panics on a read of an unwritten byte and on any race.
+
+use std::ops::Range;
+
+/// Who last used a byte, and after how many barriers.
+#[derive(Clone, Copy, PartialEq)]
+struct Use {
+    thread: u16,
+    epoch: u16,
+}
+
+impl Use {
+    /// Stands for several readers, and for a copy under way. No thread is ordered with those.
+    const OTHER: u16 = u16::MAX;
+    const COPYING: Self = Self { thread: Self::OTHER, epoch: u16::MAX };
+
+    fn precedes(self, later: Self) -> bool {
+        self.epoch < later.epoch || self == later
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Byte {
+    value: u8,
+    write: Option<Use>,
+    read: Option<Use>,
+}
+
+pub(super) struct SharedMemory {
+    bytes: Vec<Byte>,
+    /// The number of barriers that the block has passed.
+    epoch: u16,
+    /// Those that each thread has started, and not yet waited for.
+    copies: Vec<Vec<Range<usize>>>,
+}
+
+impl SharedMemory {
+    pub fn new(bytes: usize, threads: usize) -> Self {
+        Self { bytes: vec![Byte::default(); bytes], epoch: 0, copies: vec![Vec::new(); threads] }
+    }
+
+    /// Makes way for another block.
+    pub fn clear(&mut self) {
+        assert!(self.copies.iter().all(Vec::is_empty), "a block ended before its copies");
+        self.bytes.fill(Byte::default());
+        self.epoch = 0;
+    }
+
+    pub fn pass_barrier(&mut self) {
+        self.epoch += 1;
+    }
+
+    fn access(&self, thread: usize, offset: u32, len: usize) -> (Use, Range<usize>) {
+        let start = offset as usize;
+        assert!(start.is_multiple_of(len), "an access to shared memory is misaligned");
+        (Use { thread: thread as u16, epoch: self.epoch }, start..start + len)
+    }
+
+    pub fn read(&mut self, thread: usize, offset: u32, values: &mut [u8]) {
+        let (now, range) = self.access(thread, offset, values.len());
+        for (byte, value) in self.bytes[range].iter_mut().zip(values) {
+            let write = byte.write.expect("shared memory was not written");
+            assert!(write.precedes(now), "a shared load races");
+            let is_alone = byte.read.is_none_or(|read| read.precedes(now));
+            byte.read = Some(if is_alone { now } else { Use { thread: Use::OTHER, ..now } });
+            *value = byte.value;
+        }
+    }
+
+    pub fn write(&mut self, thread: usize, offset: u32, values: &[u8]) {
+        let (now, range) = self.access(thread, offset, values.len());
+        for (byte, &value) in self.bytes[range].iter_mut().zip(values) {
+            let mut uses = [byte.write, byte.read].into_iter().flatten();
+            assert!(uses.all(|earlier| earlier.precedes(now)), "a shared store races");
+            (byte.value, byte.write) = (value, Some(now));
+        }
+    }
+
+    pub fn start_copy(&mut self, thread: usize, offset: u32, values: &[u8]) {
+        self.write(thread, offset, values);
+        let (_, range) = self.access(thread, offset, values.len());
+        self.bytes[range.clone()].iter_mut().for_each(|byte| byte.write = Some(Use::COPYING));
+        self.copies[thread].push(range);
+    }
+
+    pub fn await_copies(&mut self, thread: usize) {
+        let (now, _) = self.access(thread, 0, 1);
+        for place in self.copies[thread].drain(..).flatten() {
+            self.bytes[place].write = Some(now);
+        }
+    }
+}
