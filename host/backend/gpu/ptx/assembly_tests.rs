@@ -16,7 +16,7 @@ use crate::backend::gpu::compose;
 use crate::backend::gpu::kernel::{Arg, Call, Callee, Kernel};
 
 fn assemble(kernel: &Kernel) {
-    // sm_75 cannot stage. It has the parts of sm_80 that differ from those of sm_90.
+    // sm_75 cannot stage.
     let stages =
         kernel.holes.iter().flatten().any(|call| call.callee == Callee::Part(Part::StageVector));
     let oldest = if stages { (Architecture::Sm80, "sm_80") } else { (Architecture::Sm75, "sm_75") };
