@@ -152,10 +152,11 @@ impl<B: Backend> Passes<'_, B> {
         };
         let outputs: Outputs = steps.iter().map(unplaced).chain(points.iter().cloned()).collect();
         let mut pass = job.extract(&outputs, &self.stored);
-        let in_pieces = self.backend.plan_pieces(&pass.graph, &Grid::new(&pass));
+        let grid = Grid::new(&pass);
+        let in_pieces = self.backend.plan_pieces(&pass.graph, &grid);
         let pieces = in_pieces.as_ref().map_or(1, |(_, chunk)| chunk.ilog2() as usize + 1);
         let (put_off, limit) = if pieces > 1 { (0, usize::MAX) } else { pass.befriend_memory() };
-        let grid = Grid::new(&pass);
+        let grid = if put_off == 0 { grid } else { Grid::new(&pass) };
         let planned = in_pieces.or_else(|| self.backend.plan_chunks(&pass.graph, &grid, limit));
         let Some((plan, chunk)) = planned else {
             // SAFETY: passed on from the caller.

@@ -92,6 +92,14 @@ pub(super) fn select_for(width: usize) -> Callee {
     Callee::Function(Row::Select.function(bits))
 }
 
+/// The element of `width` bytes that is `more` bytes after `offset` in shared memory.
+pub(super) fn load_shared(code: &mut Builder, offset: Arg, more: usize, width: usize) -> Arg {
+    let part = sized([Part::LoadShared1, Part::LoadShared2, Part::LoadShared4], width.min(4));
+    let places = (more..more + width).step_by(4);
+    let words: Vec<_> = places.map(|more| code.part(part, &[offset, more.into()])).collect();
+    unpack(code, &words, width, 1)[0]
+}
+
 pub(super) fn offset(code: &mut Builder, address: Arg, bytes: i64) -> Arg {
     if bytes == 0 {
         address

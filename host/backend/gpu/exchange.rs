@@ -15,24 +15,13 @@ impl Teams {
         if self.is_along { 0 } else { self.count.ilog2() as usize }
     }
 
-    /// A field of the thread's index that has `count` values, `step` threads apart.
-    pub(super) fn field(code: &mut Builder, step: usize, count: usize) -> Arg {
-        if count == 1 {
-            return 0.into();
-        }
-        code.part(
-            Part::ThreadBits,
-            &[(step.ilog2() as usize).into(), (count.next_power_of_two() - 1).into()],
-        )
-    }
-
     /// The thread's team, its warp within that, and its place among the members in that warp.
     pub(super) fn seat(self, code: &mut Builder) -> [Arg; 3] {
         let (step, in_warp) = (1 << self.member_shift(), self.members_in_warp());
         [
-            Self::field(code, if self.is_along { self.members } else { 1 }, self.count),
-            Self::field(code, step * in_warp, self.warps()),
-            Self::field(code, step, in_warp),
+            code.thread_field(if self.is_along { self.members } else { 1 }, self.count),
+            code.thread_field(step * in_warp, self.warps()),
+            code.thread_field(step, in_warp),
         ]
     }
 }
@@ -146,7 +135,7 @@ impl<'a> Team<'a> {
         let (warps, bytes) = (self.teams.warps(), self.board_bytes());
         let readers = self.teams.members_in_warp().min(warps.next_power_of_two());
         let each = warps.next_power_of_two() / readers;
-        let reader = Teams::field(self.tree.code, 1 << self.teams.member_shift(), readers);
+        let reader = self.tree.code.thread_field(1 << self.teams.member_shift(), readers);
         let first = self.tree.code.scaled(reader, each, 0.into());
         let read = |more: usize| {
             let (mut warp, mut is_inside) = (self.tree.code.plus(first, more), None);

@@ -182,9 +182,18 @@ impl Builder {
         if step == 0 { index } else { self.part(Part::Plus, &[index, step.into()]) }
     }
 
+    /// A field of the thread's index that has `count` values, `step` threads apart.
+    pub fn thread_field(&mut self, step: usize, count: usize) -> Arg {
+        if count == 1 {
+            return 0.into();
+        }
+        let (shift, mask) = (step.ilog2() as usize, count.next_power_of_two() - 1);
+        self.part(Part::ThreadBits, &[shift.into(), mask.into()])
+    }
+
     /// The thread's index in a block of `threads`.
     pub fn thread(&mut self, threads: usize) -> Arg {
-        self.part(Part::ThreadBits, &[0.into(), (threads.next_power_of_two() - 1).into()])
+        self.thread_field(1, threads)
     }
 
     /// Whether all of the given conditions hold.

@@ -177,7 +177,7 @@ fn line_and_number(code: &mut Builder, teams: Teams) -> [Arg; 3] {
     let [stretch, group] = code.parts(Part::Split, &[Arg::Hole, groups, multiplier, shift]);
     let (abreast, behind) = (teams.abreast, teams.count / teams.abreast);
     let [place, rank] =
-        [(1, abreast), (abreast, behind)].map(|(step, count)| Teams::field(code, step, count));
+        [(1, abreast), (abreast, behind)].map(|(step, count)| code.thread_field(step, count));
     let [own, first] = [place, 0.into()].map(|place| code.scaled(group, abreast, place));
     let lines = code.count(Count::Lines);
     let [line, has_line] = code.parts(Part::Confined, &[own, lines, first]);

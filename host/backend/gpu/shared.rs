@@ -2,7 +2,7 @@
 
 use stridewise_kernels::parts::Part;
 
-use super::access::{sized, unpack};
+use super::access::{load_shared, sized};
 use super::kernel::{Arg, Builder};
 use super::recipe::{Recipe, Tiling};
 
@@ -76,14 +76,10 @@ impl Shared<'_> {
 
     pub fn load(&self, code: &mut Builder, operand: usize, spot: Spot) -> Vec<Arg> {
         let width = self.width(operand);
-        let part = sized([Part::LoadShared1, Part::LoadShared2, Part::LoadShared4], width.min(4));
         let offset = self.offset(code, operand, spot.start, spot.line);
         let element = |lane: usize| {
             let first = self.start(operand) + self.row_bytes(operand, spot.more + lane);
-            let places = (first..first + width).step_by(4);
-            let words: Vec<_> =
-                places.map(|more| code.part(part, &[offset, more.into()])).collect();
-            unpack(code, &words, width, 1)[0]
+            load_shared(code, offset, first, width)
         };
         (0..self.tiling.compute.sweep.lanes).map(element).collect()
     }

@@ -3,7 +3,7 @@
 
 use stridewise_kernels::parts::Part;
 
-use super::access::{select_for, sized, unpack};
+use super::access::{load_shared, select_for};
 use super::kernel::{Arg, Builder, Count, Param};
 use super::recipe::{LINE_BYTES, VECTOR_BYTES};
 use crate::job::graph::{Graph, Input};
@@ -52,7 +52,7 @@ pub(super) struct Slab {
 
 impl Run {
     /// `offset`, moved on by `places` along the first axis.
-    pub fn advance(&self, code: &mut Builder, offset: Arg, places: Arg) -> Arg {
+    fn advance(&self, code: &mut Builder, offset: Arg, places: Arg) -> Arg {
         let stride = code.param(Param::Stride { operand: self.operand, axis: 0 });
         code.part(Part::Scaled, &[places, stride, offset])
     }
@@ -100,11 +100,7 @@ impl Run {
     /// The element that is `place` along the line which starts at `offset`.
     pub fn load(&self, code: &mut Builder, offset: Arg, place: usize) -> Arg {
         let offset = self.advance(code, offset, place.into());
-        let part =
-            sized([Part::LoadShared1, Part::LoadShared2, Part::LoadShared4], self.width.min(4));
-        let word = |more: usize| code.part(part, &[offset, more.into()]);
-        let words: Vec<_> = (0..self.width).step_by(4).map(word).collect();
-        unpack(code, &words, self.width, 1)[0]
+        load_shared(code, offset, 0, self.width)
     }
 
     /// For a slab of whole lines, `count` elements from `index` in their logical order. No line may be
