@@ -119,10 +119,13 @@ fn lines_beside_each_border_follow_the_tree(device: &Device) -> Outcome {
     })?)
 }
 
-/// On a GPU these fill every multiprocessor, with one round of blocks and with several.
+/// On a GPU these fill every multiprocessor: with ragged lines, with lines of whole subtrees, and with
+/// several rounds of blocks.
 fn many_long_lines_follow_the_tree(device: &Device) -> Outcome {
-    let shapes =
-        if device.is_cuda() { [[50, 113, 2051], [160, 129, 4096]] } else { [[4, 25, 1030]; 2] };
+    let cases: &[_] = match device.is_cuda() {
+        true => &[([50, 113, 2051], 0), ([160, 129, 4096], 1), ([2700, 33, 1030], 1)],
+        false => &[([4, 25, 1030], 0), ([4, 25, 1030], 1)],
+    };
     let rng = &mut Rng::with_seed(1);
-    Ok((0..2).try_for_each(|formula| check(shapes[formula], formula, rng, device))?)
+    Ok(cases.iter().try_for_each(|&(shape, formula)| check(shape, formula, rng, device))?)
 }

@@ -68,7 +68,7 @@ impl Launcher for Simulator {
             params: kernel.params.iter().map(|&param| launch.argument(param)).collect(),
             readable: inputs.map(extent).collect(),
             writable: (0..outputs).map(extent).collect(),
-            shared: SharedMemory::new(kernel.shared_bytes, kernel.threads),
+            shared: SharedMemory::new(kernel.shared_bytes, kernel.threads, is_streaming),
             results: vec![
                 Default::default();
                 kernel.threads * kernel.holes.iter().map(Vec::len).max().unwrap_or(0)

@@ -32,11 +32,18 @@ pub(super) struct SharedMemory {
     epoch: u16,
     /// Those that each thread has started, and not yet waited for.
     copies: Vec<Vec<Range<usize>>>,
+    /// Whether the kernel is meant to write a byte more than once.
+    is_reused: bool,
 }
 
 impl SharedMemory {
-    pub fn new(bytes: usize, threads: usize) -> Self {
-        Self { bytes: vec![Byte::default(); bytes], epoch: 0, copies: vec![Vec::new(); threads] }
+    pub fn new(bytes: usize, threads: usize, is_reused: bool) -> Self {
+        Self {
+            bytes: vec![Byte::default(); bytes],
+            epoch: 0,
+            copies: vec![Vec::new(); threads],
+            is_reused,
+        }
     }
 
     /// Makes way for another block.
@@ -70,6 +77,7 @@ impl SharedMemory {
     pub fn write(&mut self, thread: usize, offset: u32, values: &[u8]) {
         let (now, range) = self.access(thread, offset, values.len());
         for (byte, &value) in self.bytes[range].iter_mut().zip(values) {
+            assert!(self.is_reused || byte.write.is_none(), "shared memory was written twice");
             let mut uses = [byte.write, byte.read].into_iter().flatten();
             assert!(uses.all(|earlier| earlier.precedes(now)), "a shared store races");
             (byte.value, byte.write) = (value, Some(now));
