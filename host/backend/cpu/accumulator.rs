@@ -9,9 +9,9 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::primitives::Float;
 use stridewise_kernels::registry::Row;
 
-use super::block::Lane;
+use super::block::{Form, Lane};
 use super::schedule::{Call, MAX_CHAIN};
-use super::vectors::widely;
+use super::vectors::{self, GROUP, sum_line, widely};
 
 const VECTOR_BYTES: usize = 32;
 /// Half of the processor's vector registers.
@@ -23,6 +23,8 @@ const TILE_BYTES: usize = VECTORS * VECTOR_BYTES;
 enum Move {
     Load,
     Store,
+    /// Stores the sum of each group.
+    Sum,
     Add,
     Multiply,
     Square,
@@ -174,10 +176,11 @@ impl Sequence {
         let moves = &mut moves[..self.moves.len()];
         for (bound, &(kind, Term { place, factor })) in moves.iter_mut().zip(&self.moves) {
             let (kind, first, mask) = match place {
-                Place::Value(value) if lanes[value].is_uniform => {
-                    (kind.for_uniform(), lanes[value].at(start), 0)
-                }
-                Place::Value(value) => (kind, lanes[value].at(start), usize::MAX),
+                Place::Value(value) => match lanes[value].form {
+                    Form::Plain => (kind, lanes[value].at(start), usize::MAX),
+                    Form::Uniform => (kind.for_uniform(), lanes[value].at(start), 0),
+                    Form::Summed => (Move::Sum, lanes[value].at(start / GROUP), 0),
+                },
                 Place::Spare(spare) => (kind, spares.wrapping_add(spare).cast_const().cast(), 0),
             };
             let factor = factor.map_or(std::ptr::null(), |factor| lanes[factor].start);
@@ -221,7 +224,10 @@ type Held<F, const LANES: usize> = [[F; LANES]; VECTORS];
 /// # Safety
 /// As for [`Sequence::run`].
 #[inline(always)]
-unsafe fn tiles<F: Float + Default, const LANES: usize>(moves: &[Bound], len: usize) {
+unsafe fn tiles<F: Float + vectors::Float + Default, const LANES: usize>(
+    moves: &[Bound],
+    len: usize,
+) {
     let (held, tile) = (&mut [[F::default(); LANES]; VECTORS], LANES * VECTORS);
     let subtract_from = |held, other| subtract(other, held);
     for start in (0..len).step_by(tile).map(|start| start.min(len - tile)) {
@@ -239,6 +245,10 @@ unsafe fn tiles<F: Float + Default, const LANES: usize>(moves: &[Bound], len: us
                 match bound.kind {
                     Move::Load => apply(held, each, |_, other| other),
                     Move::Store => (0..VECTORS).for_each(|at| place.add(at).write(held[at])),
+                    Move::Sum => {
+                        let terms = *held;
+                        sum_line(terms.as_flattened(), bound.first.cast::<F>().add(start / GROUP))
+                    }
                     Move::Add => apply(held, each, add),
                     Move::Multiply => apply(held, each, multiply),
                     Move::Square => apply(held, |_| [F::default(); LANES], |held, _| square(held)),

@@ -84,8 +84,16 @@ pub(super) struct Lane {
     pub start: *const u8,
     /// The bytes of an element, or 0 if every strip is at the start.
     pub pace: usize,
-    /// Whether all its elements are equal.
-    pub is_uniform: bool,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Plain,
+    /// All the elements are equal.
+    Uniform,
+    /// Only the sum of each [group](super::vectors::GROUP) of elements is kept.
+    Summed,
 }
 
 impl Lane {
@@ -93,6 +101,10 @@ impl Lane {
         self.start.wrapping_add(point * self.pace)
     }
 }
+
+/// A value that does not have its rows one after another, by its number, and the bytes that its lane
+/// moves by at the end of each.
+pub(super) type Shift = (usize, isize);
 
 /// # Safety
 /// Each method needs its stretch to lie in the walk of a sound job, to be no longer than the block,
@@ -111,8 +123,8 @@ pub(super) struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// Room for `len` elements of every value.
-    pub fn new(routine: &'a Routine<'a>, len: usize) -> Result<Self> {
+    /// Room for `len` elements of every value, which lie in at most `rows` rows.
+    pub fn new(routine: &'a Routine<'a>, len: usize, rows: usize) -> Result<Self> {
         let Routine { graph, scalars, schedule, .. } = routine;
         let pitch = pitch_for(routine.widest * len);
         let mut block = Self {
@@ -125,9 +137,12 @@ impl<'a> Block<'a> {
         };
         for value in graph.values() {
             let (start, width) = (block.buffer(value), graph.dtype(value).size());
-            let (pace, len) =
-                if routine.home(value).is_strip { (0, len.min(STRIP)) } else { (width, len) };
-            block.lanes.push(Lane { start, pace, is_uniform: matches!(value, Value::Scalar(_)) });
+            let (pace, len) = match routine.home(value).is_strip {
+                true => (0, len.min(STRIP).max(rows)),
+                false => (width, len),
+            };
+            let form = if let Value::Scalar(_) = value { Form::Uniform } else { Form::Plain };
+            block.lanes.push(Lane { start, pace, form });
             if let Value::Scalar(scalar) = value {
                 // SAFETY: a buffer has room for a block of any value.
                 unsafe { fill(start, width, scalars[scalar], len) };
@@ -190,8 +205,17 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Memory is read and written a little at a time between the calls, to overlap with them.
-    pub unsafe fn run(&mut self, chain: &Chain, stretch: Stretch<'_>) {
+    /// Runs a chain over rows of `row_len` points, and leaves the lanes shifted once for each. Memory
+    /// is read and written a little at a time between the calls, to overlap with them.
+    ///
+    /// Several rows must each reach [`MIN_STRIP`], as must one whose values are [summed](Form::Summed).
+    pub unsafe fn run(
+        &mut self,
+        chain: &Chain,
+        stretch: Stretch<'_>,
+        row_len: usize,
+        shifts: &[Shift],
+    ) {
         let (routine, mut outflows) = (self.routine, SmallVec::<[_; 2]>::new());
         for &(value, output) in &chain.outputs {
             let (operand, mut place) = (&stretch.walk.operands[output], self.buffer(value));
@@ -209,19 +233,23 @@ impl<'a> Block<'a> {
             }
             self.lane(value).start = place;
         }
-        let (lanes, ahead) = (&self.lanes[..], &mut self.ahead[..]);
+        let (lanes, ahead) = (&mut self.lanes[..], &mut self.ahead[..]);
         let calls = chain.links.len() * routine.schedule.chain_count;
         let read = ahead.iter().map(|lane| lane.pace).sum();
         let strip = match outflows.iter().map(|flow| flow.width).fold(read, usize::max) {
             0 => STRIP,
             width => (BURST_BYTES * calls).div_ceil(width).next_multiple_of(MIN_STRIP).min(STRIP),
         };
+        let strip = row_len.div_ceil(row_len.div_ceil(strip)).next_multiple_of(MIN_STRIP);
         let [fetched, stored] = [calls, chain.links.len()].map(|calls| strip.div_ceil(calls));
-        let mut written = 0;
+        let (mut start, mut row_end, mut written) = (0, row_len, 0);
         // SAFETY: each call's arguments are ready, and its result's place is apart. The outputs are
         // ours to write, and nothing reads them before the block is dropped.
         unsafe {
-            for start in (0..stretch.len).step_by(strip) {
+            while start < stretch.len {
+                let end = row_end.min(start + strip);
+                // A short last strip overlaps the one before it.
+                let first = start.min(end.saturating_sub(MIN_STRIP));
                 for link in &chain.links {
                     for lane in ahead.iter_mut() {
                         let end = lane.at(fetched);
@@ -229,7 +257,12 @@ impl<'a> Block<'a> {
                     }
                     written = start.min(written + stored);
                     outflows.iter_mut().for_each(|flow| flow.advance(written));
-                    run_link(chain, link, lanes, start, strip.min(stretch.len - start));
+                    run_link(chain, link, lanes, first, end - first);
+                }
+                start = end;
+                if end == row_end {
+                    row_end += row_len;
+                    shift(lanes, shifts);
                 }
             }
             outflows.into_iter().for_each(|flow| flow.finish());
@@ -242,12 +275,13 @@ impl<'a> Block<'a> {
     pub unsafe fn run_directly(&mut self, chain: &Chain, walk: &Walk, strip: usize) {
         let graph = self.routine.graph;
         let values = graph.outputs.iter().copied().chain((0..graph.inputs.len()).map(Value::Input));
-        let downs = walk.operands.iter().map(|operand| *operand.strides.get(1).unwrap_or(&0));
-        let moves: SmallVec<[_; 8]> = values.map(|value| graph.number(value)).zip(downs).collect();
+        let down = |operand: &Operand| *operand.strides.get(1).unwrap_or(&0) as isize;
+        let downs = walk.operands.iter().map(down);
+        let shifts: SmallVec<[_; 8]> = values.map(|value| graph.number(value)).zip(downs).collect();
         let (row_len, rows) = (walk.sizes[0], *walk.sizes.get(1).unwrap_or(&1));
         for plane in (0..walk.len()).step_by(rows * row_len) {
             let first_row = Stretch::new(walk, plane, row_len);
-            for (&(number, _), operand) in moves.iter().zip(&walk.operands) {
+            for (&(number, _), operand) in shifts.iter().zip(&walk.operands) {
                 self.lanes[number].start = pointer_to(first_row.one_run(operand).expect("a run"));
             }
             for _ in 0..rows {
@@ -259,10 +293,7 @@ impl<'a> Block<'a> {
                         };
                     }
                 }
-                for &(number, down) in &moves {
-                    let lane = &mut self.lanes[number];
-                    lane.start = lane.start.wrapping_offset(down as isize);
-                }
+                shift(&mut self.lanes, &shifts);
             }
         }
     }
@@ -289,6 +320,12 @@ impl<'a> Block<'a> {
 impl Drop for Block<'_> {
     fn drop(&mut self) {
         streaming::fence();
+    }
+}
+
+fn shift(lanes: &mut [Lane], shifts: &[Shift]) {
+    for &(number, bytes) in shifts {
+        lanes[number].start = lanes[number].start.wrapping_offset(bytes);
     }
 }
 

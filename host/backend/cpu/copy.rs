@@ -47,6 +47,10 @@ impl<'a> Stretch<'a> {
         Self { walk, start, len, place: start % walk.sizes[0], row: start / walk.sizes[0] }
     }
 
+    pub fn first(self, len: usize) -> Self {
+        Self { len, ..self }
+    }
+
     /// The operand's address, if its elements here are consecutive in memory.
     #[inline]
     pub fn one_run(self, operand: &Operand) -> Option<u64> {

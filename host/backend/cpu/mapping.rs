@@ -72,11 +72,11 @@ impl Mapper<'_> {
         if let Some(chain) = self.routine.direct_chain(walk).filter(|_| row_len >= MIN_STRIP) {
             let strip = schedule.block_len().min(row_len).min(STRIP);
             // SAFETY: passed on from the caller.
-            unsafe { Block::new(&self.routine, strip)?.run_directly(chain, walk, strip) };
+            unsafe { Block::new(&self.routine, strip, 1)?.run_directly(chain, walk, strip) };
             return Ok(());
         }
         let block_len = schedule.block_len().min(if is_by_row { row_len } else { len });
-        let mut block = Block::new(&self.routine, block_len)?;
+        let mut block = Block::new(&self.routine, block_len, 1)?;
         let mut start = 0;
         while start < len {
             let limit = if is_by_row { row_len - start % row_len } else { len - start };
@@ -86,7 +86,9 @@ impl Mapper<'_> {
                 block.begin();
                 for instruction in &schedule.instructions {
                     match *instruction {
-                        Instruction::Chain(ref chain) => block.run(chain, stretch),
+                        Instruction::Chain(ref chain) => {
+                            block.run(chain, stretch, stretch.len, &[])
+                        }
                         Instruction::Load(input) => block.load(input, stretch),
                         Instruction::Step(step) => {
                             let columns =

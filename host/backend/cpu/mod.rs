@@ -7,6 +7,7 @@ mod copy;
 mod folding;
 mod lookup;
 mod mapping;
+mod rows;
 mod schedule;
 mod streaming;
 mod threads;

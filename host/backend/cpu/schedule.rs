@@ -7,6 +7,7 @@ use stridewise_kernels::function::{Function, MAX_ARITY};
 
 use super::accumulator::{Sequence, can_join};
 use super::block::STRIP;
+use crate::job::fold::Rule;
 use crate::job::graph::{Graph, Value, Work};
 
 pub(super) enum Instruction {
@@ -22,18 +23,12 @@ pub(super) enum Instruction {
 pub(super) struct Chain {
     pub calls: Vec<Call>,
     pub links: SmallVec<[Link; 1]>,
-    /// The arguments that have one value for each row.
-    pub per_row: SmallVec<[Value; 2]>,
+    /// The arguments that have one value for each row, each with the most copies of it that a link reads.
+    pub per_row: Vec<(Value, usize)>,
+    /// The results of sequences that nothing reads but a sum.
+    pub summed: Vec<Value>,
     /// The results that are stored, each with one of its outputs.
     pub outputs: SmallVec<[(Value, usize); 2]>,
-}
-
-impl Chain {
-    /// How many elements it reads of a value whose elements are all equal.
-    pub fn uniform_reach(&self) -> usize {
-        let reach = |link: &Link| link.sequence.as_ref().map_or(STRIP, Sequence::least);
-        self.links.iter().map(reach).max().unwrap_or(0)
-    }
 }
 
 /// One call of a chain, or several that a sequence makes together.
@@ -53,7 +48,7 @@ pub(super) struct Call {
 pub(super) struct Home {
     /// A step's buffer is never that of one of its arguments.
     pub buffer: Option<usize>,
-    /// Whether no more than a strip of the value is ever needed at a time.
+    /// Whether no more than a strip of the value, or one for each row, is ever needed at a time.
     pub is_strip: bool,
     /// One of the outputs that take the value.
     pub output: Option<usize>,
@@ -96,8 +91,11 @@ impl Schedule {
             (home.output, home.is_strip) = (Some(output), false);
         }
         let (free, dead_blocks) = Default::default();
+        let mut reads: SmallVec<_> = smallvec::smallvec![0; graph.value_count()];
+        let args = graph.steps.iter().flat_map(|step| &step.args);
+        args.for_each(|&arg| reads[graph.number(arg)] += 1);
         let mut planner =
-            Planner { graph, schedule, last_uses: graph.last_uses(), free, dead_blocks };
+            Planner { graph, schedule, last_uses: graph.last_uses(), reads, free, dead_blocks };
         let mut start = 0;
         while start < graph.steps.len() {
             let rest = (start..graph.steps.len()).take(MAX_CHAIN);
@@ -125,7 +123,9 @@ impl Schedule {
 struct Planner<'a> {
     graph: &'a Graph,
     schedule: Schedule,
+    /// Both by value number. Only steps count as reads.
     last_uses: Vec<usize>,
+    reads: SmallVec<[u32; 32]>,
     /// Buffers for blocks, and those for strips. In a chain, each kind would overwrite the other.
     free: [SmallVec<[usize; 8]>; 2],
     /// Buffers for blocks that are free once the instruction is over.
@@ -147,7 +147,7 @@ impl Planner<'_> {
             args.iter().chain([&result]).for_each(|&value| self.house(value));
             for (place, &arg) in args.iter().enumerate() {
                 if let Value::Scalar(_) = arg {
-                    self.home(arg).is_strip &= chain_end.is_some();
+                    self.home(arg).is_strip &= matches!(graph.steps[step].work, Work::Call(_));
                 } else if self.last_uses[graph.number(arg)] == step && !args[..place].contains(&arg)
                 {
                     let Home { buffer, is_strip, .. } = *self.home(arg);
@@ -175,20 +175,19 @@ impl Planner<'_> {
         self.home(value).buffer = Some(buffer);
     }
 
+    fn is_only_summed(&self, value: Value) -> bool {
+        let number = self.graph.number(value);
+        let reader = self.graph.steps.get(self.last_uses[number]).map(|step| step.work);
+        self.reads[number] == 1
+            && matches!(reader, Some(Work::Fold(fold, _)) if fold.rule == Rule::Sum)
+    }
+
     fn chain(&mut self, steps: Range<usize>, is_per_row: impl Fn(Value) -> bool) -> Chain {
         let (graph, mut chain) = (self.graph, Chain::default());
         chain.calls.reserve_exact(steps.len());
         for step in steps.clone() {
             let (args, result) = (&graph.steps[step].args, Value::Step(step));
             let Work::Call(function) = graph.steps[step].work else { unreachable!("not a call") };
-            for &arg in args {
-                if is_per_row(arg)
-                    && !matches!(arg, Value::Scalar(_))
-                    && !chain.per_row.contains(&arg)
-                {
-                    chain.per_row.push(arg);
-                }
-            }
             chain.outputs.extend(self.home(result).output.map(|output| (result, output)));
             chain.calls.push(Call {
                 function,
@@ -204,7 +203,20 @@ impl Planner<'_> {
             self.place(first..first + calls.len(), Some(steps.end));
             let last_reader = |value: usize| self.last_uses[value].saturating_sub(first);
             let is_scalar = |value| scalars.contains(&value);
+            let args = graph.steps[first..][..calls.len()].iter().flat_map(|step| &step.args);
+            let of_rows = args.filter(|&&arg| is_per_row(arg) && !is_scalar(graph.number(arg)));
             let sequence = (calls.len() > 1).then(|| Sequence::new(calls, last_reader, is_scalar));
+            if sequence.is_some() {
+                let results = (first..first + calls.len()).map(Value::Step);
+                chain.summed.extend(results.filter(|&result| self.is_only_summed(result)));
+            }
+            let reach = sequence.as_ref().map_or(STRIP, Sequence::least);
+            for &arg in of_rows {
+                match chain.per_row.iter_mut().find(|known| known.0 == arg) {
+                    Some((_, most)) => *most = reach.max(*most),
+                    None => chain.per_row.push((arg, reach)),
+                }
+            }
             chain.links.push(Link { calls: done..done + calls.len(), sequence });
             done += calls.len();
         }

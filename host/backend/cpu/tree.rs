@@ -10,7 +10,7 @@ use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::fold::{Fold, Rule, State};
 
-/// Rows side by side from which each place along them is worth a call of its own.
+/// Elements in a run that is worth a call of its own.
 const WIDE: usize = 256;
 
 /// How a block's elements lie: `rows` rows with `len` places each.
@@ -237,14 +237,22 @@ impl Tree {
         let (pairs, len) = (patch.len / 2, patch.len.div_ceil(2));
         // A line is a run of units, among which neighbours are paired.
         let (lines, unit) = if patch.is_along { (patch.rows, 1) } else { (1, patch.rows) };
-        if !self.fold.is_ordered() && pairs == len && lines == 1 {
+        if !self.fold.is_ordered() && pairs == len && (lines == 1 || len >= WIDE) {
             // In any order, the halves of a line can be paired where they lie.
-            let bytes = len * unit * self.fold.dtype.size();
-            let [left, right] = [0, bytes].map(|at| {
-                [Column { start: states[0].start.wrapping_add(at), tenure: Tenure::Block }]
-            });
-            // SAFETY: passed on from the caller.
-            return (unsafe { self.merge(&left, &right, patch.rows * len, pool) }, len);
+            let (merged, bytes) = (pool.take(), len * unit * self.fold.dtype.size());
+            for line in 0..lines {
+                let [left, right] =
+                    [0, 1].map(|half| [states[0].start.wrapping_add((2 * line + half) * bytes)]);
+                let to = merged.start.wrapping_add(line * bytes);
+                self.fold.merge(&left, &right, |function, args| {
+                    // SAFETY: the result's buffer is free, and the caller vouches for the rest.
+                    unsafe {
+                        (function.run)(columns_of(args, |arg| arg), to.cast_mut(), len * unit)
+                    };
+                    to
+                });
+            }
+            return (smallvec![merged], len);
         }
         let (mut left, mut right) = (State::new(), State::new());
         for (column, identity) in states.iter().zip(&self.identity) {

@@ -147,6 +147,7 @@ impl Float for f32 {
 /// The processor must have AVX2, and `to` room for a sum of each run.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
+#[inline]
 unsafe fn sum_vectors<const SPAN: usize>(terms: &[f32], to: *mut f32) {
     /// One stretch of memory would leave a core with too few loads under way.
     const STRETCHES: usize = 4;
@@ -227,8 +228,10 @@ pub(super) unsafe fn sum_groups<F: Float>(
     len: usize,
 ) -> usize {
     const SQUARE: usize = GROUP * GROUP;
-    let span = if len < SQUARE { GROUP } else { SQUARE };
-    // Rows of whole spans can be taken as one.
+    // Rows of whole spans can be taken as one, which is worth more than the longer span if they are short.
+    let is_ragged =
+        len < SQUARE * GROUP && len.is_multiple_of(GROUP) && !len.is_multiple_of(SQUARE);
+    let span = if len < SQUARE || is_ragged { GROUP } else { SQUARE };
     let line_len = if len.is_multiple_of(span) { rows * len } else { len };
     let mut between = [F::from(0.0); SQUARE];
     // SAFETY: passed on from the caller.
@@ -253,7 +256,7 @@ pub(super) unsafe fn sum_groups<F: Float>(
 /// # Safety
 /// `to` must have room for a sum of each group, apart from `terms`.
 #[inline(always)]
-unsafe fn sum_line<F: Float>(terms: &[F], to: *mut F) {
+pub(super) unsafe fn sum_line<F: Float>(terms: &[F], to: *mut F) {
     let (groups, rest) = terms.as_chunks();
     // SAFETY: passed on from the caller.
     unsafe {

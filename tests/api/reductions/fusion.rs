@@ -70,6 +70,44 @@ fn row_programs_have_the_bits_of_their_steps(device: &Device) -> Outcome {
     Ok(shapes.iter().try_for_each(|shape| assert_fusion_is_exact(&formulas, shape, device))?)
 }
 
+/// The CPU takes long rows one by one, overlaps their last strips, and sums whole groups in registers.
+#[test]
+fn weighted_rows_of_any_length_have_the_bits_of_their_steps() -> Outcome {
+    type Step = for<'a> fn(Expr<'a>) -> Expr<'a>;
+    fn outputs<'a>(x: &Expr<'a>, weight: &Expr<'a>, step: Step) -> [Expr<'a>; 5] {
+        let rows = || Axes::keep(1);
+        let centred = step(x - step(x.mean(rows())));
+        let spread = step(step(step(&centred * weight).square()).sum(rows()));
+        let (scaled, squares) = (step(step(&centred / &spread) * weight), step(x.square()));
+        [
+            step(&scaled + weight),
+            step(step(step(scaled.abs()) + &spread) * weight).max(rows()),
+            step(step(&squares - weight) * 3).sum(rows()),
+            // These terms are read again, so they must be kept.
+            step(squares.sum(rows())) + squares,
+            step(weight * 2) + step(x.take_along_axis(1, step(x.argmax(rows())))),
+        ]
+    }
+    let cpu = Device::cpu();
+    let lens = [1, 8, 24, 63, 64, 72, 255, 256, 264, 520, 1001, 1025, 1032, 4104, 16_392, 40_008];
+    for (len, dtype) in lens.into_iter().flat_map(|len| [(len, DType::F32), (len, DType::F64)]) {
+        let x = noise([2 + 9000 / len.max(100), len], 1, &cpu)?.cast(dtype).eval()?;
+        let weights = noise([len], 2, &cpu)?.cast(dtype).eval()?;
+        for weight in [weights.view(), weights.view().flip(0)?].map(Expr::from) {
+            let stepped = outputs(&(&x).into(), &weight, |step| step.eval().unwrap().into());
+            let fused = outputs(&(&x).into(), &weight, |step| step);
+            let together = stridewise::eval_all(fused.clone())?;
+            for (number, expected) in stepped.iter().enumerate() {
+                let what = format!("output {number} on {:?} in {dtype}", x.shape());
+                let expected = expected.eval()?;
+                assert_same_bits(&fused[number].eval()?, &expected, &what)?;
+                assert_same_bits(&together[number], &expected, &what)?;
+            }
+        }
+    }
+    Ok(())
+}
+
 fn folds_of_folds_have_the_bits_of_their_steps(device: &Device) -> Outcome {
     let formulas: [Formula; 6] = [
         |[x, _], step| step(step(x.sum(2)).max(0)).mean(0),
