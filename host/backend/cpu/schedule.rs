@@ -123,7 +123,7 @@ impl Schedule {
 struct Planner<'a> {
     graph: &'a Graph,
     schedule: Schedule,
-    /// Both by value number. Only steps count as reads.
+    /// Both by value number.
     last_uses: Vec<usize>,
     reads: SmallVec<[u32; 32]>,
     /// Buffers for blocks, and those for strips. In a chain, each kind would overwrite the other.
