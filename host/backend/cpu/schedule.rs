@@ -91,11 +91,8 @@ impl Schedule {
             (home.output, home.is_strip) = (Some(output), false);
         }
         let (free, dead_blocks) = Default::default();
-        let mut reads: SmallVec<_> = smallvec::smallvec![0; graph.value_count()];
-        let args = graph.steps.iter().flat_map(|step| &step.args);
-        args.for_each(|&arg| reads[graph.number(arg)] += 1);
         let mut planner =
-            Planner { graph, schedule, last_uses: graph.last_uses(), reads, free, dead_blocks };
+            Planner { graph, schedule, last_uses: graph.last_uses(), free, dead_blocks };
         let mut start = 0;
         while start < graph.steps.len() {
             let rest = (start..graph.steps.len()).take(MAX_CHAIN);
@@ -123,9 +120,7 @@ impl Schedule {
 struct Planner<'a> {
     graph: &'a Graph,
     schedule: Schedule,
-    /// Both by value number.
     last_uses: Vec<usize>,
-    reads: SmallVec<[u32; 32]>,
     /// Buffers for blocks, and those for strips. In a chain, each kind would overwrite the other.
     free: [SmallVec<[usize; 8]>; 2],
     /// Buffers for blocks that are free once the instruction is over.
@@ -176,10 +171,10 @@ impl Planner<'_> {
     }
 
     fn is_only_summed(&self, value: Value) -> bool {
-        let number = self.graph.number(value);
-        let reader = self.graph.steps.get(self.last_uses[number]).map(|step| step.work);
-        self.reads[number] == 1
-            && matches!(reader, Some(Work::Fold(fold, _)) if fold.rule == Rule::Sum)
+        let (steps, last) = (&self.graph.steps, self.last_uses[self.graph.number(value)]);
+        let reader = steps.get(last).map(|step| step.work);
+        matches!(reader, Some(Work::Fold(fold, _)) if fold.rule == Rule::Sum)
+            && steps[..last].iter().all(|step| !step.args.contains(&value))
     }
 
     fn chain(&mut self, steps: Range<usize>, is_per_row: impl Fn(Value) -> bool) -> Chain {
