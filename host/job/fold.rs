@@ -5,7 +5,7 @@
 
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::fold::{IS_BEATEN, MERGE_EXCESS, SHARE};
+use stridewise_kernels::fold::{EXCESS_OF_PAIR, IS_BEATEN, MERGE_EXCESS, SHARE};
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Row;
 
@@ -91,6 +91,8 @@ impl Fold {
     }
 
     /// Merges two states, of which `left` has the earlier elements. `call` applies a function.
+    ///
+    /// Two lone exponentials may come without their seeds, which saves arithmetic and changes no bit.
     pub fn merge<V: Copy>(
         self,
         left: &[V],
@@ -117,7 +119,11 @@ impl Fold {
             }
             Rule::Exponentials => smallvec![
                 call(Row::Maximum.function(dtype), &firsts),
-                call(MERGE_EXCESS.function(dtype), &[left[0], right[0], left[1], right[1]]),
+                match (left, right) {
+                    ([_], [_]) => call(EXCESS_OF_PAIR.function(dtype), &firsts),
+                    _ =>
+                        call(MERGE_EXCESS.function(dtype), &[left[0], right[0], left[1], right[1]]),
+                },
             ],
             Rule::Moments => {
                 let count = call(add, &[left[2], right[2]]);

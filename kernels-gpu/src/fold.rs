@@ -3,7 +3,7 @@
 use crate::function::{ForFloats, function};
 use crate::math::exp::{decay, saturation};
 use crate::math::real::{Real, lit};
-use crate::primitives::{abs, fma};
+use crate::primitives::{abs, capped, fma};
 
 pub static IS_BEATEN: ForFloats = ForFloats::new([
     function!("fold_is_beaten_f32", (left: f32, right: f32) -> bool, is_beaten),
@@ -18,6 +18,11 @@ pub static SHARE: ForFloats = ForFloats::new([
 pub static MERGE_EXCESS: ForFloats = ForFloats::new([
     function!("fold_excess_f32", (a: f32, b: f32, of_a: f32, of_b: f32) -> f32, merge_excess),
     function!("fold_excess_f64", (a: f64, b: f64, of_a: f64, of_b: f64) -> f64, merge_excess),
+]);
+
+pub static EXCESS_OF_PAIR: ForFloats = ForFloats::new([
+    function!("fold_excess_of_pair_f32", (a: f32, b: f32) -> f32, excess_of_pair),
+    function!("fold_excess_of_pair_f64", (a: f64, b: f64) -> f64, excess_of_pair),
 ]);
 
 /// Whether `right` is the greater, where NaN is greatest.
@@ -38,11 +43,15 @@ fn share<F: Real>(part: F, whole: F) -> F {
 /// the excess of two such sums together. Leaving out the 1 keeps terms that it would absorb.
 #[inline(always)]
 fn merge_excess<F: Real>(a: F, b: F, of_a: F, of_b: F) -> F {
+    let ratio = excess_of_pair(a, b);
+    (if a < b { fma(of_a, ratio, of_b) } else { fma(of_b, ratio, of_a) }) + ratio
+}
+
+/// The excess of `e^a + e^b`.
+#[inline(always)]
+fn excess_of_pair<F: Real>(a: F, b: F) -> F {
     // Equal infinities differ by NaN, and must add nothing.
-    let gap = if abs(a - b) < saturation() { abs(a - b) } else { saturation() };
-    let ratio = decay(gap);
-    let (of_greater, of_lesser) = if a < b { (of_b, of_a) } else { (of_a, of_b) };
-    fma(of_lesser, ratio, of_greater) + ratio
+    decay(capped(abs(a - b), saturation()))
 }
 
 /// sm_80 has IEEE's `maximum` and `minimum` in hardware.

@@ -25,6 +25,7 @@ pub trait Float:
     fn ieee_round(self) -> Self;
     fn ieee_abs(self) -> Self;
     fn ieee_copysign(self, sign: Self) -> Self;
+    fn ieee_min_number(self, other: Self) -> Self;
 }
 
 macro_rules! impl_float {
@@ -48,6 +49,11 @@ macro_rules! impl_float {
             #[inline(always)]
             fn ieee_copysign(self, sign: Self) -> Self {
                 self.copysign(sign)
+            }
+
+            #[inline(always)]
+            fn ieee_min_number(self, other: Self) -> Self {
+                self.min(other)
             }
         }
     };
@@ -124,4 +130,10 @@ pub fn abs<F: Float>(x: F) -> F {
 #[inline(always)]
 pub fn copysign<F: Float>(magnitude: F, sign: F) -> F {
     magnitude.ieee_copysign(sign)
+}
+
+/// The lesser of the two, and `limit` for a NaN. The devices would differ on a `limit` of zero.
+#[inline(always)]
+pub fn capped<F: Float>(x: F, limit: F) -> F {
+    x.ieee_min_number(limit)
 }

@@ -6,7 +6,7 @@ use stridewise_kernels::registry::Row;
 use super::access::{pack, unpack};
 use super::kernel::{Arg, Builder, Callee, Count};
 use crate::base::element::Scalar;
-use crate::job::fold::{Fold, State};
+use crate::job::fold::{Fold, Rule, State};
 
 pub(super) fn constant(scalar: Scalar) -> Arg {
     Arg::Constant(scalar.word.cast_signed())
@@ -28,7 +28,12 @@ impl Tree<'_> {
     }
 
     pub fn merge(&mut self, left: &[Arg], right: &[Arg]) -> State<Arg> {
-        self.fold.merge(left, right, |function, args| {
+        // The compiler may not drop a product with a constant 0.
+        let seeds = || self.fold.seeds(1).map(constant);
+        let are_lone = self.fold.rule == Rule::Exponentials
+            && [left, right].iter().all(|state| state[1..].iter().copied().eq(seeds()));
+        let given = if are_lone { 1 } else { left.len() };
+        self.fold.merge(&left[..given], &right[..given], |function, args| {
             self.code.call::<1>(Callee::Function(function), args)[0]
         })
     }
