@@ -9,7 +9,7 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::primitives::Float;
 use stridewise_kernels::registry::Row;
 
-use super::block::{Form, Lane};
+use super::block::{Form, Lane, Strip};
 use super::schedule::{Call, MAX_CHAIN};
 use super::vectors::{self, GROUP, sum_line, widely};
 
@@ -19,7 +19,7 @@ const VECTORS: usize = 8;
 const TILE_BYTES: usize = VECTORS * VECTOR_BYTES;
 
 /// What is done with the accumulator and one value in memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Move {
     Load,
     Store,
@@ -77,13 +77,18 @@ fn moves_for(function: &'static Function) -> Option<[Move; 2]> {
     MOVES.into_iter().find_map(|(row, moves)| is_it(row).then_some(moves))
 }
 
+/// Whether a sequence can take it.
+pub(super) fn is_plain(function: &'static Function) -> bool {
+    moves_for(function).is_some()
+}
+
 /// Whether one sequence can take both.
 pub(super) fn can_join(first: &'static Function, second: &'static Function) -> bool {
-    first.result == second.result && moves_for(first).is_some() && moves_for(second).is_some()
+    first.result == second.result && is_plain(first) && is_plain(second)
 }
 
 /// Where a move's value is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Place {
     /// That of the block's value with this number.
     Value(usize),
@@ -165,38 +170,52 @@ impl Sequence {
         TILE_BYTES / self.dtype.size()
     }
 
+    /// How many elements of a uniform value are read.
+    pub fn reach(&self, value: usize) -> usize {
+        let mut readers = self.moves.iter().filter(|(_, term)| term.place == Place::Value(value));
+        if readers.all(|&(kind, _)| kind.for_uniform() != kind) { 1 } else { self.least() }
+    }
+
     /// # Safety
-    /// The lanes must have `len` elements of each value from `start`, and `len` must reach
-    /// [`least`](Self::least). Some are computed twice, so no result may share its memory with an
-    /// argument that is made elsewhere.
-    pub unsafe fn run(&self, lanes: &[Lane], start: usize, len: usize) {
+    /// The lanes must have each value for the strip, whose length must reach [`least`](Self::least).
+    /// Some elements are computed twice, so no result may share its memory with an argument that is
+    /// made elsewhere.
+    pub unsafe fn run(&self, lanes: &[Lane], strip: Strip) {
         let mut spares = [const { MaybeUninit::<Tile>::uninit() }; MAX_CHAIN];
         let spares = spares.as_mut_ptr();
         let mut moves = [MaybeUninit::uninit(); 3 * MAX_CHAIN];
         let moves = &mut moves[..self.moves.len()];
+        let row_bytes = (strip.len * self.dtype.size()) as isize;
         for (bound, &(kind, Term { place, factor })) in moves.iter_mut().zip(&self.moves) {
-            let (kind, first, mask) = match place {
-                Place::Value(value) => match lanes[value].form {
-                    Form::Plain => (kind, lanes[value].at(start), usize::MAX),
-                    Form::Uniform => (kind.for_uniform(), lanes[value].at(start), 0),
-                    Form::Summed => (Move::Sum, lanes[value].at(start / GROUP), 0),
-                },
-                Place::Spare(spare) => (kind, spares.wrapping_add(spare).cast_const().cast(), 0),
+            let (kind, first, down, mask) = match place {
+                Place::Value(value) => {
+                    let lane = lanes[value];
+                    let (first, down) = (lane.at(strip.row, strip.start), lane.down);
+                    match lane.form {
+                        Form::Plain if lane.pace == 0 => (kind, first, row_bytes, usize::MAX),
+                        Form::Plain => (kind, first, down, usize::MAX),
+                        Form::Uniform => (kind.for_uniform(), first, down, 0),
+                        Form::Summed => {
+                            (Move::Sum, lane.at(strip.row, strip.start / GROUP), down, 0)
+                        }
+                    }
+                }
+                Place::Spare(spare) => (kind, spares.wrapping_add(spare).cast_const().cast(), 0, 0),
             };
             let factor = factor.map_or(std::ptr::null(), |factor| lanes[factor].start);
-            bound.write(Bound { kind, first: first.cast_mut(), mask, factor });
+            bound.write(Bound { kind, first: first.cast_mut(), down, mask, factor });
         }
         // SAFETY: the moves were just written, and the caller vouches for the rest.
         unsafe {
-            let moves = moves.assume_init_ref();
+            let moves = moves.assume_init_mut();
             match self.dtype {
                 DType::F64 => widely(
                     #[inline(always)]
-                    || tiles::<f64, { VECTOR_BYTES / 8 }>(moves, len),
+                    || tiles::<f64, { VECTOR_BYTES / 8 }>(moves, strip),
                 ),
                 _ => widely(
                     #[inline(always)]
-                    || tiles::<f32, { VECTOR_BYTES / 4 }>(moves, len),
+                    || tiles::<f32, { VECTOR_BYTES / 4 }>(moves, strip),
                 ),
             }
         }
@@ -212,10 +231,55 @@ struct Tile {
 #[derive(Clone, Copy)]
 struct Bound {
     kind: Move,
+    /// Where the strip starts in the current row.
     first: *mut u8,
+    down: isize,
     /// Of an element's index: 0 where the first tile serves for all, which spares the cache.
     mask: usize,
     factor: *const u8,
+}
+
+impl Bound {
+    /// # Safety
+    /// The value must have the tile that begins at the strip's place `start`.
+    #[inline(always)]
+    unsafe fn make<F: Float + vectors::Float + Default, const LANES: usize>(
+        &self,
+        kind: Move,
+        held: &mut Held<F, LANES>,
+        start: usize,
+    ) {
+        let subtract_from = |held, other| subtract(other, held);
+        // SAFETY: passed on from the caller.
+        unsafe {
+            let place = self.first.cast::<F>().add(start & self.mask).cast::<[F; LANES]>();
+            let each = |at: usize| place.add(at).read();
+            let uniform = |_| [self.first.cast::<F>().read(); LANES];
+            let scaled = |at| {
+                let (mut vector, factor) = (each(at), self.factor.cast::<F>().read());
+                vector.iter_mut().for_each(|value| *value = multiply(factor, *value));
+                vector
+            };
+            match kind {
+                Move::Load => apply(held, each, |_, other| other),
+                Move::Store => (0..VECTORS).for_each(|at| place.add(at).write(held[at])),
+                Move::Sum => sum(*held, start, self.first.cast()),
+                Move::Add => apply(held, each, add),
+                Move::Multiply => apply(held, each, multiply),
+                Move::Square => apply(held, |_| [F::default(); LANES], |held, _| square(held)),
+                Move::Subtract => apply(held, each, subtract),
+                Move::SubtractFrom => apply(held, each, subtract_from),
+                Move::Divide => apply(held, each, divide),
+                Move::DivideInto => apply(held, each, |held, other| divide(other, held)),
+                Move::AddUniform => apply(held, uniform, add),
+                Move::MultiplyUniform => apply(held, uniform, multiply),
+                Move::SubtractUniform => apply(held, uniform, subtract),
+                Move::AddScaled => apply(held, scaled, add),
+                Move::SubtractScaled => apply(held, scaled, subtract),
+                Move::SubtractFromScaled => apply(held, scaled, subtract_from),
+            }
+        }
+    }
 }
 
 /// Loops over one flat array would be too long to unroll, and it would leave the registers.
@@ -225,46 +289,54 @@ type Held<F, const LANES: usize> = [[F; LANES]; VECTORS];
 /// As for [`Sequence::run`].
 #[inline(always)]
 unsafe fn tiles<F: Float + vectors::Float + Default, const LANES: usize>(
-    moves: &[Bound],
-    len: usize,
+    moves: &mut [Bound],
+    strip: Strip,
 ) {
     let (held, tile) = (&mut [[F::default(); LANES]; VECTORS], LANES * VECTORS);
-    let subtract_from = |held, other| subtract(other, held);
-    for start in (0..len).step_by(tile).map(|start| start.min(len - tile)) {
-        for bound in moves {
-            // SAFETY: the tile lies within the value's elements.
-            unsafe {
-                let place = bound.first.cast::<F>().add(start & bound.mask).cast::<[F; LANES]>();
-                let each = |at: usize| place.add(at).read();
-                let uniform = |_| [bound.first.cast::<F>().read(); LANES];
-                let scaled = |at| {
-                    let (mut vector, factor) = (each(at), bound.factor.cast::<F>().read());
-                    vector.iter_mut().for_each(|value| *value = multiply(factor, *value));
-                    vector
-                };
-                match bound.kind {
-                    Move::Load => apply(held, each, |_, other| other),
-                    Move::Store => (0..VECTORS).for_each(|at| place.add(at).write(held[at])),
-                    Move::Sum => {
-                        let terms = *held;
-                        sum_line(terms.as_flattened(), bound.first.cast::<F>().add(start / GROUP))
-                    }
-                    Move::Add => apply(held, each, add),
-                    Move::Multiply => apply(held, each, multiply),
-                    Move::Square => apply(held, |_| [F::default(); LANES], |held, _| square(held)),
-                    Move::Subtract => apply(held, each, subtract),
-                    Move::SubtractFrom => apply(held, each, subtract_from),
-                    Move::Divide => apply(held, each, divide),
-                    Move::DivideInto => apply(held, each, |held, other| divide(other, held)),
-                    Move::AddUniform => apply(held, uniform, add),
-                    Move::MultiplyUniform => apply(held, uniform, multiply),
-                    Move::SubtractUniform => apply(held, uniform, subtract),
-                    Move::AddScaled => apply(held, scaled, add),
-                    Move::SubtractScaled => apply(held, scaled, subtract),
-                    Move::SubtractFromScaled => apply(held, scaled, subtract_from),
-                }
+    let (last, mut start, mut rows) = (strip.len - tile, 0, strip.rows);
+    while rows > 0 {
+        let [load, between @ .., store] = &*moves else { unreachable!("a result is stored") };
+        // SAFETY: the tile lies within each value's elements.
+        unsafe {
+            // Choosing a move costs about as much as making it, and the ends leave little choice.
+            load.make(Move::Load, held, start);
+            for bound in between {
+                bound.make(bound.kind, held, start);
+            }
+            match store.kind {
+                Move::Sum => store.make(Move::Sum, held, start),
+                _ => store.make(Move::Store, held, start),
             }
         }
+        if start < last {
+            start = last.min(start + tile);
+        } else {
+            (start, rows) = (0, rows - 1);
+            moves
+                .iter_mut()
+                .for_each(|bound| bound.first = bound.first.wrapping_offset(bound.down));
+        }
+    }
+}
+
+/// Sums each group that starts in the tile at `place`. Only a row's last tile starts inside one.
+///
+/// # Safety
+/// `sums` must have room for those of the strip.
+#[inline(always)]
+unsafe fn sum<F: vectors::Float, const LANES: usize>(
+    held: Held<F, LANES>,
+    place: usize,
+    sums: *mut F,
+) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        let (to, skipped) = (sums.add(place.div_ceil(GROUP)), place.wrapping_neg() % GROUP);
+        if skipped == 0 {
+            return sum_line(held.as_flattened(), to);
+        }
+        let padded = [held, [[F::from(-0.0); LANES]; VECTORS]];
+        sum_line(&padded.as_flattened().as_flattened()[skipped..][..LANES * VECTORS], to);
     }
 }
 

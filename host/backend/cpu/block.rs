@@ -6,7 +6,7 @@ use stridewise_kernels::function::Columns;
 use super::copy::{Stretch, gather};
 use super::schedule::{Chain, Home, Instruction, Link, Schedule};
 use super::streaming::{self, Outflow};
-use super::vectors::fill;
+use super::vectors::{GROUP, fill};
 use crate::base::error::Result;
 use crate::base::memo::Memo;
 use crate::base::memory::{HostBuffer, pointer_to};
@@ -84,6 +84,8 @@ pub(super) struct Lane {
     pub start: *const u8,
     /// The bytes of an element, or 0 if every strip is at the start.
     pub pace: usize,
+    /// The bytes from one row to the next.
+    pub down: isize,
     pub form: Form,
 }
 
@@ -92,19 +94,25 @@ pub(super) enum Form {
     Plain,
     /// All the elements are equal.
     Uniform,
-    /// Only the sum of each [group](super::vectors::GROUP) of elements is kept.
+    /// Only the sum of each [group](GROUP) of elements is kept.
     Summed,
 }
 
 impl Lane {
-    pub fn at(self, point: usize) -> *const u8 {
-        self.start.wrapping_add(point * self.pace)
+    pub fn at(self, row: usize, place: usize) -> *const u8 {
+        self.start.wrapping_offset(row as isize * self.down).wrapping_add(place * self.pace)
     }
 }
 
-/// A value that does not have its rows one after another, by its number, and the bytes that its lane
-/// moves by at the end of each.
-pub(super) type Shift = (usize, isize);
+/// What a link takes in one call: `len` places from `start`, in each of `rows` rows from `row`.
+/// It starts with a [group](GROUP), and several rows are whole ones.
+#[derive(Clone, Copy)]
+pub(super) struct Strip {
+    pub row: usize,
+    pub rows: usize,
+    pub start: usize,
+    pub len: usize,
+}
 
 /// # Safety
 /// Each method needs its stretch to lie in the walk of a sound job, to be no longer than the block,
@@ -142,7 +150,7 @@ impl<'a> Block<'a> {
                 false => (width, len),
             };
             let form = if let Value::Scalar(_) = value { Form::Uniform } else { Form::Plain };
-            block.lanes.push(Lane { start, pace, form });
+            block.lanes.push(Lane { start, pace, down: 0, form });
             if let Value::Scalar(scalar) = value {
                 // SAFETY: a buffer has room for a block of any value.
                 unsafe { fill(start, width, scalars[scalar], len) };
@@ -162,6 +170,11 @@ impl<'a> Block<'a> {
 
     pub fn lane(&mut self, value: Value) -> &mut Lane {
         &mut self.lanes[self.routine.graph.number(value)]
+    }
+
+    /// Has every value's rows follow one another.
+    pub fn lay_out_rows(&mut self, row_len: usize) {
+        self.lanes.iter_mut().for_each(|lane| lane.down = (row_len * lane.pace) as isize);
     }
 
     /// Comes before each block's instructions.
@@ -185,7 +198,7 @@ impl<'a> Block<'a> {
             && let Some(start) = place.or_else(|| stretch.reversed_rows(operand).map(pointer_to))
         {
             let lane = Lane { start, ..*self.lane(value) };
-            self.ahead.push(Lane { start: lane.at(stretch.len), ..lane });
+            self.ahead.push(Lane { start: lane.at(0, stretch.len), ..lane });
         }
     }
 
@@ -205,16 +218,17 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Runs a chain over rows of `row_len` points, and leaves the lanes shifted once for each. Memory
-    /// is read and written a little at a time between the calls, to overlap with them.
+    /// Runs a chain over rows of `row_len` points. Memory is read and written a little at a time
+    /// between the calls, to overlap with them.
     ///
     /// Several rows must each reach [`MIN_STRIP`], as must one whose values are [summed](Form::Summed).
+    /// They may `share_calls` if all that is read outside sequences has them one after another.
     pub unsafe fn run(
         &mut self,
         chain: &Chain,
         stretch: Stretch<'_>,
         row_len: usize,
-        shifts: &[Shift],
+        share_calls: bool,
     ) {
         let (routine, mut outflows) = (self.routine, SmallVec::<[_; 2]>::new());
         for &(value, output) in &chain.outputs {
@@ -233,36 +247,39 @@ impl<'a> Block<'a> {
             }
             self.lane(value).start = place;
         }
-        let (lanes, ahead) = (&mut self.lanes[..], &mut self.ahead[..]);
+        let (lanes, ahead) = (&self.lanes[..], &mut self.ahead[..]);
         let calls = chain.links.len() * routine.schedule.chain_count;
         let read = ahead.iter().map(|lane| lane.pace).sum();
-        let strip = match outflows.iter().map(|flow| flow.width).fold(read, usize::max) {
+        let most = match outflows.iter().map(|flow| flow.width).fold(read, usize::max) {
+            // A lone sequence keeps no strips in memory.
+            0 if matches!(chain.links[..], [Link { sequence: Some(_), .. }]) => stretch.len,
             0 => STRIP,
             width => (BURST_BYTES * calls).div_ceil(width).next_multiple_of(MIN_STRIP).min(STRIP),
         };
-        let strip = row_len.div_ceil(row_len.div_ceil(strip)).next_multiple_of(MIN_STRIP);
-        let [fetched, stored] = [calls, chain.links.len()].map(|calls| strip.div_ceil(calls));
-        let (mut start, mut row_end, mut written) = (0, row_len, 0);
+        let len = row_len.div_ceil(row_len.div_ceil(most)).next_multiple_of(MIN_STRIP).min(row_len);
+        let together = if share_calls { (most / row_len).max(1) } else { 1 };
+        let [fetched, stored] =
+            [calls, chain.links.len()].map(|calls| (together * len).div_ceil(calls));
+        let (rows, mut written) = (stretch.len / row_len, 0);
         // SAFETY: each call's arguments are ready, and its result's place is apart. The outputs are
         // ours to write, and nothing reads them before the block is dropped.
         unsafe {
-            while start < stretch.len {
-                let end = row_end.min(start + strip);
-                // A short last strip overlaps the one before it.
-                let first = start.min(end.saturating_sub(MIN_STRIP));
-                for link in &chain.links {
-                    for lane in ahead.iter_mut() {
-                        let end = lane.at(fetched);
-                        streaming::prefetch(std::mem::replace(&mut lane.start, end)..end);
+            for row in (0..rows).step_by(together) {
+                for place in (0..row_len).step_by(len) {
+                    let end = row_len.min(place + len);
+                    // A short last strip overlaps the one before it.
+                    let start = place.min(end.saturating_sub(MIN_STRIP) / GROUP * GROUP);
+                    let strip =
+                        Strip { row, rows: together.min(rows - row), start, len: end - start };
+                    for link in &chain.links {
+                        for lane in ahead.iter_mut() {
+                            let end = lane.at(0, fetched);
+                            streaming::prefetch(std::mem::replace(&mut lane.start, end)..end);
+                        }
+                        written = (row * row_len + place).min(written + stored);
+                        outflows.iter_mut().for_each(|flow| flow.advance(written));
+                        run_link(chain, link, lanes, strip);
                     }
-                    written = start.min(written + stored);
-                    outflows.iter_mut().for_each(|flow| flow.advance(written));
-                    run_link(chain, link, lanes, first, end - first);
-                }
-                start = end;
-                if end == row_end {
-                    row_end += row_len;
-                    shift(lanes, shifts);
                 }
             }
             outflows.into_iter().for_each(|flow| flow.finish());
@@ -275,25 +292,22 @@ impl<'a> Block<'a> {
     pub unsafe fn run_directly(&mut self, chain: &Chain, walk: &Walk, strip: usize) {
         let graph = self.routine.graph;
         let values = graph.outputs.iter().copied().chain((0..graph.inputs.len()).map(Value::Input));
-        let down = |operand: &Operand| *operand.strides.get(1).unwrap_or(&0) as isize;
-        let downs = walk.operands.iter().map(down);
-        let shifts: SmallVec<[_; 8]> = values.map(|value| graph.number(value)).zip(downs).collect();
         let (row_len, rows) = (walk.sizes[0], *walk.sizes.get(1).unwrap_or(&1));
         for plane in (0..walk.len()).step_by(rows * row_len) {
             let first_row = Stretch::new(walk, plane, row_len);
-            for (&(number, _), operand) in shifts.iter().zip(&walk.operands) {
-                self.lanes[number].start = pointer_to(first_row.one_run(operand).expect("a run"));
+            for (value, operand) in values.clone().zip(&walk.operands) {
+                let lane = self.lane(value);
+                lane.start = pointer_to(first_row.one_run(operand).expect("a run"));
+                lane.down = *operand.strides.get(1).unwrap_or(&0) as isize;
             }
-            for _ in 0..rows {
+            for row in 0..rows {
                 for start in (0..row_len).step_by(strip) {
+                    let strip = Strip { row, rows: 1, start, len: strip.min(row_len - start) };
                     for link in &chain.links {
                         // SAFETY: every operand has this row, and no output is also read.
-                        unsafe {
-                            run_link(chain, link, &self.lanes, start, strip.min(row_len - start))
-                        };
+                        unsafe { run_link(chain, link, &self.lanes, strip) };
                     }
                 }
-                shift(&mut self.lanes, &shifts);
             }
         }
     }
@@ -323,21 +337,18 @@ impl Drop for Block<'_> {
     }
 }
 
-fn shift(lanes: &mut [Lane], shifts: &[Shift]) {
-    for &(number, bytes) in shifts {
-        lanes[number].start = lanes[number].start.wrapping_offset(bytes);
-    }
-}
-
 /// # Safety
-/// The lanes must have the link's arguments, and room for its results, for `len` points from `start`.
+/// The lanes must have the link's arguments for the strip, and room for its results. Unless it is a
+/// sequence, their rows in the strip must follow one another.
 #[inline]
-unsafe fn run_link(chain: &Chain, link: &Link, lanes: &[Lane], start: usize, len: usize) {
-    if let Some(sequence) = link.sequence.as_ref().filter(|sequence| len >= sequence.least()) {
+unsafe fn run_link(chain: &Chain, link: &Link, lanes: &[Lane], strip: Strip) {
+    if let Some(sequence) = link.sequence.as_ref().filter(|sequence| strip.len >= sequence.least())
+    {
         // SAFETY: passed on from the caller. The schedule keeps results apart from arguments.
-        return unsafe { sequence.run(lanes, start, len) };
+        return unsafe { sequence.run(lanes, strip) };
     }
-    let place = |value: usize| lanes[value].at(start);
+    let (place, len) =
+        (|value: usize| lanes[value].at(strip.row, strip.start), strip.rows * strip.len);
     for call in &chain.calls[link.calls.clone()] {
         // SAFETY: as above.
         unsafe { (call.function.run)(call.args.map(place), place(call.result).cast_mut(), len) };

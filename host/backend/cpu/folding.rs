@@ -21,10 +21,15 @@ const LINE_ROWS: usize = 16;
 const RUN_ROWS: usize = 512;
 const MAX_ROWS: usize = 4096;
 
-/// Into how many pieces the job is worth cutting.
+/// Into how many pieces the job is worth cutting. Each takes microseconds to set up, so once every
+/// thread has two they are made longer.
 fn pieces(graph: &Graph, grid: &Grid) -> usize {
     let worthwhile = grid.walk.len().saturating_mul(graph.steps.len() + 1) / PIECE_WORK;
-    if worthwhile < 2 { 1 } else { worthwhile.min(PIECES_PER_THREAD * threads::count()) }
+    if worthwhile < 2 {
+        return 1;
+    }
+    let threads = threads::count();
+    worthwhile.min((worthwhile / 4).clamp(2 * threads, PIECES_PER_THREAD * threads))
 }
 
 /// Into how many pieces the rows can be cut without shortening the runs in memory.
@@ -106,7 +111,8 @@ impl Folder<'_> {
         let Routine { graph, schedule, .. } = &self.program.routine;
         let is_lone =
             schedule.chain_count == 0 && graph.folds().map(|(_, fold)| fold.components()).eq([1]);
-        schedule.block_len() * if is_lone { 8 } else { 1 + usize::from(self.is_revisited) }
+        let times = if self.is_revisited { 4 } else { 1 };
+        schedule.block_len() * if is_lone { 8 } else { times }
     }
 
     /// # Safety

@@ -87,7 +87,7 @@ impl Mapper<'_> {
                 for instruction in &schedule.instructions {
                     match *instruction {
                         Instruction::Chain(ref chain) => {
-                            block.run(chain, stretch, stretch.len, &[])
+                            block.run(chain, stretch, stretch.len, false)
                         }
                         Instruction::Load(input) => block.load(input, stretch),
                         Instruction::Step(step) => {

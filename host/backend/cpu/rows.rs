@@ -17,13 +17,8 @@ use crate::job::fold::State;
 use crate::job::graph::{Graph, Step, Value, Work};
 use crate::job::grid::Grid;
 
-/// The length from which chains take each of a block's rows by itself. That spares them a copy of
-/// each weight, and of each row's values, at every point.
+/// The length from which a row is worth calls of its own.
 const LONG_ROW: usize = 256;
-
-fn is_by_row(patch: Patch) -> bool {
-    patch.rows == 1 || patch.is_along && patch.len >= LONG_ROW
-}
 
 /// What all the blocks of a job with folds share.
 pub(super) struct RowProgram<'a> {
@@ -33,13 +28,14 @@ pub(super) struct RowProgram<'a> {
     is_per_row: Vec<bool>,
     /// The inputs that several rows have in common, and that only chains read.
     weights: SmallVec<[Value; 2]>,
+    /// Whether one call can take several rows: only sequences read weights and the values of rows.
+    shares_calls: bool,
 }
 
 impl<'a> RowProgram<'a> {
     pub fn new(graph: &'a Graph, scalars: &'a [u64], grid: &Grid) -> Self {
         let inputs = &grid.walk.operands[graph.outputs.len()..];
         let is_per_row = graph.per_row(|input| grid.is_per_row(&inputs[input]));
-        let schedule = Schedule::new(graph, |value| is_per_row[graph.number(value)]);
         let unchained = graph.steps.iter().filter(|step| !matches!(step.work, Work::Call(_)));
         let read_whole = unchained.flat_map(|step| &step.args).chain(&graph.outputs);
         let is_weight = |&input: &usize| {
@@ -48,12 +44,27 @@ impl<'a> RowProgram<'a> {
                 && inputs[input].strides[grid.across()].iter().all(|&stride| stride == 0)
                 && read_whole.clone().all(|&value| value != Value::Input(input))
         };
+        let weights: SmallVec<_> = (0..inputs.len()).filter(is_weight).map(Value::Input).collect();
+        let schedule = Schedule::new(graph, |value| is_per_row[graph.number(value)]);
+        let is_of_rows = |value| match value {
+            Value::Scalar(_) => false,
+            _ => is_per_row[graph.number(value)] || weights.contains(&value),
+        };
+        let is_of_rows: Vec<_> = graph.values().map(is_of_rows).collect();
+        let shares_calls = !schedule.args_of_loops().any(|arg| is_of_rows[arg]);
         Self {
             routine: Routine::new(graph, scalars, &grid.walk, schedule),
             stages: graph.stages().into_vec(),
-            weights: (0..inputs.len()).filter(is_weight).map(Value::Input).collect(),
+            weights,
             is_per_row,
+            shares_calls,
         }
+    }
+
+    /// Whether chains take a block row by row. That spares them a copy of each weight, and of each
+    /// row's values, at every point.
+    fn is_by_row(&self, Patch { rows, len, is_along }: Patch) -> bool {
+        len >= MIN_STRIP && (rows == 1 || is_along && (self.shares_calls || len >= LONG_ROW))
     }
 }
 
@@ -116,9 +127,10 @@ impl<'a> Worker<'a> {
             ..
         } = self.program;
         let is_due = |value| is_last || stages[graph.number(value)] == 0;
+        let is_by_row = self.program.is_by_row(patch);
         let stretch_of = |value| match value {
             _ if is_per_row[graph.number(value)] => rows,
-            _ if is_by_row(patch) && weights.contains(&value) => points.first(patch.len),
+            _ if is_by_row && weights.contains(&value) => points.first(patch.len),
             _ => points,
         };
         // SAFETY: passed on from the caller. The schedule makes each value in time.
@@ -175,18 +187,20 @@ impl<'a> Worker<'a> {
     /// # Safety
     /// The chain's arguments must have been made for the patch, whose points these are.
     unsafe fn chain(&mut self, chain: &Chain, patch: Patch, points: Stretch<'_>) -> Result<()> {
-        let RowProgram { routine: Routine { graph, .. }, weights, .. } = self.program;
-        let is_by_row = is_by_row(patch);
-        let (mut replaced, mut shifts) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 4]>::new());
-        for &value in weights.iter().filter(|_| is_by_row) {
-            let lane = *self.block.lane(value);
-            replaced.push((value, lane));
-            shifts.push((graph.number(value), -((patch.len * lane.pace) as isize)));
-        }
-        let has_groups = patch.is_along && patch.len.is_multiple_of(GROUP);
+        let is_by_row = self.program.is_by_row(patch);
+        let row_len = if is_by_row { patch.len } else { points.len };
+        self.block.lay_out_rows(row_len);
+        self.program.weights.iter().for_each(|&value| self.block.lane(value).down = 0);
+        let has_groups = patch.is_along && (is_by_row || patch.len.is_multiple_of(GROUP));
         let form = if has_groups && points.len >= MIN_STRIP { Form::Summed } else { Form::Plain };
-        chain.summed.iter().for_each(|&value| self.block.lane(value).form = form);
-        let mut spreads = SmallVec::<[_; 2]>::new();
+        for &value in &chain.summed {
+            let lane = self.block.lane(value);
+            lane.form = form;
+            if form == Form::Summed {
+                lane.down = (row_len.div_ceil(GROUP) * lane.pace) as isize;
+            }
+        }
+        let (mut replaced, mut spreads) = (SmallVec::<[_; 4]>::new(), SmallVec::<[_; 2]>::new());
         // SAFETY: passed on from the caller.
         unsafe {
             for &(value, reach) in &chain.per_row {
@@ -197,12 +211,12 @@ impl<'a> Worker<'a> {
                 replaced.push((value, *lane));
                 lane.start = spread.start;
                 if is_by_row {
-                    shifts.push((graph.number(value), (len * lane.pace) as isize));
-                    (lane.pace, lane.form) = (0, Form::Uniform);
+                    (lane.down, lane.pace, lane.form) =
+                        ((len * lane.pace) as isize, 0, Form::Uniform);
                 }
                 spreads.push(spread);
             }
-            self.block.run(chain, points, if is_by_row { patch.len } else { points.len }, &shifts);
+            self.block.run(chain, points, row_len, self.program.shares_calls);
         }
         replaced.iter().for_each(|&(value, lane)| *self.block.lane(value) = lane);
         self.pool.release(&spreads);
@@ -216,7 +230,7 @@ impl<'a> Worker<'a> {
         unsafe {
             let args = &self.program.routine.graph.steps[step].args;
             if self.block.lane(args[0]).form == Form::Summed {
-                patch.len /= GROUP;
+                patch.len = patch.len.div_ceil(GROUP);
             }
             let columns = self.columns(args, patch)?;
             let lent = |&column: &Column| match column.tenure {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use stridewise_kernels::function::{Function, MAX_ARITY};
 
-use super::accumulator::{Sequence, can_join};
+use super::accumulator::{Sequence, can_join, is_plain};
 use super::block::STRIP;
 use crate::job::fold::Rule;
 use crate::job::graph::{Graph, Value, Work};
@@ -31,7 +31,7 @@ pub(super) struct Chain {
     pub outputs: SmallVec<[(Value, usize); 2]>,
 }
 
-/// One call of a chain, or several that a sequence makes together.
+/// One call of a chain, or those that a sequence makes together.
 pub(super) struct Link {
     pub calls: Range<usize>,
     pub sequence: Option<Sequence>,
@@ -109,6 +109,19 @@ impl Schedule {
         }
         graph.outputs.iter().for_each(|&value| planner.house(value));
         planner.schedule
+    }
+
+    /// The arguments of the calls that chains make outside sequences.
+    pub fn args_of_loops(&self) -> impl Iterator<Item = usize> {
+        let chains = self.instructions.iter().filter_map(|instruction| match instruction {
+            Instruction::Chain(chain) => Some(chain),
+            Instruction::Load(_) | Instruction::Step(_) => None,
+        });
+        let calls = chains.flat_map(|chain| {
+            let loops = chain.links.iter().filter(|link| link.sequence.is_none());
+            loops.flat_map(|link| &chain.calls[link.calls.clone()])
+        });
+        calls.flat_map(|call| &call.args[..call.function.args.len()]).copied()
     }
 
     /// The elements of a block whose buffers stay in the cache: a power of two.
@@ -200,13 +213,16 @@ impl Planner<'_> {
             let is_scalar = |value| scalars.contains(&value);
             let args = graph.steps[first..][..calls.len()].iter().flat_map(|step| &step.args);
             let of_rows = args.filter(|&&arg| is_per_row(arg) && !is_scalar(graph.number(arg)));
-            let sequence = (calls.len() > 1).then(|| Sequence::new(calls, last_reader, is_scalar));
-            if sequence.is_some() {
-                let results = (first..first + calls.len()).map(Value::Step);
-                chain.summed.extend(results.filter(|&result| self.is_only_summed(result)));
-            }
-            let reach = sequence.as_ref().map_or(STRIP, Sequence::least);
+            let results = (first..first + calls.len()).map(Value::Step);
+            let mut summed = results.filter(|&result| self.is_only_summed(result)).peekable();
+            // A lone call's own loop is quicker, unless the sequence can also add up its results.
+            let is_sequence =
+                calls.len() > 1 || summed.peek().is_some() && is_plain(calls[0].function);
+            let sequence = is_sequence.then(|| Sequence::new(calls, last_reader, is_scalar));
+            chain.summed.extend(summed.filter(|_| is_sequence));
             for &arg in of_rows {
+                let reach =
+                    sequence.as_ref().map_or(STRIP, |sequence| sequence.reach(graph.number(arg)));
                 match chain.per_row.iter_mut().find(|known| known.0 == arg) {
                     Some((_, most)) => *most = reach.max(*most),
                     None => chain.per_row.push((arg, reach)),

@@ -70,11 +70,11 @@ fn row_programs_have_the_bits_of_their_steps(device: &Device) -> Outcome {
     Ok(shapes.iter().try_for_each(|shape| assert_fusion_is_exact(&formulas, shape, device))?)
 }
 
-/// The CPU takes long rows one by one, overlaps their last strips, and sums whole groups in registers.
+/// The CPU goes row by row, overlaps the last strips and tiles, and sums groups in registers.
 #[test]
 fn weighted_rows_of_any_length_have_the_bits_of_their_steps() -> Outcome {
     type Step = for<'a> fn(Expr<'a>) -> Expr<'a>;
-    fn outputs<'a>(x: &Expr<'a>, weight: &Expr<'a>, step: Step) -> [Expr<'a>; 5] {
+    fn outputs<'a>(x: &Expr<'a>, weight: &Expr<'a>, step: Step) -> [Expr<'a>; 6] {
         let rows = || Axes::keep(1);
         let centred = step(x - step(x.mean(rows())));
         let spread = step(step(step(&centred * weight).square()).sum(rows()));
@@ -83,15 +83,17 @@ fn weighted_rows_of_any_length_have_the_bits_of_their_steps() -> Outcome {
             step(&scaled + weight),
             step(step(step(scaled.abs()) + &spread) * weight).max(rows()),
             step(step(&squares - weight) * 3).sum(rows()),
+            step(step(x.abs()) * weight).sum(rows()),
             // These terms are read again, so they must be kept.
             step(squares.sum(rows())) + squares,
             step(weight * 2) + step(x.take_along_axis(1, step(x.argmax(rows())))),
         ]
     }
     let cpu = Device::cpu();
-    let lens = [1, 8, 24, 63, 64, 72, 255, 256, 264, 520, 1001, 1025, 1032, 4104, 16_392, 40_008];
-    for (len, dtype) in lens.into_iter().flat_map(|len| [(len, DType::F32), (len, DType::F64)]) {
-        let x = noise([2 + 9000 / len.max(100), len], 1, &cpu)?.cast(dtype).eval()?;
+    let whole = [8, 24, 64, 72, 256, 264, 520, 1032, 4104, 16_392, 40_008];
+    let lens = whole.into_iter().chain([1, 63, 65, 71, 100, 127, 255, 511, 1001, 1025, 16_387]);
+    for (len, dtype) in lens.flat_map(|len| [(len, DType::F32), (len, DType::F64)]) {
+        let x = noise([2 + 17_000 / len.max(100), len], 1, &cpu)?.cast(dtype).eval()?;
         let weights = noise([len], 2, &cpu)?.cast(dtype).eval()?;
         for weight in [weights.view(), weights.view().flip(0)?].map(Expr::from) {
             let stepped = outputs(&(&x).into(), &weight, |step| step.eval().unwrap().into());
