@@ -333,10 +333,10 @@ unsafe fn sum<F: vectors::Float, const LANES: usize>(
     unsafe {
         let (to, skipped) = (sums.add(place.div_ceil(GROUP)), place.wrapping_neg() % GROUP);
         if skipped == 0 {
-            return sum_line(held.as_flattened(), to);
+            return sum_line(held.as_flattened(), to, None);
         }
         let padded = [held, [[F::from(-0.0); LANES]; VECTORS]];
-        sum_line(&padded.as_flattened().as_flattened()[skipped..][..LANES * VECTORS], to);
+        sum_line(&padded.as_flattened().as_flattened()[skipped..][..LANES * VECTORS], to, None);
     }
 }
 

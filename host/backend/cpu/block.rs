@@ -69,6 +69,11 @@ impl<'a> Routine<'a> {
         (is_direct && !self.is_in_place && !self.is_uncached.contains(&true)).then_some(chain)
     }
 
+    /// Whether memory is worth asking for early, and there is no chain to do so.
+    pub fn leaves_reading_ahead_to_folds(&self) -> bool {
+        self.schedule.chain_count == 0 && self.is_uncached.contains(&true)
+    }
+
     fn home(&self, value: Value) -> Home {
         self.schedule.homes[self.graph.number(value)]
     }

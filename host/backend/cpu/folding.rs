@@ -15,6 +15,8 @@ use crate::job::walk::Walk;
 
 /// The most elements in a block that is gone over again. It must stay in the second-level cache.
 const MAX_REVISITED: usize = 1 << 15;
+/// One row may be longer, since the third-level cache is still quicker than further passes.
+const MAX_REVISITED_ROW: usize = 1 << 17;
 /// Rows side by side that fill a cache line, that are worth a block for each place along them, and
 /// that a block can take.
 const LINE_ROWS: usize = 16;
@@ -41,14 +43,17 @@ pub(super) fn takes_whole_rows(graph: &Graph, grid: &Grid) -> bool {
     let side_by_side = if grid.is_along { 1 } else { grid.rows().min(LINE_ROWS) };
     let is_short = grid.row_len() * side_by_side <= MAX_REVISITED;
     let is_enough = || groups_of_rows(grid) >= pieces(graph, grid).div_ceil(PIECES_PER_THREAD / 2);
-    is_short || !grid.is_revisited(graph) && grid.along().len() == 1 && is_enough()
+    let fits = || !grid.is_revisited(graph) || grid.is_along && grid.row_len() <= MAX_REVISITED_ROW;
+    is_short || grid.along().len() == 1 && fits() && is_enough()
 }
 
 pub(super) fn chunk(graph: &Graph, grid: &Grid) -> usize {
-    grid.row_len()
-        .div_ceil(pieces(graph, grid).div_ceil(groups_of_rows(grid)))
-        .next_power_of_two()
-        .max(2)
+    let len = grid.row_len();
+    // A long row gets two chunks at least. The pass that merges them also makes the row's other
+    // values, which a later pass would otherwise make again for each element.
+    let least = if len * LINE_ROWS > MAX_REVISITED { 2 } else { 1 };
+    let count = pieces(graph, grid).div_ceil(groups_of_rows(grid));
+    len.div_ceil(count).next_power_of_two().min(len.next_power_of_two() / least).max(2)
 }
 
 /// # Safety
@@ -104,24 +109,43 @@ impl Folder<'_> {
         low.and(high)
     }
 
-    /// A lone fold of an input needs little scratch memory, and nothing reads ahead for it. So it
-    /// takes long blocks, between which memory is seldom left idle. Rows that are gone over again
-    /// have many instructions, whose cost a longer block spreads.
-    fn block_len(&self) -> usize {
+    /// Whether the job is one fold of an input, with a state of one value.
+    fn is_lone(&self) -> bool {
         let Routine { graph, schedule, .. } = &self.program.routine;
-        let is_lone =
-            schedule.chain_count == 0 && graph.folds().map(|(_, fold)| fold.components()).eq([1]);
+        schedule.chain_count == 0 && graph.folds().map(|(_, fold)| fold.components()).eq([1])
+    }
+
+    /// A lone fold needs little scratch memory, and no chain reads ahead for it. So it takes long
+    /// blocks, between which memory is seldom left idle. Rows that are gone over again have many
+    /// instructions, whose cost a longer block spreads.
+    fn block_len(&self) -> usize {
         let times = if self.is_revisited { 4 } else { 1 };
-        schedule.block_len() * if is_lone { 8 } else { times }
+        self.program.routine.schedule.block_len() * if self.is_lone() { 8 } else { times }
     }
 
     /// # Safety
     /// As for [`divide`](Self::divide). A grid that lies across must be narrow enough for a block.
     unsafe fn piece(&self, grid: &Grid, range: Range<usize>) -> Result<()> {
         let (rows, row_len, is_along) = (grid.rows(), grid.row_len(), grid.is_along);
+        let walk_of = |groups: &[Range<usize>]| {
+            let axes: Shape = groups
+                .iter()
+                .cloned()
+                .flatten()
+                .filter(|&axis| grid.walk.sizes[axis] > 1)
+                .collect();
+            Walk::merged(&grid.walk.sizes, &axes, grid.walk.operands.clone())
+        };
+        let order =
+            if is_along { [grid.along(), grid.across()] } else { [grid.across(), grid.along()] };
+        let (of_points, mut of_rows) = (walk_of(&order), walk_of(&[grid.across()]));
+
         let block_len = self.block_len();
         let side_by_side = if is_along { 1 } else { rows };
-        let fitting = if side_by_side >= RUN_ROWS {
+        let inputs = &of_points.operands[self.program.routine.graph.outputs.len()..];
+        let is_dense = inputs.iter().all(|input| of_points.is_dense(input, 0..of_points.rank()));
+        // Several places of wide rows would have to be copied together, unless they are one run.
+        let fitting = if side_by_side >= RUN_ROWS && !(self.is_lone() && is_dense) {
             1
         } else {
             1 << (block_len / side_by_side).max(1).ilog2()
@@ -135,18 +159,6 @@ impl Folder<'_> {
             1
         };
 
-        let walk_of = |groups: &[Range<usize>]| {
-            let axes: Shape = groups
-                .iter()
-                .cloned()
-                .flatten()
-                .filter(|&axis| grid.walk.sizes[axis] > 1)
-                .collect();
-            Walk::merged(&grid.walk.sizes, &axes, grid.walk.operands.clone())
-        };
-        let order =
-            if is_along { [grid.along(), grid.across()] } else { [grid.across(), grid.along()] };
-        let (of_points, mut of_rows) = (walk_of(&order), walk_of(&[grid.across()]));
         let mut worker = Worker::new(&self.program, grid, group * len, group)?;
         for chunk_start in range.clone().step_by(self.chunk) {
             let chunk_end = range.end.min(chunk_start + self.chunk);

@@ -97,7 +97,11 @@ impl<'a> Worker<'a> {
             };
             let seeds =
                 fold.seeds(graph.steps[step].args.len()).map(block_of).collect::<Result<_>>()?;
-            trees.push((step, Tree::new(fold), seeds));
+            trees.push((
+                step,
+                Tree::new(fold, program.routine.leaves_reading_ahead_to_folds()),
+                seeds,
+            ));
         }
         Ok(Self {
             program,

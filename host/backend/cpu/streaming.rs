@@ -8,12 +8,24 @@ const LINE_BYTES: usize = 64;
 
 /// Asks for memory that will be read soon. Any address will do. It goes to the second-level cache,
 /// since the first is full with the strips.
+#[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 pub(super) fn prefetch(range: Range<*const u8>) {
     #[cfg(target_arch = "x86_64")]
-    for at in (0..range.end.addr() - range.start.addr()).step_by(LINE_BYTES) {
+    for at in (0..range.end.addr().wrapping_sub(range.start.addr())).step_by(LINE_BYTES) {
         // SAFETY: every x86-64 processor has SSE.
         unsafe { arch::_mm_prefetch::<{ arch::_MM_HINT_T1 }>(range.start.wrapping_add(at).cast()) };
+    }
+}
+
+/// The bytes from what a loop reads to what it asks for meanwhile, if it does.
+pub(super) type Ahead = Option<isize>;
+
+/// Goes with a read of `len` elements from `start`.
+#[inline(always)]
+pub(super) fn read_ahead<T>(start: *const T, len: usize, ahead: Ahead) {
+    if let Some(start) = ahead.map(|bytes| start.wrapping_byte_offset(bytes)) {
+        prefetch(start.cast()..start.wrapping_add(len).cast());
     }
 }
 

@@ -4,6 +4,7 @@ use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
 
 use super::block::{columns_of, pitch_for};
+use super::streaming::Ahead;
 use super::vectors::{GROUP, deal, fill, sum_across, sum_groups};
 use crate::base::element::Scalar;
 use crate::base::error::Result;
@@ -90,11 +91,19 @@ pub(super) struct Tree {
     stack: Vec<(u32, State<Column>)>,
     /// The terms of a sum that come after those, until they make a group.
     waiting: SmallVec<[Column; GROUP]>,
+    /// Whether a sum of a tensor asks for the memory that it will take next.
+    reads_ahead: bool,
 }
 
 impl Tree {
-    pub fn new(fold: Fold) -> Self {
-        Self { fold, identity: fold.identity(), stack: Vec::new(), waiting: SmallVec::new() }
+    pub fn new(fold: Fold, reads_ahead: bool) -> Self {
+        Self {
+            fold,
+            identity: fold.identity(),
+            stack: Vec::new(),
+            waiting: SmallVec::new(),
+            reads_ahead,
+        }
     }
 
     /// Adds the rows' next elements. All but a chunk's last patch must have one length, which is a
@@ -161,10 +170,9 @@ impl Tree {
                 return Ok(());
             }
             let (terms, sums) = (std::array::from_fn(|at| self.waiting[at].start), pool.lend()?);
-            match self.fold.dtype {
-                DType::F64 => sum_across::<f64>(terms, sums.start.cast_mut().cast(), rows),
-                _ => sum_across::<f32>(terms, sums.start.cast_mut().cast(), rows),
-            }
+            let stride = terms[1].addr().wrapping_sub(terms[0].addr()) as isize;
+            let ahead = self.reads_ahead.then_some(stride.wrapping_mul(GROUP as isize));
+            self.sum_across(terms, sums.start.cast_mut(), rows, 1, ahead);
             self.waiting.clear();
             self.stack_up(height, smallvec![sums], rows, pool)
         }
@@ -287,19 +295,45 @@ impl Tree {
         patch: Patch,
         pool: &mut Pool,
     ) -> Option<(State<Column>, usize)> {
-        if !self.is_sum_of_floats() || !patch.is_along || GROUP.is_multiple_of(2 * patch.len) {
+        let Patch { rows, len, is_along } = patch;
+        let suits =
+            if is_along { !GROUP.is_multiple_of(2 * len) } else { len.is_multiple_of(GROUP) };
+        if !self.is_sum_of_floats() || !suits {
             return None;
         }
-        let (from, sums, Patch { rows, len, .. }) = (states[0].start, pool.take(), patch);
+        let (Column { start: from, tenure }, sums) = (states[0], pool.take());
+        let (to, place_bytes) = (sums.start.cast_mut(), rows * self.fold.dtype.size());
+        let ahead =
+            (self.reads_ahead && tenure == Tenure::Lasting).then_some((len * place_bytes) as isize);
         // SAFETY: the sums' buffer is free, and the caller vouches for the rest.
         let len = unsafe {
             match self.fold.dtype {
-                DType::F64 => {
-                    sum_groups::<f64>(from.cast(), sums.start.cast_mut().cast(), rows, len)
+                _ if !is_along => {
+                    let terms = std::array::from_fn(|at| from.add(at * place_bytes));
+                    self.sum_across(terms, to, rows, len / GROUP, ahead);
+                    len / GROUP
                 }
-                _ => sum_groups::<f32>(from.cast(), sums.start.cast_mut().cast(), rows, len),
+                DType::F64 => sum_groups::<f64>(from.cast(), to.cast(), rows, len, ahead),
+                _ => sum_groups::<f32>(from.cast(), to.cast(), rows, len, ahead),
             }
         };
         Some((smallvec![sums], len))
+    }
+
+    unsafe fn sum_across(
+        &self,
+        terms: [*const u8; GROUP],
+        to: *mut u8,
+        rows: usize,
+        groups: usize,
+        ahead: Ahead,
+    ) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.fold.dtype {
+                DType::F64 => sum_across::<f64>(terms, to.cast(), rows, groups, ahead),
+                _ => sum_across::<f32>(terms, to.cast(), rows, groups, ahead),
+            }
+        }
     }
 }

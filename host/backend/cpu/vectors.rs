@@ -4,6 +4,8 @@
 use std::arch::x86_64 as arch;
 use std::ops::Add;
 
+use super::streaming::{Ahead, read_ahead};
+
 /// Neighbours that [`sum_groups`] adds up at once.
 pub(super) const GROUP: usize = 8;
 
@@ -122,7 +124,7 @@ pub(super) trait Float: Copy + Add<Output = Self> + From<f32> {
     ///
     /// # Safety
     /// `to` must have room for a sum of each run.
-    unsafe fn sum_quickly<const SPAN: usize>(_terms: &[Self], _to: *mut Self) -> usize {
+    unsafe fn sum_quickly<const SPAN: usize>(_: &[Self], _to: *mut Self, _: Ahead) -> usize {
         0
     }
 }
@@ -132,13 +134,13 @@ impl Float for f64 {}
 impl Float for f32 {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    unsafe fn sum_quickly<const SPAN: usize>(terms: &[f32], to: *mut f32) -> usize {
+    unsafe fn sum_quickly<const SPAN: usize>(terms: &[f32], to: *mut f32, ahead: Ahead) -> usize {
         let vectors = terms.len() / (SPAN * GROUP);
         if vectors == 0 || !is_x86_feature_detected!("avx2") {
             return 0;
         }
         // SAFETY: the feature was checked, and the caller vouches for `to`.
-        unsafe { sum_vectors::<SPAN>(terms, to) };
+        unsafe { sum_vectors::<SPAN>(terms, to, ahead) };
         vectors * GROUP
     }
 }
@@ -148,16 +150,14 @@ impl Float for f32 {
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
 #[inline]
-unsafe fn sum_vectors<const SPAN: usize>(terms: &[f32], to: *mut f32) {
-    /// One stretch of memory would leave a core with too few loads under way.
-    const STRETCHES: usize = 4;
-    const AT_ONCE: usize = GROUP / STRETCHES;
+unsafe fn sum_vectors<const SPAN: usize>(terms: &[f32], to: *mut f32, ahead: Ahead) {
     let rounds = terms.len() / (SPAN * GROUP);
     for round in 0..rounds {
         // The number of the run that a lane of the result sums.
         let run = |lane: usize| match SPAN {
             GROUP => round * GROUP + lane,
-            _ => (lane / AT_ONCE * rounds + round) * AT_ONCE + lane % AT_ONCE,
+            // One stretch of memory would leave a core with too few loads under way.
+            _ => lane * rounds + round,
         };
         // SAFETY: a group is one vector, each run lies in the terms, and the caller vouches for `to`.
         unsafe {
@@ -165,9 +165,15 @@ unsafe fn sum_vectors<const SPAN: usize>(terms: &[f32], to: *mut f32) {
                 arch::_mm256_loadu_ps(terms.as_ptr().add(run(lane) * SPAN + group * GROUP))
             };
             let sums = match SPAN {
-                GROUP => sum_each(|lane| load(lane, 0)),
+                GROUP => {
+                    read_ahead(terms.as_ptr().add(run(0) * SPAN), GROUP * SPAN, ahead);
+                    sum_each(|lane| load(lane, 0))
+                }
                 // Storing these on the way would cost a fifth of the memory's speed.
-                _ => sum_each(|lane| sum_each(|group| load(lane, group))),
+                _ => sum_each(|lane| {
+                    read_ahead(terms.as_ptr().add(run(lane) * SPAN), SPAN, ahead);
+                    sum_each(|group| load(lane, group))
+                }),
             };
             let sums: [f32; GROUP] = std::mem::transmute(sums);
             (0..GROUP).for_each(|lane| to.add(run(lane)).write(sums[lane]));
@@ -200,21 +206,62 @@ fn sum<F: Float>([a, b, c, d, e, f, g, h]: [F; GROUP]) -> F {
     ((a + b) + (c + d)) + ((e + f) + (g + h))
 }
 
-/// Three levels of the tree, for each of `rows` rows that have an element in each of `terms`.
+/// Three levels of the tree, for each of `rows` rows that have an element in each of `terms`. Any
+/// further `groups` follow the first in memory, as do their sums.
 ///
 /// # Safety
 /// Each of `terms` must hold that many elements, and `to` have room for them apart from those.
-pub(super) unsafe fn sum_across<F: Float>(terms: [*const u8; GROUP], to: *mut F, rows: usize) {
+pub(super) unsafe fn sum_across<F: Float>(
+    terms: [*const u8; GROUP],
+    to: *mut F,
+    rows: usize,
+    groups: usize,
+    ahead: Ahead,
+) {
     // SAFETY: passed on from the caller.
     widely(
         #[inline(always)]
         move || unsafe {
-            for row in 0..rows {
-                to.add(row)
-                    .write(sum(std::array::from_fn(|at| terms[at].cast::<F>().add(row).read())));
+            match rows {
+                16.. => sum_side_by_side::<F, 16>(terms, to, rows, groups, ahead),
+                4.. => sum_side_by_side::<F, 4>(terms, to, rows, groups, ahead),
+                _ => sum_side_by_side::<F, 1>(terms, to, rows, groups, None),
             }
         },
     )
+}
+
+/// # Safety
+/// As for [`sum_across`], with at least `LANES` rows.
+#[inline(always)]
+unsafe fn sum_side_by_side<F: Float, const LANES: usize>(
+    terms: [*const u8; GROUP],
+    to: *mut F,
+    rows: usize,
+    groups: usize,
+    ahead: Ahead,
+) {
+    let is_dense = terms[1] == terms[0].wrapping_add(rows * size_of::<F>());
+    for group in 0..groups {
+        // The last lanes overlap those before them.
+        for row in (0..rows).step_by(LANES).map(|row| row.min(rows - LANES)) {
+            let term = |at: usize| terms[at].cast::<F>().wrapping_add(group * GROUP * rows + row);
+            if is_dense {
+                // Memory comes quickest when it is asked for in order.
+                read_ahead(term(0).wrapping_add((GROUP - 1) * row), GROUP * LANES, ahead);
+            } else {
+                (0..GROUP).for_each(|at| read_ahead(term(at), LANES, ahead));
+            }
+            let mut sums = [F::from(0.0); LANES];
+            // SAFETY: passed on from the caller.
+            unsafe {
+                for (lane, total) in sums.iter_mut().enumerate() {
+                    *total = sum(std::array::from_fn(|at| term(at).add(lane).read()));
+                }
+                to.add(group * rows + row).cast::<[F; LANES]>().write(sums);
+            }
+        }
+    }
 }
 
 /// Three or six levels of the tree over each of `rows` rows of `len` elements. Gives their new length.
@@ -226,6 +273,7 @@ pub(super) unsafe fn sum_groups<F: Float>(
     to: *mut F,
     rows: usize,
     len: usize,
+    ahead: Ahead,
 ) -> usize {
     const SQUARE: usize = GROUP * GROUP;
     // Rows of whole spans can be taken as one, which is worth more than the longer span if they are short.
@@ -240,13 +288,13 @@ pub(super) unsafe fn sum_groups<F: Float>(
         for (line, terms) in lines.enumerate() {
             let to = to.add(line * len.div_ceil(span));
             if span == GROUP {
-                sum_line(terms, to);
+                sum_line(terms, to, ahead);
                 continue;
             }
-            let done = F::sum_quickly::<SQUARE>(terms, to);
+            let done = F::sum_quickly::<SQUARE>(terms, to, ahead);
             for (at, terms) in terms[done * SQUARE..].chunks(SQUARE * GROUP).enumerate() {
-                sum_line(terms, between.as_mut_ptr());
-                sum_line(&between[..terms.len().div_ceil(GROUP)], to.add(done + at * GROUP));
+                sum_line(terms, between.as_mut_ptr(), ahead);
+                sum_line(&between[..terms.len().div_ceil(GROUP)], to.add(done + at * GROUP), None);
             }
         }
     }
@@ -256,12 +304,13 @@ pub(super) unsafe fn sum_groups<F: Float>(
 /// # Safety
 /// `to` must have room for a sum of each group, apart from `terms`.
 #[inline(always)]
-pub(super) unsafe fn sum_line<F: Float>(terms: &[F], to: *mut F) {
+pub(super) unsafe fn sum_line<F: Float>(terms: &[F], to: *mut F, ahead: Ahead) {
     let (groups, rest) = terms.as_chunks();
     // SAFETY: passed on from the caller.
     unsafe {
-        (F::sum_quickly::<GROUP>(terms, to)..groups.len())
-            .for_each(|at| to.add(at).write(sum(groups[at])));
+        let done = F::sum_quickly::<GROUP>(terms, to, ahead);
+        read_ahead(terms.as_ptr().add(done * GROUP), terms.len() - done * GROUP, ahead);
+        (done..groups.len()).for_each(|at| to.add(at).write(sum(groups[at])));
         if !rest.is_empty() {
             let padded = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(F::from(-0.0)));
             to.add(groups.len()).write(sum(padded));

@@ -146,11 +146,12 @@ fn lengths_beside_each_power_of_two_follow_the_tree(device: &Device) -> Outcome 
     })?)
 }
 
-/// The CPU adds up eight rows of a wide matrix at once.
+/// The CPU adds up eight rows of a matrix at once, in vectors that overlap at the end.
 fn many_columns_follow_the_tree(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(8);
     for len in [7, 8, 9, 16, 23, 24, 47, 65] {
-        for shape in [vec![len, 256], vec![len, 515], vec![3, len, 300], vec![len, 2, 260]] {
+        let plain = [3, 4, 7, 16, 19, 256, 515].map(|width| vec![len, width]);
+        for shape in plain.into_iter().chain([vec![3, len, 300], vec![len, 2, 260]]) {
             let axes = if shape[0] == len { vec![0] } else { vec![0, 1] };
             let problem = Problem { shape, axes };
             let singles = draw(rng, problem.len());
@@ -271,6 +272,25 @@ fn the_number_of_threads_changes_no_bit() -> Outcome {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
             let sums = pool.install(|| x.sum(&problem.axes[..]).eval()?.to_vec::<f32>())?;
             assert!(sums == expected, "{problem:?} on {threads} threads");
+        }
+    }
+    Ok(())
+}
+
+/// On one thread, the CPU takes two long rows whole, up to a border, and a lone one in chunks.
+#[test]
+fn a_long_row_has_the_same_bits_alone() -> Outcome {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+    let formulas: [Reduction; 2] =
+        [|x, axes| x.softmax(axes), |x, axes| x.layer_norm(axes, 2, 1, 1e-5)];
+    for len in [65_537, 1 << 17, (1 << 17) + 1] {
+        let singles = draw(&mut Rng::with_seed(3), 2 * len);
+        for formula in formulas {
+            let of_last = |rows: usize| -> Result<Vec<f32>> {
+                let x = View::from_slice(&singles[(2 - rows) * len..], [rows, len])?;
+                formula(&x.into(), 1.into()).eval()?.index(0, rows - 1)?.to_vec()
+            };
+            assert!(pool.install(|| of_last(1))? == pool.install(|| of_last(2))?, "{len}");
         }
     }
     Ok(())
