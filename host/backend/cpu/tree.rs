@@ -57,11 +57,12 @@ impl Pool {
     /// Makes sure that [`take`](Self::take) can be called for a whole merge.
     fn stock(&mut self) -> Result<()> {
         const ENOUGH: usize = 16;
-        const PER_SLAB: usize = 24;
+        const SPARE: usize = 8;
         if self.free.len() < ENOUGH {
-            let slab = HostBuffer::new(PER_SLAB * self.pitch)?;
+            let count = ENOUGH + SPARE - self.free.len();
+            let slab = HostBuffer::new(count * self.pitch)?;
             let buffer = |at| pointer_to(slab.address()).wrapping_add(at * self.pitch);
-            self.free.splice(..0, (0..PER_SLAB).rev().map(buffer));
+            self.free.splice(..0, (0..count).rev().map(buffer));
             self.slabs.push(slab);
         }
         Ok(())
