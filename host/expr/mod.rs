@@ -1,6 +1,7 @@
 //! Lazy expressions.
 
 mod axes;
+mod built;
 pub(crate) mod gather;
 mod gradient;
 pub(crate) mod key;

@@ -8,6 +8,7 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 use stridewise_kernels::source::Source;
 
+use super::built::Built;
 use super::key::Draw;
 use super::request::Request;
 use crate::base::element::Scalar;
@@ -100,9 +101,8 @@ pub(crate) enum Term {
     Relabel,
     /// A request whose arguments are open, to be built in each run.
     Pending(Arc<Request>),
-    /// The first argument, relabelled. It is what the request made of the other arguments, which are
-    /// kept for its gradient.
-    Built(Arc<Request>),
+    /// What a request makes of the arguments, relabelled.
+    Built(Box<Built>),
     /// Of a u64 index, a bool, a fallback and a tensor: the tensor's element at that index along
     /// `axis` where the bool is true, and else the fallback. The result has `width` axes in place of
     /// that one.
@@ -180,7 +180,7 @@ impl Node {
     /// The arguments whose values it needs.
     pub fn operands(&self) -> &[Arc<Self>] {
         match self.term {
-            Term::Built(_) => &self.args[..1],
+            Term::Built(ref built) => std::slice::from_ref(built.formula(&self.args)),
             Term::Gather { .. } => &self.args[..3],
             _ => &self.args,
         }

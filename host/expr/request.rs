@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use stridewise_kernels::dtype::DType;
 
+use super::built::Built;
 use super::node::{Args, Frame, Node, Term, same_device};
 use super::{Axes, Expr};
 use crate::base::element::Scalar;
@@ -22,7 +23,7 @@ pub(crate) struct Request {
 }
 
 /// What is made of the rows of the first operand. Only the last few have a second.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Task {
     Sum,
     Prod,
@@ -108,20 +109,7 @@ impl Request {
                 let dtype = self.dtype(&args)?;
                 return Ok(Node::over(Term::Pending(self), dtype, Shape::new(), device, args));
             }
-            let rows = self.rows(&args)?;
-            let (value, outer_shape) = (rows.formula().node?, rows.outer_shape);
-            let shape = if self.task.is_per_row() { outer_shape } else { value.shape.clone() };
-            let mut node = Node::over(
-                Term::Built(self),
-                value.dtype,
-                shape,
-                device,
-                Args::from_elem(value, 1),
-            );
-            node.depth =
-                args.iter().fold(node.depth, |depth, arg| depth.max(arg.depth.saturating_add(1)));
-            node.args.extend(args);
-            Ok(node)
+            Built::node(self, args, device)
         })
     }
 
@@ -135,7 +123,7 @@ impl Request {
         Self { over: Over::Axes((..).into()), ..self.clone() }.rows(&args)?.formula().dtype()
     }
 
-    fn rows<'a>(&'a self, args: &'a [Arc<Node>]) -> Result<Rows<'a>> {
+    pub(super) fn rows<'a>(&'a self, args: &'a [Arc<Node>]) -> Result<Rows<'a>> {
         let (name, shape) = (self.name, &args[0].shape);
         let stretched_from = |to: &Shape| {
             ensure!(
@@ -188,7 +176,7 @@ impl Task {
     }
 
     /// Whether the result has one value for each row.
-    fn is_per_row(self) -> bool {
+    pub fn is_per_row(self) -> bool {
         !matches!(
             self,
             Self::Softmax

@@ -171,7 +171,7 @@ impl<'a> Lowering<'a> {
             {
                 return None;
             }
-            Term::Relabel | Term::Built(_) => AxisMap::onto(&node.args[0].shape, targets()),
+            Term::Relabel | Term::Built(_) => AxisMap::onto(&node.operands()[0].shape, targets()),
             Term::Fold(..)
                 if node.frame.as_deref() == Some(&self.frame)
                     && targets().eq(self.frame.kept()) =>

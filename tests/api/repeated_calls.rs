@@ -11,7 +11,7 @@ on_every_device!(each_call_gives_what_it_does_on_a_new_thread);
 /// Of two square matrices.
 type Formula = for<'a> fn(View<'a>, View<'a>) -> Result<Expr<'a>>;
 
-const FORMULAS: [Formula; 30] = [
+const FORMULAS: [Formula; 39] = [
     |x, y| Ok(x - y),
     |x, y| Ok(x + y),
     |x, _| Ok(x.clone() - x),
@@ -32,6 +32,15 @@ const FORMULAS: [Formula; 30] = [
     |x, _| Ok(Expr::from(x).sum(0)),
     |x, _| Ok(Expr::from(x).sum(1)),
     |x, _| Ok(Expr::from(x).sum(Axes::keep(1))),
+    |x, _| Ok(Expr::from(x.transpose(0, 1)?).sum(1)),
+    |x, _| Ok(Expr::from(x).sum_to([1, 8])),
+    |x, _| Ok(Expr::from(x).cast(F16).sum(1)),
+    |x, _| Ok((x * 8).cast(I32).sum(1)),
+    |x, _| Ok(Expr::from(x).square().sum(1)),
+    |x, _| Ok(Expr::from(x).softmax(0).sum(1)),
+    |x, _| Ok(Expr::from(x).softmax(1).sum(1)),
+    |x, _| Ok(Expr::from(x.slice(1, ..5)?).mean(1)),
+    |x, _| Ok(Expr::from(x.slice(1, ..7)?).mean(1)),
     |x, _| Ok(Expr::from(x).prod(1)),
     |x, _| Ok(Expr::from(x).max(1)),
     |x, _| Ok(Expr::from(x).min(1)),

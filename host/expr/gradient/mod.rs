@@ -72,11 +72,6 @@ fn all() -> Over {
     Over::Axes((..).into())
 }
 
-/// The arguments that a node was built from.
-fn sources(node: &Node) -> &[Arc<Node>] {
-    if matches!(node.term, Term::Built(_)) { &node.args[1..] } else { &node.args }
-}
-
 /// Every node below `root`, each after its arguments.
 fn in_order(root: &Arc<Node>) -> Vec<&Arc<Node>> {
     let (mut order, mut seen, mut waiting) =
@@ -86,7 +81,7 @@ fn in_order(root: &Arc<Node>) -> Vec<&Arc<Node>> {
             order.push(node);
         } else if seen.insert(Arc::as_ptr(node)) {
             waiting.push((node, true));
-            waiting.extend(sources(node).iter().map(|arg| (arg, false)));
+            waiting.extend(node.args.iter().map(|arg| (arg, false)));
         }
     }
     order
@@ -172,7 +167,7 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
     // Gradients flow only into these. They stay in the working type until the end.
     let mut affected = FxHashSet::default();
     for node in &order {
-        let is_reached = sources(node).iter().any(|arg| affected.contains(&Arc::as_ptr(arg)));
+        let is_reached = node.args.iter().any(|arg| affected.contains(&Arc::as_ptr(arg)));
         let is_variable = by.iter().any(|variable| is_same(node, variable));
         if is_variable || is_reached && (node.dtype.is_float() || holds_bits(node, &affected)) {
             affected.insert(Arc::as_ptr(node));
@@ -188,7 +183,7 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
         {
             *total = Some(plus(total.take(), flow.clone()));
         }
-        let args = sources(node).iter().enumerate();
+        let args = node.args.iter().enumerate();
         for (place, arg) in args.filter(|(_, arg)| affected.contains(&Arc::as_ptr(arg))) {
             if let Some(share) = by_argument(node, place, &flow) {
                 let share = share.summed_like(arg).cast(working(arg.dtype));
@@ -211,7 +206,7 @@ fn holds_bits(node: &Node, affected: &FxHashSet<*const Node>) -> bool {
         affected.contains(&Arc::as_ptr(arg))
             && (arg.dtype.is_integer() || matches!(node.term, Term::Function(_)))
     };
-    node.dtype.is_integer() && sources(node).iter().any(is_bits)
+    node.dtype.is_integer() && node.args.iter().any(is_bits)
 }
 
 fn plus<'a>(earlier: Option<Expr<'a>>, share: Expr<'a>) -> Expr<'a> {
@@ -221,7 +216,7 @@ fn plus<'a>(earlier: Option<Expr<'a>>, share: Expr<'a>) -> Expr<'a> {
 /// What `node` passes of its own gradient `flow` to its argument at `place`, in the node's shape or
 /// the argument's. None stands for zero.
 fn by_argument<'a>(node: &Arc<Node>, place: usize, flow: &Expr<'a>) -> Option<Expr<'a>> {
-    let arg = &sources(node)[place];
+    let arg = &node.args[place];
     match &node.term {
         _ if arg.dtype.is_integer() => {
             Some(Expr::failed(error!(Argument, "gradients: there is none through bitcast")))
@@ -232,9 +227,8 @@ fn by_argument<'a>(node: &Arc<Node>, place: usize, flow: &Expr<'a>) -> Option<Ex
             operations::by_operand(node, operation, function, place, flow)
         }
         Term::Function(function) => Some(operations::by_argument(node, function, place, flow)),
-        Term::Built(request) | Term::Pending(request) => {
-            reductions::by_operand(request, sources(node), place, flow)
-        }
+        Term::Built(built) => reductions::by_operand(&built.request, &node.args, place, flow),
+        Term::Pending(request) => reductions::by_operand(request, &node.args, place, flow),
         Term::Fold(..) | Term::Gather { .. } => unreachable!("their request has the rule"),
         _ => unreachable!("a leaf has no arguments"),
     }
