@@ -277,20 +277,25 @@ fn the_number_of_threads_changes_no_bit() -> Outcome {
     Ok(())
 }
 
-/// On one thread, the CPU takes two long rows whole, up to a border, and a lone one in chunks.
+/// Up to a border the CPU takes long rows whole. Side by side in memory, they go in chunks.
 #[test]
-fn a_long_row_has_the_same_bits_alone() -> Outcome {
+fn a_long_row_has_the_same_bits_alone_and_in_chunks() -> Outcome {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
     let formulas: [Reduction; 2] =
         [|x, axes| x.softmax(axes), |x, axes| x.layer_norm(axes, 2, 1, 1e-5)];
     for len in [65_537, 1 << 17, (1 << 17) + 1] {
         let singles = draw(&mut Rng::with_seed(3), 2 * len);
+        let side_by_side =
+            Expr::from(View::from_slice(&singles, [2, len])?.transpose(0, 1)?).eval_row_major()?;
         for formula in formulas {
             let of_last = |rows: usize| -> Result<Vec<f32>> {
                 let x = View::from_slice(&singles[(2 - rows) * len..], [rows, len])?;
                 formula(&x.into(), 1.into()).eval()?.index(0, rows - 1)?.to_vec()
             };
-            assert!(pool.install(|| of_last(1))? == pool.install(|| of_last(2))?, "{len}");
+            let expected = pool.install(|| of_last(2))?;
+            assert!(pool.install(|| of_last(1))? == expected, "{len} alone");
+            let in_chunks = formula(&(&side_by_side).into(), 0.into()).eval()?;
+            assert!(in_chunks.index(1, 1)?.to_vec::<f32>()? == expected, "{len} in chunks");
         }
     }
     Ok(())
