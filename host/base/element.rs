@@ -51,7 +51,7 @@ macro_rules! with_element {
 pub(crate) use with_element;
 
 /// One value whose type is known at run time.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Scalar {
     pub dtype: DType,
     pub word: u64,

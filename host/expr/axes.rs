@@ -29,7 +29,7 @@ impl sealed::Axis for usize {}
 /// assert_eq!(x.sum(Axes::keep(..)).shape()?, [1, 1, 1]);
 /// # Ok::<(), stridewise::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Axes {
     /// None for all.
     list: Option<SmallVec<[i64; 4]>>,

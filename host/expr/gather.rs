@@ -11,6 +11,23 @@ use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Shape, broadcast_shapes, checked_len};
 
+/// What a request makes of its indices.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Gather {
+    Take,
+    TakeAlongAxis,
+    /// `take`, with the first slice for an index out of range.
+    TakeUnchecked,
+    /// Whether each element of `take`'s result has an index in range.
+    IsInRange,
+}
+
+impl Gather {
+    pub fn dtype(self, source: DType) -> DType {
+        if self == Self::IsInRange { DType::Bool } else { source }
+    }
+}
+
 impl<'a> Expr<'a> {
     /// The slices at `indices` along `axis`. The indices' axes take the place of that one.
     ///
@@ -27,15 +44,28 @@ impl<'a> Expr<'a> {
     /// ```
     #[doc(alias = "index_select", alias = "embedding")]
     pub fn take(&self, axis: isize, indices: impl Into<Self>) -> Self {
-        Request::new("take", Task::Take, Over::Axes(axis.into())).of([self.clone(), indices.into()])
+        self.gather_by("take", Gather::Take, axis, indices.into())
+    }
+
+    /// As [`take`](Self::take), with `filler` where an index is out of range. The filler promotes
+    /// and broadcasts as in [`select`](Self::select).
+    pub fn take_or(&self, axis: isize, indices: impl Into<Self>, filler: impl Into<Self>) -> Self {
+        let indices = indices.into();
+        let [is_in_range, taken] = [Gather::IsInRange, Gather::TakeUnchecked]
+            .map(|gather| self.gather_by("take_or", gather, axis, indices.clone()));
+        is_in_range.select(taken, filler)
     }
 
     /// As [`take`](Self::take), with an index for each element of the result. The indices have the
     /// rank of `self`, and broadcast against it on the other axes.
     #[doc(alias = "gather")]
     pub fn take_along_axis(&self, axis: isize, indices: impl Into<Self>) -> Self {
-        let request = Request::new("take_along_axis", Task::TakeAlongAxis, Over::Axes(axis.into()));
-        request.of([self.clone(), indices.into()])
+        self.gather_by("take_along_axis", Gather::TakeAlongAxis, axis, indices.into())
+    }
+
+    fn gather_by(&self, name: &'static str, gather: Gather, axis: isize, indices: Self) -> Self {
+        Request::new(name, Task::Gather(gather), Over::Axes(axis.into()))
+            .of([self.clone(), indices])
     }
 }
 
@@ -61,26 +91,38 @@ impl Rows<'_> {
         matches!(self.args[0].term, Term::Memory { .. } | Term::Slot { slot: Slot::Input(_), .. })
     }
 
-    pub(super) fn take(&self) -> Expr<'static> {
-        let (axis, shape, own) = (self.axis(), &self.args[0].shape, &self.args[1].shape);
-        let after = &shape[axis + 1..];
-        let laid = own.iter().copied().chain(after.iter().map(|_| 1)).collect();
-        let result = Shape::from_vec([&shape[..axis], own, after].concat());
-        self.gather(Expr::of(&self.args[1]).relabelled(laid), own.len(), result)
+    pub(super) fn shape_of_gather(&self, gather: Gather) -> Result<Shape> {
+        let (name, axis) = (self.request.name, self.axis());
+        let (shape, own) = (&self.args[0].shape, &self.args[1].shape);
+        let result = if gather == Gather::TakeAlongAxis {
+            let result = broadcast_shapes(&self.shape_of_result(), own);
+            result.filter(|_| own.len() == shape.len()).ok_or_else(|| {
+                error!(
+                    Shape,
+                    "{name}: indices of shape {own:?} do not fit shape {shape:?} beside axis {axis}"
+                )
+            })?
+        } else {
+            Shape::from_vec([&shape[..axis], own, &shape[axis + 1..]].concat())
+        };
+        let is_empty = checked_len(&result)? == 0;
+        ensure!(self.len > 0 || is_empty, Shape, "{name}: axis {axis} of shape {shape:?} is empty");
+        Ok(result)
     }
 
-    pub(super) fn take_along_axis(&self) -> Expr<'static> {
-        let (shape, own) = (&self.args[0].shape, &self.args[1].shape);
-        let mut rows = shape.clone();
-        rows[self.axis()] = 1;
-        match broadcast_shapes(&rows, own).filter(|_| own.len() == shape.len()) {
-            Some(result) => self.gather(Expr::of(&self.args[1]), 1, result),
-            None => Expr::failed(error!(
-                Shape,
-                "take_along_axis: indices of shape {own:?} do not fit shape {shape:?} beside axis {}",
-                self.axis()
-            )),
+    pub(super) fn gathered(&self, gather: Gather) -> Expr<'static> {
+        let (name, own) = (self.request.name, &self.args[1].shape);
+        let (mut indices, mut width) = (Expr::of(&self.args[1]), 1);
+        if gather != Gather::TakeAlongAxis {
+            let after = self.args[0].shape[self.axis() + 1..].iter().map(|_| 1);
+            indices = indices.relabelled(own.iter().copied().chain(after).collect());
+            width = own.len();
         }
+        let build = |shape: Shape| match gather {
+            Gather::IsInRange => Ok(resolved(name, &indices, self.len)?[1].broadcast(name, &shape)),
+            _ => Ok(self.gather(indices, width, shape)),
+        };
+        self.shape_of_gather(gather).and_then(build).unwrap_or_else(Expr::failed)
     }
 
     /// `indices` must broadcast to `shape`, which has `width` axes in place of the rows'.
@@ -101,13 +143,6 @@ impl Rows<'_> {
                 self.is_table(),
                 Argument,
                 "{name} reads a tensor or a view; evaluate the expression first"
-            );
-            let is_empty = checked_len(&shape)? == 0;
-            ensure!(
-                self.len > 0 || is_empty,
-                Shape,
-                "{name}: axis {axis} of shape {:?} is empty",
-                table.shape
             );
             let [index, is_inside] = resolved(name, &indices, self.len)?;
             let nothing = Scalar::new(if table.dtype.is_float() { f64::NAN } else { 0.0 });

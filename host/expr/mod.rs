@@ -2,6 +2,7 @@
 
 mod axes;
 mod built;
+mod cross_entropy;
 pub(crate) mod gather;
 mod gradient;
 pub(crate) mod key;

@@ -180,7 +180,7 @@ impl Node {
     /// The arguments whose values it needs.
     pub fn operands(&self) -> &[Arc<Self>] {
         match self.term {
-            Term::Built(ref built) => std::slice::from_ref(built.formula(&self.args)),
+            Term::Built(ref built) => std::slice::from_ref(&built.formula),
             Term::Gather { .. } => &self.args[..3],
             _ => &self.args,
         }

@@ -3,6 +3,7 @@
 use super::request::{Over, Request, Task};
 use super::statistics::{real, working};
 use super::{Axes, Expr};
+use crate::base::element::Scalar;
 use crate::base::fp8::ensure_computable;
 use crate::base::layout::Shape;
 use crate::tensor::Tensor;
@@ -18,7 +19,7 @@ macro_rules! reductions {
                 $(#[$doc])*
                 pub fn $name(&self, axes: impl Into<Axes> $(, $correction: f64)?) -> Self {
                     let (name, over) = (stringify!($name), Over::Axes($axes(axes)));
-                    let correction = [$($correction,)? 0.0][0];
+                    let correction = Scalar::new([$($correction,)? 0.0][0]);
                     Request { name, task: Task::$task, over, correction }.of([self.clone()])
                 }
             )*
@@ -27,6 +28,7 @@ macro_rules! reductions {
         reductions!(@forward $($name(axes: impl Into<Axes> $(, $correction: f64)?))*
             sum_to(shape: impl AsRef<[usize]>)
             take(axis: isize, indices: impl Into<Expr<'a>>)
+            take_or(axis: isize, indices: impl Into<Expr<'a>>, filler: impl Into<Expr<'a>>)
             take_along_axis(axis: isize, indices: impl Into<Expr<'a>>)
             cross_entropy(labels: impl Into<Expr<'a>>, ignored: Option<i64>)
             layer_norm(axes: impl Into<Axes>, weight: impl Into<Expr<'a>>, bias: impl Into<Expr<'a>>, epsilon: f64)
@@ -120,14 +122,6 @@ impl<'a> Expr<'a> {
         self.in_working_type("rms_norm", |x| {
             &x * (x.square().mean_for("rms_norm", Axes::keep(axes)) + epsilon).rsqrt() * weight
         })
-    }
-
-    /// For each row of logits along the last axis, `-log_softmax(row)[label]`. The integer `labels`
-    /// broadcast to the other axes. The `ignored` label gives 0, and one outside the row NaN.
-    pub fn cross_entropy(&self, labels: impl Into<Self>, ignored: Option<i64>) -> Self {
-        let task = Task::CrossEntropy(ignored);
-        Request::new("cross_entropy", task, Over::Axes((-1).into()))
-            .of([self.clone(), labels.into()])
     }
 
     /// A mean whose errors name `call`.

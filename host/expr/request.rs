@@ -6,7 +6,9 @@ use std::sync::Arc;
 use stridewise_kernels::dtype::DType;
 
 use super::built::Built;
+use super::gather::Gather;
 use super::node::{Args, Frame, Node, Term, same_device};
+use super::statistics::{real, total, working};
 use super::{Axes, Expr};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
@@ -14,12 +16,13 @@ use crate::base::fp8::ensure_computable;
 use crate::base::layout::{Layout, Shape, broadcasts_to};
 use crate::job::fold::{Fold, Rule, State};
 
-#[derive(Clone)]
+/// A request is a part of the plan cache's key, so it must hold all that its formula depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Request {
     pub(super) name: &'static str,
     pub(super) task: Task,
     pub(super) over: Over,
-    pub(super) correction: f64,
+    pub(super) correction: Scalar,
 }
 
 /// What is made of the rows of the first operand. Only the last few have a second.
@@ -48,14 +51,15 @@ pub(super) enum Task {
     /// Each element's place in its row.
     Places,
     CrossEntropy(Option<i64>),
-    Take,
-    TakeAlongAxis,
+    /// The second operand, once each of its labels is found to be this ignored one or within a row.
+    Labels(Option<i64>),
+    Gather(Gather),
     /// The second operand, which has the shape that a reduction would give, repeated along each row.
     Spread,
 }
 
 /// The axes of the first operand that make up its rows.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Over {
     Axes(Axes),
     /// Those along which this shape was broadcast.
@@ -80,7 +84,7 @@ pub(super) struct Rows<'a> {
 
 impl Request {
     pub(super) fn new(name: &'static str, task: Task, over: Over) -> Self {
-        Self { name, task, over, correction: 0.0 }
+        Self { name, task, over, correction: Scalar::new(0.0) }
     }
 
     pub(super) fn of<'a>(self, operands: impl IntoIterator<Item = Expr<'a>>) -> Expr<'a> {
@@ -102,7 +106,7 @@ impl Request {
             devices.try_for_each(|other| {
                 same_device(self.name, device.as_ref().unwrap_or(other), other)
             })?;
-            if !self.task.is_gather() {
+            if !matches!(self.task, Task::Gather(_)) {
                 ensure_computable(self.name, args[0].dtype)?;
             }
             if args.iter().any(|arg| arg.is_open) {
@@ -113,14 +117,35 @@ impl Request {
         })
     }
 
-    /// The result's dtype, which does not depend on shapes.
-    fn dtype(&self, args: &Args) -> Result<DType> {
-        if self.task.is_gather() {
-            return Ok(args[0].dtype);
-        }
-        let stand_in = |arg: &Arc<Node>| Expr::constant(Scalar { dtype: arg.dtype, word: 0 }).node;
-        let args = args.iter().map(stand_in).collect::<Result<Args>>()?;
-        Self { over: Over::Axes((..).into()), ..self.clone() }.rows(&args)?.formula().dtype()
+    /// The result's dtype, which does not depend on shapes, or the first mistake that does not.
+    pub(super) fn dtype(&self, args: &[Arc<Node>]) -> Result<DType> {
+        let (name, dtype, correction) = (self.name, args[0].dtype, self.correction.to_f64());
+        ensure!(
+            correction.is_finite(),
+            Argument,
+            "{name}: the correction must be finite, not {correction}"
+        );
+        let integers = |what: &str| {
+            let own = args[1].dtype;
+            ensure!(own.is_integer(), DType, "{name}: {what} are integers, not {own}");
+            Ok(own)
+        };
+        use Task::*;
+        Ok(match self.task {
+            Sum | Prod => total(dtype),
+            Mean | Var | Std | LogSumExp | Norm | Softmax | LogSoftmax | CrossEntropy(_) => {
+                real(dtype)
+            }
+            Min | Max => dtype,
+            ArgMin | ArgMax | CountNonzero => DType::I64,
+            Any | All => DType::Bool,
+            Len => working(dtype),
+            Seed => DType::F32,
+            Places => DType::U64,
+            Spread => args[1].dtype,
+            Labels(_) => integers("labels")?,
+            Gather(gather) => integers("indices").map(|_| gather.dtype(dtype))?,
+        })
     }
 
     pub(super) fn rows<'a>(&'a self, args: &'a [Arc<Node>]) -> Result<Rows<'a>> {
@@ -170,26 +195,6 @@ impl Request {
     }
 }
 
-impl Task {
-    fn is_gather(self) -> bool {
-        matches!(self, Self::Take | Self::TakeAlongAxis)
-    }
-
-    /// Whether the result has one value for each row.
-    pub fn is_per_row(self) -> bool {
-        !matches!(
-            self,
-            Self::Softmax
-                | Self::LogSoftmax
-                | Self::Len
-                | Self::Places
-                | Self::Take
-                | Self::TakeAlongAxis
-                | Self::Spread
-        )
-    }
-}
-
 impl Expr<'_> {
     /// The same values under `shape`, which must differ only by axes of size 1.
     pub(crate) fn relabelled(&self, shape: Shape) -> Self {
@@ -217,6 +222,29 @@ impl Expr<'_> {
 
 /// These expressions are only ever put into the one that borrows the operands.
 impl Rows<'_> {
+    /// The result's shape, or a mistake that the shapes show. A call that repeats never builds the
+    /// formula, whose nodes would be most of that call's cost.
+    pub fn shape(&self) -> Result<Shape> {
+        let (name, shape) = (self.request.name, &self.args[0].shape);
+        use Task::*;
+        match self.request.task {
+            Min | Max | ArgMin | ArgMax if self.len == 0 => {
+                Err(error!(Shape, "{name}: an empty axis of shape {shape:?} has no such element"))
+            }
+            Seed if self.len != 1 => Err(error!(
+                Shape,
+                "{name}: the expression has shape {shape:?}; sum it, or give gradients_from an incoming gradient"
+            )),
+            Softmax | LogSoftmax => Ok(shape.clone()),
+            Len => Ok(Shape::new()),
+            Places => Ok(self.shape_of_row()),
+            Spread => self.second().shape().map(|_| shape.clone()),
+            Labels(_) => self.second().shape().map(|_| self.args[1].shape.clone()),
+            Gather(gather) => self.shape_of_gather(gather),
+            _ => Ok(self.outer_shape.clone()),
+        }
+    }
+
     /// The second operand as a value for each row, with the axes of the first.
     pub fn second(&self) -> Expr<'static> {
         Expr::of(&self.args[1])
@@ -239,13 +267,15 @@ impl Rows<'_> {
         Expr::new(Ok(Node::leaf(Term::Scalar(value), value.dtype, &self.shape_of_result(), device)))
     }
 
+    /// The operand's shape, with size 1 on every axis that is not reduced.
+    fn shape_of_row(&self) -> Shape {
+        let shape = &self.args[0].shape;
+        (0..shape.len()).map(|axis| if self.is_reduced(axis) { shape[axis] } else { 1 }).collect()
+    }
+
     /// Each element's row-major place in its row.
     pub fn places(&self) -> Expr<'static> {
-        let shape = &self.args[0].shape;
-        let row: Shape = (0..shape.len())
-            .map(|axis| if self.is_reduced(axis) { shape[axis] } else { 1 })
-            .collect();
-        Layout::row_major(&row).map_or_else(Expr::failed, Expr::index)
+        Layout::row_major(&self.shape_of_row()).map_or_else(Expr::failed, Expr::index)
     }
 
     /// The state of each row. `first` must have the operand's shape; it and `rest` start a state.

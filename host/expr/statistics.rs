@@ -9,7 +9,6 @@ use stridewise_kernels::dtype::facts;
 use super::Expr;
 use super::request::{Rows, Task};
 use crate::base::element::Scalar;
-use crate::base::error::error;
 use crate::job::fold::Rule;
 
 /// Up to this length a row is likely to be held on the chip, where going over it again is free.
@@ -31,7 +30,7 @@ fn foldable(dtype: DType) -> DType {
 }
 
 /// The dtype of a sum or product.
-fn total(dtype: DType) -> DType {
+pub(super) fn total(dtype: DType) -> DType {
     match dtype {
         _ if dtype.is_float() => dtype,
         _ if dtype.is_signed() || dtype == Bool => I64,
@@ -72,25 +71,20 @@ impl Rows<'_> {
             Task::Softmax => softmax(self),
             Task::LogSoftmax => log_softmax(self),
             Task::Len => Expr::constant(Scalar::new(len).cast(working(dtype))),
-            Task::Seed if self.len == 1 => self.constant(Scalar::new(1f32)),
-            Task::Seed => Expr::failed(error!(
-                Shape,
-                "gradients: the expression has shape {:?}; sum it, or give gradients_from an incoming gradient",
-                self.args[0].shape
-            )),
+            Task::Seed => self.constant(Scalar::new(1f32)),
             Task::Places => self.places(),
-            Task::CrossEntropy(ignored) => cross_entropy(self, ignored),
-            Task::Take => self.take(),
-            Task::TakeAlongAxis => self.take_along_axis(),
+            Task::CrossEntropy(ignored) => self.cross_entropy(ignored),
+            Task::Labels(ignored) => self.checked_labels(ignored),
+            Task::Gather(gather) => self.gathered(gather),
             Task::Spread => self.second().broadcast(self.request.name, &self.args[0].shape),
         }
     }
 
-    fn as_float(&self) -> Expr<'static> {
+    pub fn as_float(&self) -> Expr<'static> {
         self.x.cast(working(self.dtype))
     }
 
-    fn rounded(&self, value: Expr<'static>) -> Expr<'static> {
+    pub fn rounded(&self, value: Expr<'static>) -> Expr<'static> {
         value.cast(real(self.dtype))
     }
 
@@ -99,7 +93,7 @@ impl Rows<'_> {
         value
     }
 
-    fn sum_of(&self, x: Expr<'static>) -> Expr<'static> {
+    pub fn sum_of(&self, x: Expr<'static>) -> Expr<'static> {
         match x.dtype() {
             // The identity would be -0.
             Ok(dtype) if self.len == 0 => self.constant(Scalar { dtype, word: 0 }),
@@ -114,47 +108,26 @@ impl Rows<'_> {
         self.sum_of(x.cast(inside)).cast(total(dtype))
     }
 
-    fn unless_empty(&self, value: Expr<'static>) -> Expr<'static> {
-        match self.x.shape() {
-            Ok(shape) if self.len == 0 => Expr::failed(error!(
-                Shape,
-                "{}: an empty axis of shape {shape:?} has no such element", self.request.name
-            )),
-            _ => value,
-        }
-    }
-
     fn extreme(&self, rule: Rule) -> Expr<'static> {
-        self.unless_empty(self.folded(rule, self.x.cast(foldable(self.dtype))).cast(self.dtype))
+        self.folded(rule, self.x.cast(foldable(self.dtype))).cast(self.dtype)
     }
 
     fn index_of_greatest(&self, x: Expr<'static>) -> Expr<'static> {
         let index = if u32::try_from(self.len).is_ok() { U32 } else { U64 };
         let [_, place] = self.fold(Rule::Best(index), x, Some(self.places().cast(index)));
         // The places of a row of one element have neither the operand's shape nor its device.
-        self.unless_empty(if self.len == 1 {
-            self.constant(Scalar::new(0i64))
-        } else {
-            place.cast(I64)
-        })
+        if self.len == 1 { self.constant(Scalar::new(0i64)) } else { place.cast(I64) }
     }
 
     fn variance(&self) -> Expr<'static> {
-        if !self.request.correction.is_finite() {
-            return Expr::failed(error!(
-                Argument,
-                "{}: the correction must be finite, not {}",
-                self.request.name,
-                self.request.correction
-            ));
-        }
         let [mean, squares] = self.fold(Rule::Moments, self.as_float(), None);
         // An infinite element spoils the mean, but not always the squares.
-        spoilt_by_infinity(squares, &mean) / (self.len as f64 - self.request.correction).max(0.0)
+        spoilt_by_infinity(squares, &mean)
+            / (self.len as f64 - self.request.correction.to_f64()).max(0.0)
     }
 
     /// The maximum, and the sum of `exp(x - maximum)` less 1.
-    fn exponentials(&self) -> [Expr<'static>; 2] {
+    pub fn exponentials(&self) -> [Expr<'static>; 2] {
         self.fold(Rule::Exponentials, self.as_float(), None)
     }
 }
@@ -189,27 +162,7 @@ fn log_softmax(rows: &Rows<'_>) -> Expr<'static> {
     rows.rounded(rows.as_float() - &maximum - spoilt_by_infinity(excess, &maximum).log1p())
 }
 
-fn cross_entropy(rows: &Rows<'_>, ignored: Option<i64>) -> Expr<'static> {
-    let (labels, x) = (rows.second(), rows.as_float());
-    if !rows.args[1].dtype.is_integer() {
-        return Expr::failed(error!(
-            DType,
-            "cross_entropy: labels are integers, not {}", rows.args[1].dtype
-        ));
-    }
-    let [maximum, excess] = rows.exponentials();
-    // Only a tensor can be gathered from. A sum picks the same value from any expression.
-    let picked = if rows.is_table() && rows.len > 0 {
-        rows.gather(labels.clone(), 1, rows.shape_of_result()).cast(working(rows.dtype))
-    } else {
-        rows.sum_of(rows.places().equal(labels.cast(U64)).select(x, 0))
-    };
-    let loss = &maximum - picked + spoilt_by_infinity(excess, &maximum).log1p();
-    let loss = labels.cast(U64).less(rows.len as u64).select(loss, f64::NAN);
-    rows.rounded(ignored.map_or(loss.clone(), |ignored| labels.equal(ignored).select(0, loss)))
-}
-
 /// NaN where `guard` is infinite, as the direct formula would give.
-fn spoilt_by_infinity(value: Expr<'static>, guard: &Expr<'static>) -> Expr<'static> {
+pub(super) fn spoilt_by_infinity(value: Expr<'static>, guard: &Expr<'static>) -> Expr<'static> {
     value + guard * 0.0
 }

@@ -87,7 +87,7 @@ impl<'a> Signature<'a> {
         self.nodes += 1;
         let (kind, details) = self.term(node).filter(|_| self.nodes <= MAX_NODES)?;
         let args = match node.term {
-            Term::Built(ref built) if built.number.is_none() => node.operands(),
+            Term::Built(_) => node.operands(),
             _ => &node.args,
         };
         let flags = u8::from(node.is_weak) | u8::from(node.is_unrounded) << 1;
@@ -124,11 +124,7 @@ impl<'a> Signature<'a> {
             }
             Term::Cast => (4, [0; 2]),
             Term::Broadcast => (5, [0; 2]),
-            Term::Relabel => (6, [0; 2]),
-            Term::Built(ref built) => {
-                let number = built.number.map_or(0, u64::from);
-                (6, [number as u32 as _, (number >> 32) as _])
-            }
+            Term::Relabel | Term::Built(_) => (6, [0; 2]),
             Term::Operation { operation, operands, .. } => (7, [operation.row as _, operands as _]),
             Term::Function(function) => (8, [ptr::from_ref(function).addr() as _, 0]),
             Term::Gather { axis, width } => (9, [axis as _, width as _]),

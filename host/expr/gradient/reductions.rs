@@ -33,14 +33,21 @@ pub(super) fn by_operand<'a>(
     };
     let count = |holds: &Expr<'a>| of_rows(Task::CountNonzero, holds);
     let deviation = || {
-        (&x - of_rows(Task::Mean, &x)) / (of_rows(Task::Len, &x) - request.correction).maximum(0)
+        (&x - of_rows(Task::Mean, &x))
+            / (of_rows(Task::Len, &x) - request.correction.to_f64()).maximum(0)
     };
     Some(match (request.task, place) {
         (Task::Spread, 1) => Request { task: Task::Sum, ..request.clone() }.of([flow.clone()]),
         // The rest of the second operands, and the first of these, lend only their shapes.
         (_, 1..) | (Task::Spread | Task::Len | Task::Seed, _) => return None,
         (
-            Task::ArgMin | Task::ArgMax | Task::Any | Task::All | Task::CountNonzero | Task::Places,
+            Task::ArgMin
+            | Task::ArgMax
+            | Task::Any
+            | Task::All
+            | Task::CountNonzero
+            | Task::Places
+            | Task::Labels(_),
             _,
         ) => unreachable!("these give no float"),
         (Task::Sum, _) => spread(flow),
@@ -83,12 +90,11 @@ pub(super) fn by_operand<'a>(
         (Task::CrossEntropy(ignored), _) => {
             let (labels, logarithm) = (spread(&Expr::of(&args[1])), of_rows(Task::LogSoftmax, &x));
             let is_label = of_rows(Task::Places, &x).equal(&labels);
-            let slope = count(&is_label)
-                .select(is_label.select(logarithm.expm1(), logarithm.exp()), f64::NAN);
+            let slope = is_label.select(logarithm.expm1(), logarithm.exp());
             let gradient = times(&spread(flow), slope);
             ignored.map_or(gradient.clone(), |ignored| labels.equal(ignored).select(0, gradient))
         }
-        (Task::Take | Task::TakeAlongAxis, _) => Expr::failed(error!(
+        (Task::Gather(_), _) => Expr::failed(error!(
             Argument,
             "gradients: there is none by the tensor that {} reads", request.name
         )),
