@@ -7,24 +7,27 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
+use std::{array, iter};
 
 use candle_core::op::BackpropOp;
 use candle_core::{
-    CpuStorage, CudaStorage, CustomOp2, Error, Layout, Result, Shape, Storage, Tensor, bail,
+    CpuStorage, CudaStorage, CustomOp2, Layout, Result, Shape, Storage, Tensor, bail,
 };
-use stridewise::{DType, Expr};
+use stridewise::Expr;
 
-use crate::memory::{Computed, Loans, Wanted, evaluate};
+use crate::memory::{Computed, Loans, Operand, Wanted, evaluate};
 use crate::site::Site;
 use crate::{TryAll, lock};
 
-type Formula<const N: usize> = dyn for<'a> Fn([Expr<'a>; N]) -> Expr<'a> + Send + Sync;
-
+/// `N` is how many gradients one call computes: as many as the closure had inputs. Each further
+/// derivative adds an operand, and so may take a second call.
 struct Chain<const N: usize> {
-    inputs: [Tensor; N],
-    /// The places of the inputs that get a gradient.
+    /// The expression that the forward pass ran.
+    value: Expr<'static>,
+    /// All that `value` reads.
+    operands: Vec<Operand>,
+    /// The places of the operands that get a gradient.
     tracked: Vec<usize>,
-    formula: Box<Formula<N>>,
     /// Gradients that their links have yet to hand on. Each thread may go backward on its own.
     waiting: Mutex<HashMap<(ThreadId, usize), Tensor>>,
 }
@@ -40,60 +43,68 @@ fn untracked((storage, shape): Computed) -> Tensor {
     Tensor::from_storage(storage, shape, BackpropOp::none(), false)
 }
 
-/// The tensor of `result`, which `formula` gave for `inputs`.
+pub fn is_tracked(tensor: &Tensor) -> bool {
+    tensor.track_op() && tensor.dtype().is_float()
+}
+
+/// The tensor of `result`, which `value` gave. `operands` must include all that `value` reads.
 pub fn attach<const N: usize>(
     site: &Site,
     result: Computed,
-    inputs: [&Tensor; N],
-    formula: impl for<'a> Fn([Expr<'a>; N]) -> Expr<'a> + Send + Sync + 'static,
+    value: Expr<'static>,
+    operands: &[Operand],
 ) -> Result<Tensor> {
-    let is_tracked = |&place: &usize| inputs[place].track_op() && inputs[place].dtype().is_float();
-    let tracked = Vec::from_iter((0..N).filter(is_tracked));
-    let Some(&last) = tracked.last().filter(|_| result.0.dtype().is_float()) else {
+    if !result.0.dtype().is_float() || !operands.iter().any(|one| is_tracked(&one.tensor)) {
         return Ok(untracked(result));
-    };
-    let (formula, waiting) = (Box::new(formula), Mutex::default());
-    let chain = Arc::new(Chain { inputs: inputs.map(Tensor::clone), tracked, formula, waiting });
+    }
+    let operands =
+        Vec::from_iter(operands.iter().filter(|one| value.depends_on(&one.expr)).cloned());
+    let tracked =
+        Vec::from_iter((0..operands.len()).filter(|&place| is_tracked(&operands[place].tensor)));
+    let Some(&last) = tracked.last() else { return Ok(untracked(result)) };
+    let chain = Arc::new(Chain::<N> { value, operands, tracked, waiting: Mutex::default() });
     let mut result = Some(result);
     let dummy = || site.allocate(&().into(), candle_core::DType::F32).map(|one| (one, ().into()));
     chain.tracked.iter().try_fold(untracked(dummy()?), |earlier, &place| {
         let result = Mutex::new(Some(result.take_if(|_| place == last).map_or_else(dummy, Ok)?));
-        earlier.apply_op2(inputs[place], Link { chain: chain.clone(), place, result })
+        earlier
+            .apply_op2(&chain.operands[place].tensor, Link { chain: chain.clone(), place, result })
     })
 }
 
 impl<const N: usize> Chain<N> {
+    /// Leaves each gradient waiting, itself attached so that it can be derived again.
     fn derive(&self, incoming: &Tensor) -> Result<()> {
-        let site = Site::of(&[&self.inputs[0], incoming])?;
-        let (incoming, loans) = (Loans::new([incoming]), Loans::new(self.inputs.each_ref()));
-        let ([incoming], _guard) = incoming.exprs(&site)?;
-        let (mut inputs, _guards) = loans.exprs(&site)?;
-        // As steps of their own, inputs that share memory still get a gradient each.
-        for &place in &self.tracked {
-            inputs[place] = inputs[place].cast(inputs[place].dtype().map_err(Error::wrap)?);
-        }
-        // stridewise refuses a gradient by what is not read, but candle needs one. These terms read
-        // each input, and since they are bools, no gradient ever computes them.
-        let read = |value, &place: &usize| value + inputs[place].cast(DType::Bool).any(..);
-        let value: Expr<'_> = self.tracked.iter().fold((self.formula)(inputs.clone()), read);
-
-        let is_tracked = |place| self.tracked.contains(&place);
-        let by = std::array::from_fn(|place| {
-            &inputs[if is_tracked(place) { place } else { self.tracked[0] }]
-        });
-        let gradients: [_; N] = value.gradients_from(incoming, by);
-        let wanted: [_; N] = std::array::from_fn(|place| {
-            if is_tracked(place) {
-                Wanted::new(gradients[place].clone())
-            } else {
-                Ok(Wanted::nothing())
+        let site = Site::of(&[&self.operands[0].tensor, incoming])?;
+        let loans = Loans::new(self.operands.iter().map(|one| &one.tensor).chain([incoming]));
+        let (mut operands, guards) = loans.operands(&site)?;
+        for (now, before) in iter::zip(&mut operands, &self.operands) {
+            if now.vector != before.vector {
+                bail!(
+                    "fuse: an in-place operation replaced an input's storage after the forward pass"
+                );
             }
-        });
-        let results = evaluate(&site, wanted.try_all()?)?.into_iter().enumerate();
-        let results = results.filter(|&(place, _)| is_tracked(place));
-        let thread = thread::current().id();
-        lock(&self.waiting)
-            .extend(results.map(|(place, result)| ((thread, place), untracked(result))));
+            now.expr = before.expr.clone();
+        }
+        let incoming = &operands[self.operands.len()].expr;
+        let mut results = Vec::new();
+        for places in self.tracked.chunks(N) {
+            let by = array::from_fn(|nth| &operands[*places.get(nth).unwrap_or(&places[0])].expr);
+            let gradients: [_; N] = self.value.gradients_from(incoming, by);
+            let wanted: [_; N] = array::from_fn(|nth| match places.get(nth) {
+                Some(_) => Wanted::new(gradients[nth].clone()),
+                None => Ok(Wanted::nothing()),
+            });
+            results.extend(
+                places.iter().zip(iter::zip(evaluate(&site, wanted.try_all()?)?, gradients)),
+            );
+        }
+        drop(guards);
+        drop(loans);
+        for (&place, (result, gradient)) in results {
+            let gradient = attach::<N>(&site, result, gradient, &operands)?;
+            lock(&self.waiting).insert((thread::current().id(), place), gradient);
+        }
         Ok(())
     }
 }

@@ -68,35 +68,50 @@ unsafe fn view_of<Borrow>(
         .map_err(Error::wrap)
 }
 
-/// Keeps writers away from some tensors.
-pub struct Loans<'a, const N: usize> {
-    /// By the storage's address. To lock one twice would deadlock beside a waiting writer.
-    guards: BTreeMap<usize, StorageRef<'a>>,
-    tensors: [(usize, &'a Tensor); N],
+/// A tensor, and the expression that stands for it.
+///
+/// Despite its lifetime, `expr` may run only while [`Loans`] hold `tensor` and give the same `vector`.
+#[derive(Clone)]
+pub struct Operand {
+    /// Comes first, to be dropped before the stream that `tensor` holds.
+    pub expr: Expr<'static>,
+    pub vector: Vector,
+    pub tensor: Tensor,
 }
 
-impl<'a, const N: usize> Loans<'a, N> {
-    pub fn new(tensors: [&'a Tensor; N]) -> Self {
+/// Keeps writers away from some tensors.
+pub struct Loans<'a> {
+    /// By the storage's address. To lock one twice would deadlock beside a waiting writer.
+    guards: BTreeMap<usize, StorageRef<'a>>,
+    tensors: Vec<(usize, &'a Tensor)>,
+}
+
+impl<'a> Loans<'a> {
+    pub fn new(tensors: impl IntoIterator<Item = &'a Tensor>) -> Self {
         let guard = |tensor: &'a Tensor| tensor.storage_and_layout().0;
-        let tensors = tensors.map(|tensor| (ptr::from_ref(&*guard(tensor)).addr(), tensor));
-        let distinct = BTreeMap::from(tensors).into_iter();
+        let keyed = |tensor| (ptr::from_ref(&*guard(tensor)).addr(), tensor);
+        let tensors = Vec::from_iter(tensors.into_iter().map(keyed));
+        let distinct = BTreeMap::from_iter(tensors.iter().copied()).into_iter();
         Self { guards: distinct.map(|(key, tensor)| (key, guard(tensor))).collect(), tensors }
     }
 
-    /// The guards must be kept until the expressions have run.
-    pub fn exprs<'b>(&'b self, site: &'b Site) -> Result<([Expr<'b>; N], Vec<Guard<'b>>)> {
-        let mut guards = Vec::new();
-        let expr = |(key, tensor): (usize, &Tensor)| {
+    /// Whether the tensor at `place` has the storage of another.
+    pub fn is_shared(&self, place: usize) -> bool {
+        self.tensors.iter().filter(|other| other.0 == self.tensors[place].0).count() > 1
+    }
+
+    /// One for each tensor. The guards must be kept until the expressions have run.
+    pub fn operands<'b>(&'b self, site: &'b Site) -> Result<(Vec<Operand>, Vec<Guard<'b>>)> {
+        let operand = |&(key, tensor): &(usize, &Tensor)| {
             if DTYPES.iter().all(|pair| pair.0 != tensor.dtype()) {
                 bail!("fuse: stridewise has no dtype like {:?}", tensor.dtype());
             }
             let (vector, guard) = site.read(&self.guards[&key])?;
-            guards.push(guard);
-            // SAFETY: the expression borrows the lock's guard.
-            let view: View<'_> = unsafe { view_of(site, vector, tensor.layout())? };
-            Ok(view.into())
+            // SAFETY: by the rule of `Operand`, the view is read only while its storage is locked.
+            let view: View<'static> = unsafe { view_of(site, vector, tensor.layout())? };
+            Ok((Operand { expr: view.into(), vector, tensor: tensor.clone() }, guard))
         };
-        Ok((self.tensors.map(expr).try_all()?, guards))
+        self.tensors.iter().map(operand).collect()
     }
 }
 

@@ -22,13 +22,17 @@ pub enum Site {
 }
 
 impl Site {
-    /// That of the tensors, of which there must be some.
+    /// The device of `tensors`, which must not be empty.
     pub fn of(tensors: &[&Tensor]) -> Result<Self> {
         let device = tensors[0].device();
         if let Some(other) = tensors.iter().find(|other| !other.device().same_device(device)) {
             let (lhs, rhs) = (device.location(), other.device().location());
             return Err(Error::DeviceMismatchBinaryOp { lhs, rhs, op: "fuse" });
         }
+        Self::on(device)
+    }
+
+    pub fn on(device: &candle_core::Device) -> Result<Self> {
         match device {
             candle_core::Device::Cpu => Ok(Self::Cpu),
             #[cfg(feature = "cuda")]

@@ -1,10 +1,14 @@
 //! The adapter against candle's own operations, on a GPU under the `cuda` feature.
 
-use std::sync::LazyLock;
+use std::process::Command;
+use std::sync::{LazyLock, Mutex};
 
 use candle_core::op::BackpropOp;
-use candle_core::{CpuStorage, D, DType, Device, Result, Shape, Storage, Tensor, Var};
+use candle_core::{
+    CpuStorage, D, DType, Device, InplaceOp1, Layout, Result, Shape, Storage, Tensor, Var,
+};
 use fastrand::Rng;
+use stridewise_candle::stridewise::{Fill, Generator};
 use stridewise_candle::{fuse, fuse_all, stridewise};
 
 /// A test that reads nothing back must wait for it, or its thread can hang at exit with a copy queued.
@@ -47,8 +51,12 @@ fn assert_same_gradients(ours: &Tensor, theirs: &Tensor, by: &[&Var]) -> Result<
     let [ours, theirs] = [ours, theirs].map(|value| (value * &weights)?.sum_all()?.backward());
     let (ours, theirs) = (ours?, theirs?);
     for variable in by {
-        let expected = theirs.get(variable).cloned().map_or_else(|| variable.zeros_like(), Ok)?;
-        assert_close(ours.get(variable).expect("a gradient"), &expected, 1e-10)?;
+        match theirs.get(variable) {
+            Some(expected) => {
+                assert_close(ours.get(variable).expect("a gradient"), expected, 1e-10)?
+            }
+            None => assert!(ours.get(variable).is_none()),
+        }
     }
     Ok(())
 }
@@ -218,6 +226,129 @@ fn a_tracked_table_runs_forward_and_is_refused_backward() -> Result<()> {
     let ours =
         fuse([&table.detach(), &ids, &scale], |[table, ids, scale]| table.take(0, ids) * scale)?;
     assert_same_gradients(&ours, &rows.detach().broadcast_mul(&scale)?, &[&scale])
+}
+
+#[test]
+fn a_tracked_table_may_share_memory_with_another_input() -> Result<()> {
+    let table = variable(&mut Rng::with_seed(7), (4, 2))?;
+    let (row, ids) = (table.get(1)?, Tensor::new(&[3u32, 0], &DEVICE)?);
+    let [rows, squares] = fuse_all([&table, &ids, &row], |[table, ids, row]| {
+        [table.take(0, ids) + &row, row.square()]
+    })?;
+    assert_close(&rows, &table.index_select(&ids, 0)?.broadcast_add(&row)?, 0.0)?;
+    assert_refused(rows.sum_all()?.backward(), &["take"]);
+    assert_same_gradients(&squares, &row.sqr()?, &[&table])
+}
+
+#[test]
+fn a_detached_input_passes_no_gradient_to_its_source() -> Result<()> {
+    let x = variable(&mut Rng::with_seed(8), 3)?;
+    let ours = fuse([&x.detach(), &x], |[fixed, x]| fixed.exp() * x)?;
+    assert_same_gradients(&ours, &(x.detach().exp()? * &*x)?, &[&x])
+}
+
+/// The gradient of the sum of `value`.
+fn gradient(value: &Tensor, by: &Var) -> Result<Tensor> {
+    Ok(value.sum_all()?.backward()?.get(by).expect("a gradient").clone())
+}
+
+#[test]
+fn a_gradient_is_derived_again() -> Result<()> {
+    let x = Var::new(&[1f32, 2.0], &DEVICE)?;
+    let mut value = (fuse([&x], |[x]| x.pow(3))? + x.sqr()?)?;
+    for expected in [[5f32, 16.0], [8.0, 14.0], [6.0, 6.0], [0.0, 0.0]] {
+        value = gradient(&value, &x)?;
+        assert_eq!(value.to_vec1::<f32>()?, expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn second_derivatives_match_across_inputs_and_reductions() -> Result<()> {
+    let rng = &mut Rng::with_seed(10);
+    let (x, y) = (variable(rng, (2, 3))?, variable(rng, 3)?);
+    let value = fuse([&x, &y], |[x, y]| (x * y).sum(1).square())?;
+    let twice_the_sums = (x.broadcast_mul(&y)?.sum_keepdim(1)? * 2.0)?;
+    assert_same_gradients(&gradient(&value, &x)?, &twice_the_sums.broadcast_mul(&y)?, &[&x, &y])?;
+    let by_y = twice_the_sums.broadcast_mul(&x)?.sum(0)?;
+    assert_same_gradients(&gradient(&value, &y)?, &by_y, &[&x, &y])
+}
+
+#[test]
+fn second_derivatives_pass_through_the_incoming_gradient() -> Result<()> {
+    // Without this variable, which each thread reads once, candle detaches incoming gradients.
+    const KEEP: &str = "CANDLE_GRAD_DO_NOT_DETACH";
+    if std::env::var_os(KEEP).is_none() {
+        let mut again = Command::new(std::env::current_exe()?);
+        let output = again.arg("second_derivatives_pass_through").env(KEEP, "1").output()?;
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success() && report.contains("1 passed"), "{report}");
+        return Ok(());
+    }
+    let rng = &mut Rng::with_seed(11);
+    let (x, y) = (variable(rng, (3, 3))?, variable(rng, 3)?);
+    let inner = fuse([&x, &x.t()?, &y], |[x, turned, y]| x.sin() * turned * y)?;
+    let mut ours = fuse([&inner], |[inner]| inner.cos())?.sqr()?;
+    let mut theirs = (x.sin()? * x.t()?)?.broadcast_mul(&y)?.cos()?.sqr()?;
+    for by in [&x, &y] {
+        (ours, theirs) = (gradient(&ours, by)?, gradient(&theirs, by)?);
+        assert_same_gradients(&ours, &theirs, &[&x, &y])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_closure_that_is_not_pure_gets_the_forward_gradient() -> Result<()> {
+    let x = Var::ones(256, DType::F32, &DEVICE)?;
+    let generator = Mutex::new(Generator::new(1));
+    let dropped = fuse([&x], |[x]| {
+        let key = generator.lock().unwrap().next_key();
+        Fill::bernoulli(0.5, key).expr([256], stridewise::DType::Bool).select(x * 2, 0)
+    })?;
+    assert!([0.0, 2.0].iter().all(|value| values(&dropped).unwrap().contains(value)));
+    for _ in 0..2 {
+        assert_close(&gradient(&dropped, &x)?, &dropped, 0.0)?;
+    }
+
+    let mut calls = 0;
+    let [first, second] = fuse_all([&x], |[x]| {
+        calls += 1;
+        [&x * calls, x * (10 * calls)]
+    })?;
+    assert_eq!(values(&gradient(&(first + second)?, &x)?)?, [11.0; 256]);
+    assert_eq!(calls, 1);
+    Ok(())
+}
+
+#[test]
+fn a_result_is_tracked_only_by_what_it_reads() -> Result<()> {
+    let rng = &mut Rng::with_seed(12);
+    let (p, q, m) = (variable(rng, 4)?, variable(rng, 4)?, random(rng, 4)?);
+    let [moved, decayed] = fuse_all([&p, &m, &q], |[p, m, _]| [p - &m, m * 0.9])?;
+    assert!(!decayed.track_op());
+    let reached = |by: &Var| moved.sorted_nodes().iter().any(|node| node.id() == by.id());
+    assert!(reached(&p) && !reached(&q));
+    assert_close(&decayed, &(m * 0.9)?, 0.0)
+}
+
+#[test]
+fn a_storage_that_was_replaced_is_refused_backward() -> Result<()> {
+    struct Replace;
+    impl InplaceOp1 for Replace {
+        fn name(&self) -> &'static str {
+            "replace"
+        }
+
+        fn cpu_fwd(&self, storage: &mut CpuStorage, _: &Layout) -> Result<()> {
+            *storage = CpuStorage::F32(vec![0.0; 2]);
+            Ok(())
+        }
+    }
+    let (x, y) = (Var::new(&[1f32, 2.0], &Device::Cpu)?, Tensor::new(&[3f32, 4.0], &Device::Cpu)?);
+    let product = fuse([&x, &y], |[x, y]| x * y)?;
+    y.inplace_op1(&Replace)?;
+    assert_refused(product.backward(), &["replaced", "forward pass"]);
+    Ok(())
 }
 
 #[test]

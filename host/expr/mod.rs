@@ -3,6 +3,7 @@
 mod axes;
 mod built;
 mod cross_entropy;
+mod dependence;
 pub(crate) mod gather;
 mod gradient;
 pub(crate) mod key;
