@@ -17,16 +17,17 @@
 //! ```
 
 mod index;
+mod shard;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{Seek, SeekFrom, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use stridewise_kernels::dtype::DType;
 
+use self::shard::Shard;
 use super::elements;
 use super::file::{self, file_error};
 use crate::base::error::{Result, ensure, error};
@@ -37,6 +38,9 @@ use crate::tensor::view::View;
 
 /// The format's limit on the bytes in a header.
 const MAX_HEADER: u64 = 100_000_000;
+
+/// How many shards a reader keeps open. It opens any other anew for each tensor.
+const MAX_OPEN_SHARDS: usize = 32;
 
 /// The header's key for text that is not a tensor.
 const METADATA_KEY: &str = "__metadata__";
@@ -69,49 +73,27 @@ pub struct Reader {
     metadata: BTreeMap<String, String>,
 }
 
-/// One safetensors file.
-#[derive(Debug)]
-struct Shard {
-    path: PathBuf,
-    file: File,
-    /// Where in the file the header's offsets count from.
-    data_start: u64,
-}
-
-impl Shard {
-    /// Reads the header, and checks it against the length of the file.
-    fn open(path: &Path) -> Result<(Self, Metadata)> {
-        file::naming("read", path, || {
-            let mut file = file::open(path)?;
-            let header = file::read_header(&file, size_of::<u64>(), MAX_HEADER)
-                .map_err(|cause| error!(File, "it is not a whole safetensors file: {cause}"))?;
-            let header: Metadata = serde_json::from_slice(&header)
-                .map_err(|cause| error!(File, "its header is not valid: {cause}"))?;
-            let data_len = header.data_len() as u64;
-            file::require(&file, data_len, "the data that its header lists")?;
-            let extra = file::remaining(&file)?.saturating_sub(data_len);
-            ensure!(extra == 0, File, "{extra} bytes at its end belong to no tensor");
-            let data_start = file.stream_position().map_err(file_error)?;
-            Ok((Self { path: path.to_owned(), file, data_start }, header))
-        })
-    }
-}
-
 impl Reader {
     /// Reads the header, and checks it against the length of the file.
     ///
     /// A path that ends in `.json` may be the index of a sharded model. Its shards, which must lie
-    /// in its folder, are all opened and checked, and the tensors are those that it lists.
+    /// in its folder, are all checked, and the tensors are those that it lists.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        let reader = Self::read_headers(path.as_ref())?;
+        reader.shards.iter().for_each(Shard::wait_for_next_tick);
+        Ok(reader)
+    }
+
+    fn read_headers(path: &Path) -> Result<Self> {
         let (shards, tensors, metadata) = Default::default();
         let mut reader = Self { path: path.to_owned(), shards, tensors, metadata };
-        match Shard::open(path) {
+        match Shard::open(path, true) {
             Ok((shard, header)) => reader.add(shard, &header, header.offset_keys())?,
             Err(_) if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) => {
                 file::naming("read", path, || {
                     index::read(path)?.into_iter().try_for_each(|(path, names)| {
-                        let (shard, header) = Shard::open(&path)?;
+                        let stays_open = reader.shards.len() < MAX_OPEN_SHARDS;
+                        let (shard, header) = Shard::open(&path, stays_open)?;
                         reader.add(shard, &header, names)
                     })
                 })?
@@ -145,17 +127,15 @@ impl Reader {
     }
 
     /// Reads the tensor called `name` onto `device`. A bool is true if its byte is not 0.
+    ///
+    /// The values are those that the file had when it was opened. If they are gone, that is an error.
     pub fn load(&mut self, name: &str, device: &Device) -> Result<Tensor> {
         let (dtype, layout, shard, start) = self.locate(name)?;
-        let mut file = &shard.file;
-        file::naming("read", &shard.path, || {
-            file.seek(SeekFrom::Start(start)).map_err(file_error)?;
-            elements::read(file, layout, dtype, false, device)
-        })
+        shard.read(start, |file| elements::read(file, layout, dtype, false, device))
     }
 
-    /// A tensor's dtype and layout, its file, and where in that it starts.
-    fn locate(&self, name: &str) -> Result<(DType, Layout, &Shard, u64)> {
+    /// A tensor's dtype and layout, its file, and where in that file's data it starts.
+    fn locate(&self, name: &str) -> Result<(DType, Layout, &Shard, usize)> {
         file::naming("read", &self.path, || {
             let info = self.tensors.get(name);
             let (shard, info) =
@@ -165,8 +145,7 @@ impl Reader {
             })?;
             let layout = Layout::row_major(&info.shape)
                 .map_err(|cause| error!(File, "tensor {name:?}: {cause}"))?;
-            let shard = &self.shards[*shard];
-            Ok((*dtype, layout, shard, shard.data_start + info.data_offsets.0 as u64))
+            Ok((*dtype, layout, &self.shards[*shard], info.data_offsets.0))
         })
     }
 }
@@ -174,7 +153,7 @@ impl Reader {
 /// Reads every tensor of a file, or of an [index](Reader::open), onto `device`. If one has an
 /// unsupported dtype none is read, but a [`Reader`] still reaches the others.
 pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<BTreeMap<String, Tensor>> {
-    let mut reader = Reader::open(path)?;
+    let mut reader = Reader::read_headers(path.as_ref())?;
     let names = reader.names();
     names.iter().try_for_each(|name| reader.locate(name).map(drop))?;
     names.into_iter().map(|name| reader.load(&name, device).map(|tensor| (name, tensor))).collect()

@@ -105,3 +105,77 @@ fn bad_indices_are_refused_with_their_cause() -> Outcome {
     }
     Ok(())
 }
+
+/// Gives shard `number` one tensor, named after it, that holds `value`.
+fn write_shard(path: &Path, number: usize, value: i32) -> Outcome {
+    let header = format!(r#"{{"{number}":{{"dtype":"I32","shape":[],"data_offsets":[0,4]}}}}"#);
+    let len = (header.len() as u64).to_le_bytes();
+    Ok(fs::write(path, [&len, header.as_bytes(), &value.to_le_bytes()].concat())?)
+}
+
+/// The index of `count` shards that each hold their own number.
+fn numbered_shards(folder: &Path, count: usize) -> Outcome<PathBuf> {
+    let mut map = BTreeMap::new();
+    for number in 0..count {
+        write_shard(&folder.join(format!("{number:04}")), number, number as i32)?;
+        map.insert(number.to_string(), format!("{number:04}"));
+    }
+    index_in(folder, &serde_json::json!({"weight_map": map}).to_string())
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn more_shards_than_open_files_are_read() -> Outcome {
+    if !crate::support::is_in_own_process(&[]) {
+        return Ok(());
+    }
+    let limit = libc::rlimit { rlim_cur: 1024, rlim_max: 1024 };
+    // SAFETY: the call only reads `limit`.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
+    let (folder, cpu) = (tempfile::tempdir()?, Device::cpu());
+    let all = safetensors::load(numbered_shards(folder.path(), 1100)?, &cpu)?;
+    std::env::set_current_dir(&folder)?;
+    let mut reader = Reader::open(INDEX)?;
+    std::env::set_current_dir("..")?;
+    for number in 0..1100 {
+        assert_eq!(all[&number.to_string()].item::<i32>()?, number);
+        assert_eq!(reader.load(&number.to_string(), &cpu)?.item::<i32>()?, number);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_shard_that_changes_gives_its_old_values_or_an_error() -> Outcome {
+    const COUNT: usize = 40;
+    type Change = fn(&Path, usize) -> Outcome;
+    let overwrite: Change = |path, number| write_shard(path, number, -1);
+    let remove: Change = |path, _| Ok(fs::remove_file(path)?);
+    let recreate: Change = |path, number| {
+        fs::remove_file(path)?;
+        write_shard(path, number, -1)
+    };
+    let swap_with_the_same_time: Change = |path, number| {
+        let new = path.with_extension("new");
+        write_shard(&new, number, -1)?;
+        fs::File::options().write(true).open(&new)?.set_modified(path.metadata()?.modified()?)?;
+        Ok(fs::rename(new, path)?)
+    };
+    for (change, keeps_open_files) in
+        [(overwrite, false), (remove, true), (recreate, true), (swap_with_the_same_time, true)]
+    {
+        let (folder, cpu) = (tempfile::tempdir()?, Device::cpu());
+        let mut reader = Reader::open(numbered_shards(folder.path(), COUNT)?)?;
+        for (number, is_open) in [(COUNT - 1, false), (0, true)] {
+            let name = format!("{number:04}");
+            change(&folder.path().join(&name), number)?;
+            let result = reader.load(&number.to_string(), &cpu);
+            if is_open && keeps_open_files {
+                assert_eq!(result?.item::<i32>()?, 0);
+            } else {
+                assert_refused(result, ErrorKind::File, &[&name]);
+            }
+        }
+        assert_eq!(reader.load("38", &cpu)?.item::<i32>()?, 38);
+    }
+    Ok(())
+}
