@@ -80,7 +80,7 @@ fn filling_what_exists() -> Result<()> {
 
 #[test]
 fn a_saved_generator_goes_on() -> Result<()> {
-    let saved = include_bytes!("../saved/generator.bin");
+    let saved = include_bytes!("../ad0181e/saved/generator.bin");
     let mut generator = Generator::from_bytes(saved)?;
     let bytes: Vec<u8> = generator.to_bytes();
     assert_eq!((&bytes[..], generator.next_key()), (&saved[..], key()));

@@ -1,8 +1,8 @@
 //! The ways of running an expression, and the errors that they give.
 
 use stridewise::{
-    DType, Device, ErrorKind, Expr, MAX_RANK, Op, Program, Result, Slots, Tensor, eval_all, ops,
-    update_all,
+    DType, Device, ErrorKind, Expr, Fill, Generator, MAX_RANK, Op, Program, Result, Slots, Tensor,
+    eval_all, ops, update_all,
 };
 
 use crate::{ones, refusal, tensor, values};
@@ -60,6 +60,43 @@ fn programs() -> Result<()> {
     descend.prepare(&[gradient.view()], &mut [weights.view_mut(), rose.view_mut()])?;
     descend.run(&[gradient.view()], &[0.25], &mut [weights.view_mut(), rose.view_mut()])?;
     assert_eq!([values(weights), values(rose)], [[0.0, 2.0], [0.0, 1.0]]);
+    Ok(())
+}
+
+#[test]
+fn updating_arrays_and_parts() -> Result<()> {
+    let mut all = [0, 1, 2, 3, 4, 5, 6, 7, 8].map(|value| tensor(&[value], [1]));
+    update_all(all.each_mut(), |all| all.map(|x| x * 2usize))?;
+    assert_eq!(values(&all[8]), [16.0]);
+    let mut x = tensor(&[1, 2, 3, 4], [4]);
+    update_all(x.view_mut().split_at(0, 2)?, |(a, b)| (b, -a))?;
+    assert_eq!(values(x), [3.0, 4.0, -1.0, -2.0]);
+    Ok(())
+}
+
+#[test]
+fn programs_with_integers_and_keys() -> Result<()> {
+    let roll = |key| Fill::uniform_int(1..=6, key).expr([50], DType::I32);
+    let program = Program::new(|slots| [roll(slots.key()) + slots.integer()])?;
+    let (mut generator, mut dice) = (Generator::new(1), tensor(&[0; 50], [50]));
+    for bonus in [10, -3, 0] {
+        let key = generator.next_key();
+        program.run_with(&[], &[], &[bonus], &[key], &mut [dice.view_mut()])?;
+        assert_eq!(values(&dice), values((roll(key) + bonus).eval_on(&Device::best())?));
+    }
+    assert_eq!(refusal(program.run(&[], &[], &mut [dice.view_mut()])), Some(ErrorKind::Argument));
+    Ok(())
+}
+
+#[test]
+fn programs_reduce_and_gather_at_any_shape() -> Result<()> {
+    let program = Program::new(|slots| [slots.input(DType::F32).take(0, slots.integer()).sum(-1)])?;
+    let mut total = tensor(&[0f32], []);
+    for (shape, expected) in [([2, 3], 15.0), ([3, 2], 7.0)] {
+        let table = tensor(&[1f32, 2.0, 3.0, 4.0, 5.0, 6.0], shape);
+        program.run_with(&[table.view()], &[], &[1], &[], &mut [total.view_mut()])?;
+        assert_eq!(total.item::<f32>()?, expected);
+    }
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use stridewise::compat::caffe2::{self, Pow};
 use stridewise::{DType, Device, Fill, Generator, Result, Tensor};
 
-use crate::{tensor, values};
+use crate::{assert_all_near, tensor, values};
 
 #[test]
 fn pow() -> Result<()> {
@@ -22,6 +22,16 @@ fn pow() -> Result<()> {
     Pow::new().apply_over_b(a.index(0, 1)?, &mut b)?;
     assert_eq!(b.to_vec::<i32>()?, [16, 625]);
     Ok(())
+}
+
+#[test]
+fn pow_gradient() {
+    let (a, b) = (tensor(&[2.0, 3.0], [2]), tensor(&[2.0], [1]));
+    let (pow, cube) = (Pow::new().broadcast(true), Pow::new().exponent(3.0));
+    assert_all_near(pow.gradient_by_a(&a, Some(b.view()), 0.5), &[2.0, 3.0]);
+    assert_all_near(pow.gradient_by_b(&a, b.view(), 1.0), &[4.0 * 2f64.ln() + 9.0 * 3f64.ln()]);
+    assert_all_near(cube.gradient_by_a(&a, None, 1.0), &[12.0, 27.0]);
+    assert_all_near(cube.gradient_from_c(tensor(&[-8.0], [1]), 1.0), &[12.0]);
 }
 
 #[test]

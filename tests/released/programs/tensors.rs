@@ -1,6 +1,6 @@
 //! Making tensors and views, laying them out, and reading them.
 
-use stridewise::{DType, Device, ErrorKind, Result, Tensor, TensorView, View, ViewMut};
+use stridewise::{DType, Device, ErrorKind, INFER, Result, Tensor, TensorView, View, ViewMut};
 
 use crate::{refusal, tensor, values};
 
@@ -26,6 +26,18 @@ macro_rules! check_methods {
         assert_eq!($make.permute([1, 0])?.to_vec::<i32>()?, [0, 3, 1, 4, 2, 5]);
         assert_eq!($make.reshape(vec![3, 2])?.strides(), [2, 1]);
         assert_eq!($make.along(3, [2, 0])?.shape(), [3, 1, 2]);
+        assert_eq!($make.reshape([INFER, 2])?.shape(), [3, 2]);
+        assert_eq!($make.flip(1)?.to_vec::<i32>()?, [2, 1, 0, 5, 4, 3]);
+        assert_eq!($make.transpose(0, 1)?.strides(), [1, 3]);
+        assert_eq!($make.unsqueeze(1)?.shape(), [2, 1, 3]);
+        assert_eq!($make.unsqueeze(2)?.squeeze(2)?.shape(), [2, 3]);
+        assert_eq!(refusal($make.squeeze(0)), Some(ErrorKind::Shape));
+        assert_eq!($make.flatten(0..)?.shape(), [6]);
+        assert_eq!($make.split_at(1, 2)?.1.to_vec::<i32>()?, [2, 5]);
+        assert_eq!($make.chunks(1, 2)?.len(), 2);
+        assert_eq!($make.chunks(1, 2)?.next_back().unwrap().to_vec::<i32>()?, [2, 5]);
+        assert_eq!($make.to_row_major()?.to_vec::<i32>()?, [0, 1, 2, 3, 4, 5]);
+        assert_eq!($make.index(0, 1)?.slice(0, ..1)?.item::<i32>()?, 3);
         assert_eq!(refusal($make.slice(1, ..4)), Some(ErrorKind::Shape));
     };
 }
@@ -81,5 +93,36 @@ fn host_memory_is_borrowed() -> Result<()> {
         ViewMut::from_raw_parts(first, DType::I16, [3], [1], &cpu)?.assign(reversed)?;
     }
     assert_eq!(target, [3, 2, 1]);
+    Ok(())
+}
+
+#[test]
+fn copies_keep_the_order_of_axes() -> Result<()> {
+    let turned = (matrix().transpose(0, 1)? + 1).eval()?;
+    let (copy, zeros) = (turned.try_clone()?, Tensor::zeros_like(&turned)?);
+    assert_eq!([copy.strides(), zeros.strides()], [[1, 3]; 2]);
+    assert_eq!((zeros.dtype(), values(zeros)), (DType::I32, vec![0.0; 6]));
+    assert_eq!(copy.into_vec::<i32>()?, [1, 4, 2, 5, 3, 6]);
+    Ok(())
+}
+
+#[test]
+fn a_cpu_tensor_lends_its_memory() -> Result<()> {
+    let mut x = Tensor::from_vec(vec![1u8, 2, 3], [3])?;
+    x.as_mut_slice::<u8>()?[0] = 7;
+    x.view_mut().slice(0, 1..)?.as_mut_slice::<u8>()?[1] = 9;
+    let tail: &[u8] = x.slice(0, 1..)?.as_slice()?;
+    assert_eq!((x.as_slice::<u8>()?, tail), (&[7, 2, 9][..], &[2, 9][..]));
+    assert!(x.flip(0)?.as_slice::<u8>().is_err());
+    Ok(())
+}
+
+#[test]
+fn host_memory_is_borrowed_with_strides() -> Result<()> {
+    let (source, mut target) = ([1, 2, 3], [0; 4]);
+    let reversed = View::from_strided_slice(&source, [2], [-1], 2)?;
+    ViewMut::from_strided_mut_slice(&mut target, [2], [2], 1)?.assign(reversed)?;
+    assert_eq!(target, [0, 3, 0, 2]);
+    assert!(View::from_strided_slice(&source, [2], [3], 0).is_err());
     Ok(())
 }

@@ -20,7 +20,7 @@ const SUMS: &str = "
     f32  f32  f32  f32  f32  f32  f32  f32  f32  f32 f32  f32 f64
     f64  f64  f64  f64  f64  f64  f64  f64  f64  f64 f64  f64 f64";
 
-/// `DType::ALL` may grow.
+/// The dtypes that arithmetic takes.
 pub const RELEASED: [DType; 13] = {
     use DType::*;
     [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64]
@@ -86,4 +86,18 @@ fn casts_saturate_or_wrap() -> Result<()> {
     assert_eq!(values(ops::cast(tensor(&[300, -1], [2]), DType::U8)), [44.0, 255.0]);
     assert_eq!(values(Expr::from(tensor(&[2049, 2051], [2])).cast(DType::F16)), [2048.0, 2052.0]);
     Ok(())
+}
+
+#[test]
+fn bitcasts_keep_the_bits() {
+    let (x, bits) = (tensor(&[1f32], [1]), [f64::from(1f32.to_bits())]);
+    for form in [
+        x.bitcast(DType::U32),
+        x.view().bitcast(DType::I32),
+        Expr::from(&x).bitcast(DType::U32),
+        ops::bitcast(&x, DType::U32),
+    ] {
+        assert_eq!(values(form), bits);
+    }
+    assert!(x.bitcast(DType::U8).eval().is_err());
 }

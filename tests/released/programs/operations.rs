@@ -66,7 +66,7 @@ macro_rules! operations {
     )*};
 }
 
-// The results are NumPy's and SciPy's, to 13 digits.
+// The results are those of NumPy, SciPy or Python's own library, to 13 digits.
 operations! {
     Add add(1.5, 2.0) = 3.5, any;
     Subtract subtract(1.5, 2.0) = -0.5, numbers;
@@ -148,6 +148,14 @@ operations! {
     Igamma igamma(1.5, 2.0) = 0.7385358700509, floats;
     Igammac igammac(1.5, 2.0) = 0.2614641299491, floats;
     Lgamma lgamma(0.75) = 0.2032809514313, floats;
+    Relu relu(-1.5) = 0.0, numbers;
+    Silu silu(0.75) = 0.5093840243815, floats;
+    Softplus softplus(0.75) = 1.136871006115, floats;
+    Gelu gelu(0.75) = 0.5800294857173, floats;
+    GeluTanh gelu_tanh(0.75) = 0.5799605551656, floats;
+    Exp2 exp2(0.75) = 1.681792830507, floats;
+    Erfinv erfinv(0.75) = 0.8134198475976, floats;
+    Digamma digamma(0.75) = -1.085860879786, floats;
 }
 
 #[test]
@@ -158,4 +166,11 @@ fn integers_wrap_and_divide_by_zero() {
     assert_eq!(values(x.pow(-1)), [0.0, 0.0]);
     assert_eq!(values(x.rotate_left(2)), [-3.0, -25.0]);
     assert_eq!(values(x.rotate_right(1)), [-65.0, -4.0]);
+}
+
+#[test]
+fn comparisons_are_exact_across_signs_and_ranges() {
+    assert_eq!(values(tensor(&[u64::MAX], []).greater(tensor(&[-1i8], []))), [1.0]);
+    assert_eq!(values(ones(DType::U8).less(256)), [1.0, 1.0]);
+    assert_eq!(values(ones(DType::U8).clip(-1, 300)), [1.0, 1.0]);
 }
