@@ -18,6 +18,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   ptx --check      fail unless the committed PTX is what the sources give, and lint the GPU target
   layers           fail if a folder of host/ imports from a higher one
   bundle DIR       put the tests, examples and benchmarks in DIR, for a GPU machine without Rust
+  bundle DIR P..   the same with only the programs P, such as `api differential` for the gate
   with-cuda CMD..  run CMD with ptxas and a stub of the driver library, for a machine without a GPU";
 
 fn main() -> ExitCode {
@@ -34,7 +35,9 @@ fn run() -> Result<()> {
         ["ptx"] => ptx::regenerate(&shell),
         ["ptx", "--check"] => ptx::check(&shell),
         ["layers"] => layers::check(&shell),
-        ["bundle", folder] => bundle::bundle(&shell, &std::path::absolute(folder)?),
+        ["bundle", folder, ref names @ ..] => {
+            bundle::bundle(&shell, &std::path::absolute(folder)?, names)
+        }
         ["with-cuda", program, ref args @ ..] => {
             tools::use_cuda(&shell)?;
             Ok(shell.cmd(program).args(args).quiet().run()?)
