@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{copy_nonoverlapping, null, with_exposed_provenance_mut as pointer};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -14,7 +14,9 @@ pub const UNAVAILABLE: usize = 1;
 pub const FIRST: usize = 2;
 pub const SECOND: usize = 3;
 pub const WITHOUT_POOLS: usize = 4;
-const GPUS: usize = 5;
+/// Has compute capability 7.5 and a small cache. The other usable GPUs have 8.0.
+pub const TURING: usize = 5;
+const GPUS: usize = 6;
 
 pub const OUT_OF_MEMORY: u32 = 2;
 const RELAXED: u32 = 2;
@@ -31,6 +33,17 @@ struct State {
     memory: BTreeMap<usize, (Vec<u8>, usize, bool)>,
     captured: Option<usize>,
     is_capture_broken: bool,
+    /// The PTX of each module, function and linker.
+    texts: BTreeMap<usize, String>,
+    launches: Vec<Launch>,
+}
+
+pub struct Launch {
+    pub blocks: u32,
+    pub threads: u32,
+    pub shared_bytes: u32,
+    pub ptx: String,
+    pub args: Vec<u64>,
 }
 
 thread_local! {
@@ -53,7 +66,7 @@ impl Driver {
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let mut state = state();
-        (state.log, state.failures, state.captured) = Default::default();
+        (state.log, state.failures, state.captured, state.launches) = Default::default();
         Self { _turn }
     }
 
@@ -69,6 +82,11 @@ impl Driver {
 
     pub fn calls(&self, names: &[&str]) -> Vec<&'static str> {
         self.calls_with_streams(names).into_iter().map(|(name, _)| name).collect()
+    }
+
+    /// The launches since this was last asked.
+    pub fn launches(&self) -> Vec<Launch> {
+        std::mem::take(&mut state().launches)
     }
 
     /// A context that is not the GPU's primary one. It becomes current.
@@ -100,6 +118,12 @@ impl State {
         let address = memory.as_mut_ptr().expose_provenance();
         self.memory.insert(address, (memory, CONTEXT.get(), is_pooled));
         address
+    }
+
+    fn new_text(&mut self, ptx: String) -> usize {
+        let handle = self.handle();
+        self.texts.insert(handle, ptx);
+        handle
     }
 
     fn is_captured(&self, stream: usize) -> bool {
@@ -142,6 +166,18 @@ fn copy(to: usize, from: usize, bytes: usize) {
     unsafe { copy_nonoverlapping(pointer::<u8>(from), pointer(to), bytes) }
 }
 
+fn text_at(start: *const c_char) -> String {
+    // SAFETY: PTX is terminated, and the mock's linker hands it back as the cubin.
+    unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned()
+}
+
+/// The words of the one parameter of the kernel in `ptx`.
+fn args_at(start: *const u64, ptx: &str) -> Vec<u64> {
+    let bytes = ptx.split(".b8 args[").nth(1).and_then(|rest| rest.split(']').next()?.parse().ok());
+    // SAFETY: the library passes as many bytes as the kernel declares.
+    unsafe { std::slice::from_raw_parts(start, bytes.unwrap_or(0usize) / 8) }.to_vec()
+}
+
 functions! { state;
     fn cuInit() => {};
     fn cuDriverGetVersion(version: &mut i32) => *version = 12_040;
@@ -151,13 +187,20 @@ functions! { state;
     fn cuDeviceGetName(name: &mut [u8; 9]) => *name = *b"Mock GPU\0";
     fn cuDeviceGetAttribute(value: &mut i32, attribute: u32, device: i32) => {
         const MULTIPROCESSORS: u32 = 16;
+        const CACHE_BYTES: u32 = 38;
         const MAJOR_VERSION: u32 = 75;
+        const MINOR_VERSION: u32 = 76;
         const MOST_SHARED_BYTES: u32 = 97;
         const MEMORY_POOLS: u32 = 115;
         *value = match (attribute, device as usize) {
             (MAJOR_VERSION, TOO_OLD) => 6,
+            (MAJOR_VERSION, TURING) => 7,
             (MAJOR_VERSION, _) => 8,
+            (MINOR_VERSION, TURING) => 5,
+            (CACHE_BYTES, TURING) => 4 << 20,
+            (CACHE_BYTES, _) => 50 << 20,
             (MULTIPROCESSORS, _) => 108,
+            (MOST_SHARED_BYTES, TURING) => 64 << 10,
             (MOST_SHARED_BYTES, _) => 163 << 10,
             (MEMORY_POOLS, ordinal) => (ordinal != WITHOUT_POOLS).into(),
             _ => 0,
@@ -225,13 +268,25 @@ functions! { state;
     };
 
     fn cuLinkCreate_v2(_: u32, _: usize, _: usize, linker: &mut usize) => *linker = state.handle();
-    fn cuLinkAddData_v2() => {};
-    fn cuLinkComplete(_: usize, cubin: &mut *const u8, bytes: &mut usize) =>
-        (*cubin, *bytes) = (b"cubin".as_ptr(), 5);
-    fn cuLinkDestroy() => {};
-    fn cuModuleLoadDataEx(module: &mut usize) => *module = state.handle();
-    fn cuModuleGetFunction(function: &mut usize) => *function = state.handle();
-    fn cuModuleUnload() => state.risk_capture();
+    fn cuLinkAddData_v2(linker: usize, _: u32, ptx: *const c_char) =>
+        state.texts.insert(linker, text_at(ptx) + "\0");
+    fn cuLinkComplete(linker: usize, cubin: &mut *const u8, bytes: &mut usize) =>
+        (*cubin, *bytes) = (state.texts[&linker].as_ptr(), state.texts[&linker].len());
+    fn cuLinkDestroy(linker: usize) => state.texts.remove(&linker);
+    fn cuModuleLoadDataEx(module: &mut usize, ptx: *const c_char) =>
+        *module = state.new_text(text_at(ptx));
+    fn cuModuleGetFunction(function: &mut usize, module: usize) => *function = module;
+    fn cuModuleUnload(module: usize) => {
+        state.texts.remove(&module);
+        state.risk_capture()
+    };
     fn cuFuncSetAttribute() => {};
-    fn cuLaunchKernel() => {};
+    fn cuLaunchKernel(
+        function: usize, blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32,
+        shared_bytes: u32, _: usize, params: &*const u64
+    ) => {
+        let ptx = state.texts[&function].clone();
+        let args = args_at(*params, &ptx);
+        state.launches.push(Launch { blocks, threads, shared_bytes, ptx, args })
+    };
 }

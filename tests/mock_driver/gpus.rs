@@ -10,7 +10,7 @@ use crate::support::{Outcome, assert_refused};
 #[test]
 fn an_old_gpu_is_not_counted() {
     let _driver = Driver::take();
-    assert_eq!(Device::cuda_count(), 4);
+    assert_eq!(Device::cuda_count(), 5);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod gpus;
 mod launches;
 mod memory;
 mod programs;
+mod snapshot;
 #[expect(unused_macros)]
 #[path = "../api/support.rs"]
 mod support;
