@@ -22,6 +22,7 @@
 #![warn(missing_docs)]
 
 // Each folder imports only from those before it in docs/architecture.md.
+mod array;
 mod backend;
 mod base;
 pub mod compat;
@@ -33,11 +34,14 @@ mod fill;
 mod interop;
 mod job;
 mod run;
+mod schedule;
 mod tensor;
 
 pub use half::{bf16, f16};
 pub use stridewise_kernels::dtype::DType;
 
+pub use crate::array::join::{concat, stack};
+pub use crate::array::pinned::PinnedBuffer;
 pub use crate::base::element::Element;
 pub use crate::base::error::{Error, ErrorKind, Result};
 pub use crate::base::fp8::{f8e4m3, f8e5m2};
@@ -46,7 +50,7 @@ pub use crate::device::Device;
 pub use crate::device::event::Event;
 pub use crate::expr::ops::{self, Op};
 pub use crate::expr::{Axes, Expr};
-pub use crate::fill::{Fan, Fill, Gain, Generator, Key, lengths_range};
+pub use crate::fill::{DeviceGenerator, Fan, Fill, Gain, Generator, Key, lengths_range};
 #[cfg(feature = "cuda")]
 pub use crate::interop::cuda;
 #[cfg(feature = "ndarray")]
@@ -55,11 +59,10 @@ pub use crate::interop::ndarray;
 pub use crate::interop::npy;
 #[cfg(feature = "safetensors")]
 pub use crate::interop::safetensors;
-pub use crate::run::eval::eval_all;
-pub use crate::run::join::{concat, stack};
-pub use crate::run::lower::MAX_STEPS;
-pub use crate::run::pinned::PinnedBuffer;
+pub use crate::run::eval::{eval_all, explain_all};
+pub use crate::run::explain::Explanation;
 pub use crate::run::program::{Program, Slots};
 pub use crate::run::update::{Targets, update_all};
+pub use crate::schedule::lower::MAX_STEPS;
 pub use crate::tensor::Tensor;
 pub use crate::tensor::view::{TensorView, View, ViewMut};

@@ -24,7 +24,7 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 /// Every method yields a layout whose elements are among those of the one it was given, and only
 /// `broadcast_to` makes two indices share an element. So checking bounds and overlap once, when
 /// memory is first described, covers every view of it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     pub shape: Shape,
     pub strides: Strides,
@@ -59,12 +59,6 @@ pub(crate) fn checked_len(shape: &[usize]) -> Result<usize> {
         "shape {shape:?} is too large: its size overflows the limit of 2^56 elements"
     );
     Ok(shape.iter().product())
-}
-
-/// The indices of the element at a row-major place.
-pub(crate) fn indices_of(at: usize, shape: &[usize]) -> Shape {
-    let below = |axis: usize| shape[axis + 1..].iter().product::<usize>();
-    (0..shape.len()).map(|axis| at / below(axis) % shape[axis]).collect()
 }
 
 /// NumPy's rule: align on the right; sizes must be equal or 1.

@@ -1,8 +1,12 @@
 //! Points in a device's work, for ordering streams and for timing.
 
 use std::fmt;
+#[cfg(feature = "cuda")]
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "cuda")]
+use crate::backend::cuda;
 use crate::base::error::Result;
 use crate::device::Device;
 
@@ -12,7 +16,8 @@ pub struct Event(Mark);
 enum Mark {
     Host(Instant),
     #[cfg(feature = "cuda")]
-    Cuda(crate::backend::cuda::Event),
+    /// With the stream whose errors a wait for the event reports.
+    Cuda(cuda::Event, Weak<cuda::Stream>),
 }
 
 impl Device {
@@ -20,7 +25,10 @@ impl Device {
     pub fn record(&self) -> Result<Event> {
         #[cfg(feature = "cuda")]
         if let Some(stream) = self.stream() {
-            return Ok(Event(Mark::Cuda(crate::backend::cuda::Event::record(stream, true)?)));
+            return Ok(Event(Mark::Cuda(
+                cuda::Event::record(stream, true)?,
+                Arc::downgrade(stream),
+            )));
         }
         Ok(Event(Mark::Host(Instant::now())))
     }
@@ -28,7 +36,7 @@ impl Device {
     /// Holds back this device's later work until `event` has happened. Only the CPU blocks for it.
     pub fn wait(&self, event: &Event) -> Result<()> {
         #[cfg(feature = "cuda")]
-        if let (Some(stream), Mark::Cuda(event)) = (self.stream(), &event.0) {
+        if let (Some(stream), Mark::Cuda(event, _)) = (self.stream(), &event.0) {
             return stream.wait(event);
         }
         event.synchronize()
@@ -36,12 +44,22 @@ impl Device {
 }
 
 impl Event {
-    /// Blocks until the event has happened.
+    /// Blocks until the event has happened. Fails if its device's work met an index out of range.
     pub fn synchronize(&self) -> Result<()> {
+        self.wait()?;
+        #[cfg(feature = "cuda")]
+        if let Mark::Cuda(_, stream) = &self.0 {
+            return stream.upgrade().map_or(Ok(()), |stream| stream.take_error());
+        }
+        Ok(())
+    }
+
+    /// Only blocks, and leaves any error of the work to a later call.
+    pub(crate) fn wait(&self) -> Result<()> {
         match &self.0 {
             Mark::Host(_) => Ok(()),
             #[cfg(feature = "cuda")]
-            Mark::Cuda(event) => event.synchronize(),
+            Mark::Cuda(event, _) => event.synchronize(),
         }
     }
 
@@ -53,7 +71,7 @@ impl Event {
         match (&start.0, &self.0) {
             (Mark::Host(start), Mark::Host(end)) => Ok(end.duration_since(*start)),
             #[cfg(feature = "cuda")]
-            (Mark::Cuda(start), Mark::Cuda(end)) => {
+            (Mark::Cuda(start, _), Mark::Cuda(end, _)) => {
                 Ok(Duration::try_from_secs_f32(end.milliseconds_since(start)? / 1e3)
                     .unwrap_or_default())
             }

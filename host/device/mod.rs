@@ -1,7 +1,7 @@
 //! Where tensors live and kernels run.
 
 pub(crate) mod event;
-pub(crate) mod kept;
+pub(crate) mod plan;
 pub(crate) mod region;
 pub(crate) mod storage;
 
@@ -9,13 +9,9 @@ use std::fmt;
 #[cfg(feature = "cuda")]
 use std::sync::Arc;
 
-use crate::backend::cpu;
 #[cfg(feature = "cuda")]
 use crate::backend::cuda;
-#[cfg(any(feature = "cuda", feature = "simulator"))]
-use crate::backend::gpu;
 use crate::base::error::{Error, Result, error};
-use crate::job::{Action, Job, passes};
 
 /// The CPU, or one stream of one GPU. Clones are the same device.
 ///
@@ -107,11 +103,12 @@ impl Device {
         }
     }
 
-    /// Waits until all queued work is done.
+    /// Waits until all queued work is done. Fails if that work met an index out of range, as does any
+    /// call that waits.
     pub fn synchronize(&self) -> Result<()> {
         match &self.0 {
             #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => stream.synchronize(),
+            Backend::Cuda(stream) => stream.synchronize().and_then(|()| stream.take_error()),
             _ => Ok(()),
         }
     }
@@ -122,7 +119,9 @@ impl Device {
     pub fn release_unused_memory(&self) -> Result<()> {
         match &self.0 {
             #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => stream.context().release_unused_memory(),
+            Backend::Cuda(stream) => {
+                stream.context().release_unused_memory().and_then(|()| stream.take_error())
+            }
             _ => Ok(()),
         }
     }
@@ -161,19 +160,23 @@ impl Device {
         }
     }
 
-    /// # Safety
-    /// The job must be [sound](Job) for this device.
-    pub(crate) unsafe fn execute(&self, job: Job, action: Action) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        unsafe {
-            match &self.0 {
-                Backend::Cpu if action == Action::Run => passes::run(&cpu::Cpu, job),
-                Backend::Cpu => Ok(()),
-                #[cfg(feature = "cuda")]
-                Backend::Cuda(stream) => passes::run(&gpu::Gpu(stream, action), job),
-                #[cfg(feature = "simulator")]
-                Backend::Simulator => passes::run(&gpu::Gpu(&gpu::Simulator, action), job),
+    /// A number that no other GPU context has had.
+    pub(crate) fn context_number(&self) -> Option<u64> {
+        match &self.0 {
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) => Some(stream.context().number),
+            _ => None,
+        }
+    }
+
+    /// During a capture: the context's number, and the address of two new words that last as long as it.
+    pub(crate) fn cell_for_capture(&self) -> Result<Option<(u64, u64)>> {
+        match &self.0 {
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(stream) if stream.is_capturing()? => {
+                Ok(Some((stream.context().number, stream.context().key_cell()?)))
             }
+            _ => Ok(None),
         }
     }
 }

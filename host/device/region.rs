@@ -7,7 +7,6 @@ use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::base::memory::address_of;
 use crate::device::Device;
-use crate::job::walk::Operand;
 
 #[derive(Clone)]
 pub(crate) struct Region {
@@ -49,8 +48,9 @@ impl Region {
 
     /// The addresses that its elements cover, if it has any.
     pub fn extent(&self) -> std::ops::Range<u64> {
-        let Self { origin, dtype, ref layout, .. } = *self;
-        Operand::new(origin, dtype.size(), layout, layout.rank()).extent(&layout.shape)
+        let [below, above] =
+            self.layout.reach().map(|elements| (elements * self.dtype.size()) as u64);
+        self.address() - below..self.address() + above + self.dtype.size() as u64
     }
 
     pub fn bytes(&self) -> usize {

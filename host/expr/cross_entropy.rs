@@ -3,6 +3,7 @@
 use stridewise_kernels::dtype::DType::U64;
 
 use super::Expr;
+use super::node::Term;
 use super::request::{Over, Request, Rows, Task};
 use super::statistics::{spoilt_by_infinity, working};
 
@@ -19,21 +20,29 @@ impl Expr<'_> {
 }
 
 impl Rows<'_> {
-    pub(super) fn checked_labels(&self, _ignored: Option<i64>) -> Expr<'static> {
-        Expr::of(&self.args[1])
+    pub(super) fn checked_labels(&self, ignored: Option<i64>) -> Expr<'static> {
+        let labels = Expr::of(&self.args[1]);
+        let mut is_valid = labels.cast(U64).less(self.len as u64);
+        is_valid = ignored
+            .into_iter()
+            .fold(is_valid, |is_valid, ignored| is_valid | labels.equal(ignored));
+        // Either way the label is itself, but only by way of the check.
+        self.checked(is_valid, &labels).select(&labels, &labels)
     }
 
     pub(super) fn cross_entropy(&self, ignored: Option<i64>) -> Expr<'static> {
         let (labels, x) = (self.second(), self.as_float());
-        let [maximum, excess] = self.exponentials();
+        let ([maximum, excess], index) = (self.exponentials(), labels.cast(U64));
+        let is_in_range = index.less(self.len as u64);
         // A sum picks the value from an expression in the pass that computes it anyway.
-        let picked = if self.is_table() && self.len > 0 {
-            self.gather(labels.clone(), 1, self.shape_of_result()).cast(working(self.dtype))
+        let picked = if self.args[0].term == Term::Tensor && self.len > 0 {
+            self.gather(is_in_range.select(index, 0), 1, &self.shape_of_result())
+                .cast(working(self.dtype))
         } else {
-            self.sum_of(self.places().equal(labels.cast(U64)).select(x, 0))
+            self.sum_of(self.places().equal(index).select(x, 0))
         };
         let loss = &maximum - picked + spoilt_by_infinity(excess, &maximum).log1p();
-        let loss = labels.cast(U64).less(self.len as u64).select(loss, f64::NAN);
+        let loss = is_in_range.select(loss, f64::NAN);
         self.rounded(ignored.map_or(loss.clone(), |ignored| labels.equal(ignored).select(0, loss)))
     }
 }

@@ -1,6 +1,6 @@
 //! Asks what an expression is built from.
 
-use std::ptr;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
@@ -25,11 +25,10 @@ impl Expr<'_> {
         let (Ok(root), Ok(step)) = (self.node(), step.node()) else { return false };
         let (mut waiting, mut seen) = (vec![root], FxHashSet::default());
         while let Some(node) = waiting.pop() {
-            if ptr::eq(node, step) {
+            if Arc::ptr_eq(node, step) {
                 return true;
             }
-            let args = node.args.iter().map(|arg| &**arg);
-            waiting.extend(args.filter(|&arg| seen.insert(ptr::from_ref(arg))));
+            waiting.extend(node.args.iter().filter(|arg| seen.insert(Arc::as_ptr(arg))));
         }
         false
     }

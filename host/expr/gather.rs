@@ -1,15 +1,14 @@
 //! Reading a tensor at computed indices.
 
-use std::sync::Arc;
-
 use stridewise_kernels::dtype::DType;
 
 use super::Expr;
-use super::node::{Node, Slot, Term};
+use super::node::{Node, Term};
 use super::request::{Over, Request, Rows, Task};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
-use crate::base::layout::{Shape, broadcast_shapes, checked_len};
+use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};
+use crate::job::bad_index::site;
 
 /// What a request makes of its indices.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,9 +30,9 @@ impl Gather {
 impl<'a> Expr<'a> {
     /// The slices at `indices` along `axis`. The indices' axes take the place of that one.
     ///
-    /// `self` must be a tensor, a view or a program's input, and the indices any integer expression.
-    /// Negative ones count from the end. One out of range gives NaN, or 0 where there is no NaN;
-    /// [`check_indices`](crate::TensorView::check_indices) finds it.
+    /// The indices are any integer expression, and negative ones count from the end. One out of range
+    /// is an error. The CPU returns it from the call that runs this. A GPU returns it once, from a
+    /// later call on the device: at the latest the next that waits.
     ///
     /// ```
     /// # use stridewise::Tensor;
@@ -86,11 +85,6 @@ impl Rows<'_> {
         self.reduced.trailing_zeros() as usize
     }
 
-    /// Whether the operand is memory that the call only reads.
-    pub(super) fn is_table(&self) -> bool {
-        matches!(self.args[0].term, Term::Memory { .. } | Term::Slot { slot: Slot::Input(_), .. })
-    }
-
     pub(super) fn shape_of_gather(&self, gather: Gather) -> Result<Shape> {
         let (name, axis) = (self.request.name, self.axis());
         let (shape, own) = (&self.args[0].shape, &self.args[1].shape);
@@ -118,51 +112,51 @@ impl Rows<'_> {
             indices = indices.relabelled(own.iter().copied().chain(after).collect());
             width = own.len();
         }
-        let build = |shape: Shape| match gather {
-            Gather::IsInRange => Ok(resolved(name, &indices, self.len)?[1].broadcast(name, &shape)),
-            _ => Ok(self.gather(indices, width, shape)),
+        let build = |shape: Shape| {
+            let [index, is_in_range] = resolved(name, &indices, self.len)?;
+            if gather == Gather::IsInRange {
+                return Ok(is_in_range.broadcast(name, &shape));
+            }
+            let taken = self.gather(is_in_range.select(index, 0), width, &shape);
+            if gather == Gather::TakeUnchecked {
+                return Ok(taken);
+            }
+            // A GPU goes on after a bad index, and should not leave values that look right.
+            let nothing = Scalar::new(if self.dtype.is_float() { f64::NAN } else { 0.0 });
+            let nothing = Expr::constant(nothing.cast(self.dtype));
+            Ok(self.checked(is_in_range, &indices).select(taken, nothing))
         };
         self.shape_of_gather(gather).and_then(build).unwrap_or_else(Expr::failed)
     }
 
-    /// `indices` must broadcast to `shape`, which has `width` axes in place of the rows'.
+    /// `is_in_range`, which reports each of `indices` for which it is false.
+    pub(super) fn checked(
+        &self,
+        is_in_range: Expr<'static>,
+        indices: &Expr<'static>,
+    ) -> Expr<'static> {
+        let (name, is_signed) = (self.request.name, self.args[1].dtype.is_signed());
+        let site = Expr::constant(Scalar::new(site(name, is_signed, self.len)));
+        let args = [is_in_range, indices.cast(DType::U64), site];
+        Expr::over(args, |args| Node::branch(name, Term::CheckIndex, DType::Bool, args))
+    }
+
+    /// The operand at a u64 `index` that is in range. It broadcasts to `shape`, which has `width` axes
+    /// in place of the rows'.
     pub(super) fn gather(
         &self,
-        indices: Expr<'static>,
+        index: Expr<'static>,
         width: usize,
-        shape: Shape,
+        shape: &[usize],
     ) -> Expr<'static> {
-        let (name, axis, table) = (self.request.name, self.axis(), &self.args[0]);
-        let build = || {
-            ensure!(
-                !matches!(table.term, Term::Slot { slot: Slot::Output(_), .. }),
-                Argument,
-                "{name} cannot read what the same call writes; copy it first"
-            );
-            ensure!(
-                self.is_table(),
-                Argument,
-                "{name} reads a tensor or a view; evaluate the expression first"
-            );
-            let [index, is_inside] = resolved(name, &indices, self.len)?;
-            let nothing = Scalar::new(if table.dtype.is_float() { f64::NAN } else { 0.0 });
-            let args = [
-                is_inside.select(index, 0),
-                is_inside,
-                Expr::constant(nothing.cast(table.dtype)),
-                self.x.clone(),
-            ];
-            let node = |args| {
-                Ok(Arc::new(Node::over(
-                    Term::Gather { axis, width },
-                    table.dtype,
-                    shape,
-                    table.device.clone(),
-                    args,
-                )))
-            };
-            Ok(Expr::over(args, node))
-        };
-        build().unwrap_or_else(Expr::failed)
+        Expr::over([index, self.x.clone()], |args| {
+            let (axis, source) = (self.axis(), Layout::row_major(&args[1].shape)?);
+            let stride = |own: usize| source.broadcast_stride(source.rank(), own);
+            let [before, after] = [0..axis, axis + 1..source.rank()].map(|axes| axes.map(stride));
+            let strides = before.chain(std::iter::repeat_n(0, width)).chain(after).collect();
+            let mut layout = Layout { shape: shape.into(), strides, offset: 0 };
+            layout.push(self.len, stride(axis));
+            Ok(Node::over(Term::Gather(layout.into()), self.dtype, shape.into(), None, args))
+        })
     }
 }

@@ -1,8 +1,6 @@
-//! The keys of random operands.
+//! The keys of random operands, and the scopes in which slots are valid.
 
-use stridewise_kernels::source::Settings;
-
-use super::node::Ticket;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Names one endless array of random bits. Take a new one from a [`Generator`](crate::Generator)
 /// for each fill, or in a program from [`Slots::key`](crate::Slots::key).
@@ -10,50 +8,36 @@ use super::node::Ticket;
 /// Using a key again repeats the values, which is how a dropout mask is made again for the backward
 /// pass. Different kinds of fill with one key are not independent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key(Kind);
+pub struct Key(pub(crate) KeyKind);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Kind {
-    Seeded { seed: u64, place: u64 },
-    Slot { ticket: Ticket, place: usize },
+pub(crate) enum KeyKind {
+    Host {
+        seed: u64,
+        position: u64,
+    },
+    /// The same pair, in memory that lasts as long as the GPU context with this number.
+    Device {
+        context: u64,
+        address: u64,
+    },
+    /// One of the keys that a program gets in each run.
+    Slot(Scope, usize),
 }
 
 impl Key {
-    pub(crate) fn new(seed: u64, place: u64) -> Self {
-        Self(Kind::Seeded { seed, place })
-    }
-
-    /// Stands for a key that the program with this ticket gets in each run.
-    pub(crate) fn slot(ticket: Ticket, place: usize) -> Self {
-        Self(Kind::Slot { ticket, place })
-    }
-
-    pub(crate) fn draw(self, parameter: u64) -> Draw {
-        Draw { key: self, parameter }
+    pub(crate) fn new(seed: u64, position: u64) -> Self {
+        Self(KeyKind::Host { seed, position })
     }
 }
 
-/// A key, and the one parameter of a source's distribution.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Draw {
-    key: Key,
-    parameter: u64,
-}
+/// Ties slots to the one update or program that may fill them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Scope(u64);
 
-impl Draw {
-    /// The kernel's arguments, unless the key is a slot.
-    pub fn settings(self) -> Option<Settings> {
-        let Kind::Seeded { seed, place } = self.key.0 else { return None };
-        Some([seed, place, self.parameter])
-    }
-
-    /// The same, with one of `keys` in place of a slot of the program that has `owner` as ticket.
-    pub fn filled(self, owner: Option<Ticket>, keys: &[Key]) -> Self {
-        match self.key.0 {
-            Kind::Slot { ticket, place } if Some(ticket) == owner => {
-                keys[place].draw(self.parameter)
-            }
-            _ => self,
-        }
+impl Scope {
+    pub fn new() -> Self {
+        static ISSUED: AtomicU64 = AtomicU64::new(0);
+        Self(ISSUED.fetch_add(1, Ordering::Relaxed))
     }
 }

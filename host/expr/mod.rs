@@ -1,20 +1,20 @@
 //! Lazy expressions.
 
 mod axes;
-mod built;
 mod cross_entropy;
 mod dependence;
 pub(crate) mod gather;
 mod gradient;
 pub(crate) mod key;
 pub(crate) mod node;
-pub(crate) mod open;
 mod operators;
 pub mod ops;
 pub(crate) mod promotion;
 mod reduction;
-mod request;
+pub(crate) mod request;
+pub(crate) mod signature;
 mod statistics;
+mod view;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -22,12 +22,13 @@ use std::sync::Arc;
 
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
-use stridewise_kernels::registry::Operation;
+use stridewise_kernels::power::fixed_power;
+use stridewise_kernels::registry::{Operation, Row};
 use stridewise_kernels::source::Source;
 
 pub use self::axes::Axes;
-use self::key::Draw;
-use self::node::{Args, Node, Slot, Term, Ticket};
+use self::key::{Key, Scope};
+use self::node::{Args, Binding, Node, Slot, Term};
 use crate::base::element::{Element, Scalar};
 use crate::base::error::{Error, Result, ensure};
 use crate::base::layout::Layout;
@@ -60,37 +61,36 @@ impl<'a> Expr<'a> {
         Self::new(Err(error))
     }
 
-    pub(crate) fn node(&self) -> Result<&Node> {
-        self.node.as_deref().map_err(Error::clone)
+    pub(crate) fn node(&self) -> Result<&Arc<Node>> {
+        self.node.as_ref().map_err(Error::clone)
     }
 
     fn memory(region: Region, owner: Option<Box<Tensor>>) -> Self {
-        let (dtype, shape, device) =
-            (region.dtype, region.layout.shape.clone(), region.device.clone());
-        Self::new(Ok(Node::leaf(
-            Term::Memory { region: Box::new(region), _owner: owner },
-            dtype,
-            &shape,
-            Some(device),
-        )))
+        let mut node = Node::leaf(Term::Tensor, region.dtype, &region.layout.shape, None);
+        node.device = Some(region.device.clone());
+        node.binding = Some(Binding::Memory { region: Box::new(region), _owner: owner });
+        Self::new(Ok(node))
+    }
+
+    fn scalar(Scalar { dtype, word }: Scalar, is_weak: bool) -> Self {
+        let mut node = Node::leaf(Term::Scalar, dtype, &[], Some(Binding::Word(word)));
+        node.is_weak = is_weak;
+        Self::new(Ok(node))
     }
 
     /// A value that promotes like a tensor of its dtype.
     pub(crate) fn constant(scalar: Scalar) -> Self {
-        Self::repeated(scalar, &[])
+        Self::scalar(scalar, false)
     }
 
-    /// The same, in every place of `shape`.
+    /// A [constant](Self::constant) in every place of `shape`.
     pub(crate) fn repeated(scalar: Scalar, shape: &[usize]) -> Self {
-        Self::new(Ok(Node::leaf(Term::Scalar(scalar), scalar.dtype, shape, None)))
+        Self::constant(scalar).broadcast("fill", shape)
     }
 
     /// A value that promotes like a Rust scalar.
     pub(crate) fn weak(scalar: Scalar) -> Self {
-        let scalar = scalar.widened();
-        let mut node = Node::leaf(Term::Scalar(scalar), scalar.dtype, &[], None);
-        node.is_weak = true;
-        Self::new(Ok(node))
+        Self::scalar(scalar.widened(), true)
     }
 
     /// Each element's own place in `layout`, as a u64 that wraps.
@@ -99,24 +99,34 @@ impl<'a> Expr<'a> {
         Self::new(Ok(Node::leaf(Term::Index(layout.into()), DType::U64, &shape, None)))
     }
 
-    /// The elements of `source` at the places that `layout` gives.
-    pub(crate) fn source(source: &'static Source, draw: Draw, layout: Layout) -> Self {
-        let shape = layout.shape.clone();
-        Self::new(Ok(Node::leaf(
-            Term::Source(source, draw.into(), layout.into()),
-            source.dtype,
-            &shape,
-            None,
-        )))
+    /// The elements of `source` at the places that `layout` gives. `parameter` is its distribution's.
+    pub(crate) fn source(
+        source: &'static Source,
+        key: Key,
+        parameter: u64,
+        layout: Layout,
+    ) -> Self {
+        let (shape, binding) = (layout.shape.clone(), Some(Binding::Key(key)));
+        let term = Term::Source(source, parameter, layout.into());
+        Self::new(Ok(Node::leaf(term, source.dtype, &shape, binding)))
     }
 
     /// A program's slot for a tensor has no shape.
-    pub(crate) fn slot(ticket: Ticket, slot: Slot, dtype: DType, shape: Option<&[usize]>) -> Self {
-        let mut node =
-            Node::leaf(Term::Slot { ticket, slot }, dtype, shape.unwrap_or_default(), None);
-        node.is_open = shape.is_none();
-        node.is_weak = matches!(slot, Slot::Scalar(_) | Slot::Integer(_));
+    pub(crate) fn slot(scope: Scope, slot: Slot, dtype: DType, shape: Option<&[usize]>) -> Self {
+        let is_weak = matches!(slot, Slot::Scalar(_) | Slot::Integer(_));
+        let (term, binding) =
+            (if is_weak { Term::Scalar } else { Term::Tensor }, Binding::Slot(scope, slot));
+        let mut node = Node::leaf(term, dtype, shape.unwrap_or_default(), Some(binding));
+        (node.is_open, node.is_weak) = (shape.is_none(), is_weak);
         Self::new(Ok(node))
+    }
+
+    /// Rust scalars become the tensor that they would evaluate to. Anything else stays as it is.
+    fn settled(&self) -> Self {
+        match (self.node(), self.dtype()) {
+            (Ok(node), Ok(dtype)) if node.is_weak || node.is_unrounded => self.cast(dtype),
+            _ => self.clone(),
+        }
     }
 
     fn over<N: Into<Arc<Node>>>(
@@ -136,7 +146,7 @@ impl<'a> Expr<'a> {
         operation: &'static Operation,
         args: impl IntoIterator<Item = Self>,
     ) -> Self {
-        Self::over(args, |args| {
+        Self::over(args, |mut args| {
             let (name, arity) = (operation.name, operation.promoted.len());
             ensure!(
                 args.len() == arity,
@@ -154,6 +164,14 @@ impl<'a> Expr<'a> {
                 promotion::promoted(operation, &args).all(|arg| arg.is_weak || arg.is_unrounded);
             if is_of_scalars && operands.is_float() {
                 (operands, function) = (DType::F64, operation.row.function(DType::F64));
+            }
+            if operation.row == Row::Pow
+                && let Some(exponent) = args[1].scalar().filter(|_| args[1].is_weak)
+                && fixed_power(exponent.to_f64(), DType::F64).is_some()
+            {
+                let mut literal = Node::leaf(Term::Literal(exponent), exponent.dtype, &[], None);
+                literal.is_weak = true;
+                args[1] = Arc::new(literal);
             }
             let term = Term::Operation { operation, operands, function };
             let mut node = Node::branch(name, term, dtype, args)?;
@@ -184,9 +202,10 @@ impl<'a> Expr<'a> {
     /// `self` must be built from those operands and scalars alone.
     pub(crate) fn spanning(self, name: &str, operands: [Self; 2]) -> Self {
         Self::over(operands, |operands| {
-            let (shape, device) = node::span(name, &operands)?;
-            let value = self.node?;
-            Ok(Node::over(Term::Broadcast, value.dtype, shape, device, Args::from_elem(value, 1)))
+            let shape = node::broadcast_shape(name, &operands)?;
+            let (device, value) =
+                (node::shared_device(name, &operands)?, self.broadcast(name, &shape).node?);
+            Ok(Node::over(Term::Cast, value.dtype, shape, device, Args::from_elem(value, 1)))
         })
     }
 

@@ -8,12 +8,12 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 use stridewise_kernels::source::Source;
 
-use super::built::Built;
-use super::key::Draw;
+use super::key::{Key, Scope};
 use super::request::Request;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Layout, Shape, broadcast_shapes, broadcasts_to, checked_len};
+use crate::base::method::Method;
 use crate::device::Device;
 use crate::device::region::Region;
 use crate::job::fold::Fold;
@@ -33,59 +33,26 @@ pub(crate) struct Node {
     pub shape: Shape,
     /// None if no tensor takes part.
     pub device: Option<Device>,
-    /// The longest path down to a leaf.
-    pub depth: u32,
     /// Whether it depends on a program's slot, so that its shape is known only in each run.
     pub is_open: bool,
-    /// That of the largest fold below it with no other fold between.
-    pub frame: Option<Arc<Frame>>,
-    /// The most times that the frame changes on a path down from here.
-    pub level: u32,
-    /// The most folds on a path down from here.
-    pub rounds: u32,
+    /// What a tensor, a scalar or a source stands for.
+    pub binding: Option<Binding>,
+    /// The longest path down to a leaf.
+    depth: u32,
 }
 
-/// What a fold runs over. Folds with equal frames can share a pass.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Frame {
-    /// The operand's sizes other than 1.
-    pub sizes: Shape,
-    /// A bit for each of those that is reduced.
-    pub reduced: u64,
-}
-
-impl Frame {
-    pub fn new(shape: &[usize], is_reduced: impl Fn(usize) -> bool) -> Self {
-        let long = || (0..shape.len()).filter(|&axis| shape[axis] != 1);
-        let reduced =
-            long().enumerate().map(|(place, axis)| u64::from(is_reduced(axis)) << place).sum();
-        Self { sizes: long().map(|axis| shape[axis]).collect(), reduced }
-    }
-
-    /// The axes that are not reduced.
-    pub fn kept(&self) -> impl DoubleEndedIterator<Item = usize> {
-        (0..self.sizes.len()).filter(|axis| self.reduced >> axis & 1 == 0)
-    }
-}
-
+/// What a node computes. It holds no address and no value that may change between calls.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Term {
-    /// Leaves box what is large, since every node is moved several times as it is built.
-    Memory {
-        region: Box<Region>,
-        _owner: Option<Box<Tensor>>,
-    },
+    Tensor,
+    Scalar,
+    /// A Rust scalar whose value decides the steps: an exponent that has a formula of its own.
+    Literal(Scalar),
     /// Each element is its own place in the layout, as a u64 that wraps.
-    Index(Box<Layout>),
-    Source(&'static Source, Box<Draw>, Box<Layout>),
-    Scalar(Scalar),
-    /// Stands for something that the call with this ticket supplies.
-    Slot {
-        ticket: Ticket,
-        slot: Slot,
-    },
+    Index(Arc<Layout>),
+    /// Random elements at the places in the layout, with the one parameter of their distribution.
+    Source(&'static Source, u64, Arc<Layout>),
     Cast,
-    /// Its argument, repeated to fill a larger shape.
-    Broadcast,
     /// A row of the table, with `T = operands`.
     Operation {
         operation: &'static Operation,
@@ -94,22 +61,37 @@ pub(crate) enum Term {
     },
     /// A function outside the table. Its arguments are cast to the types it takes.
     Function(&'static Function),
-    /// One value of the state into which each row of the arguments folds. Reduced axes are kept
-    /// with size 1. The node's frame is the fold's own.
-    Fold(Fold, usize),
-    /// Its argument, with axes of size 1 added or dropped.
-    Relabel,
-    /// A request whose arguments are open, to be built in each run.
-    Pending(Arc<Request>),
-    /// What a request makes of the arguments, relabelled.
-    Built(Box<Built>),
-    /// Of a u64 index, a bool, a fallback and a tensor: the tensor's element at that index along
-    /// `axis` where the bool is true, and else the fallback. The result has `width` axes in place of
-    /// that one.
-    Gather {
-        axis: usize,
-        width: usize,
+    /// The elements of its argument, under another layout.
+    View(Arc<Method>),
+    /// Stands for the request's formula. Only such a formula has the terms below.
+    Request(Arc<Request>),
+    /// One value of the state into which each row of the arguments folds. `reduced` has a bit for each
+    /// axis of a row, which the result keeps with size 1.
+    Fold {
+        fold: Fold,
+        component: usize,
+        reduced: u64,
     },
+    /// Of a u64 index that is in range, and a source. The layout has the result's axes and then the
+    /// one that the index runs along, and gives row-major indices into the source.
+    Gather(Arc<Layout>),
+    /// See [`Work::CheckIndex`](crate::job::graph::Work::CheckIndex).
+    CheckIndex,
+}
+
+pub(crate) enum Binding {
+    /// The region is boxed, since every node is moved several times as it is built.
+    Memory {
+        region: Box<Region>,
+        _owner: Option<Box<Tensor>>,
+    },
+    /// The bits of a scalar.
+    Word(u64),
+    Key(Key),
+    /// What the update or program with this scope supplies.
+    Slot(Scope, Slot),
+    /// While a call is planned: the number of its tensor, scalar or key.
+    Parameter(usize),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -121,21 +103,24 @@ pub(crate) enum Slot {
     Output(usize),
 }
 
-/// Ties slots to the one update or program that may fill them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Ticket(u64);
-
-impl Ticket {
-    pub fn new() -> Self {
-        use std::sync::atomic::{AtomicU64, Ordering};
-        static ISSUED: AtomicU64 = AtomicU64::new(0);
-        Self(ISSUED.fetch_add(1, Ordering::Relaxed))
+impl Term {
+    /// What errors call it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Operation { operation, .. } => operation.name,
+            Self::Function(function) => function.name,
+            Self::View(method) => method.name(),
+            Self::Request(request) => request.name,
+            _ => "cast",
+        }
     }
 }
 
 impl Node {
-    pub fn leaf(term: Term, dtype: DType, shape: &[usize], device: Option<Device>) -> Self {
-        Self::over(term, dtype, Shape::from_slice(shape), device, Args::new())
+    pub fn leaf(term: Term, dtype: DType, shape: &[usize], binding: Option<Binding>) -> Self {
+        let mut leaf = Self::over(term, dtype, Shape::from_slice(shape), None, Args::new());
+        leaf.binding = binding;
+        leaf
     }
 
     pub fn over(
@@ -147,63 +132,49 @@ impl Node {
     ) -> Self {
         let depth = args.iter().map(|arg| arg.depth.saturating_add(1)).max().unwrap_or(0);
         let is_open = args.iter().any(|arg| arg.is_open);
-        let level = args.iter().map(|arg| arg.level).max().unwrap_or(0);
-        let rounds = args.iter().map(|arg| arg.rounds).max().unwrap_or(0)
-            + u32::from(matches!(term, Term::Fold(..)));
-        let frames = args.iter().filter_map(|arg| Some((arg.frame.as_ref()?, arg.level)));
-        let largest =
-            frames.max_by_key(|(frame, level)| (frame.sizes.iter().product::<usize>(), *level));
-        let frame = largest.map(|(frame, _)| frame.clone());
-        Self {
-            is_open,
-            frame,
-            level,
-            rounds,
-            term,
-            args,
-            dtype,
-            is_weak: false,
-            is_unrounded: false,
-            shape,
-            device,
-            depth,
+        let (is_weak, is_unrounded, binding) = (false, false, None);
+        Self { term, args, dtype, is_weak, is_unrounded, shape, device, is_open, binding, depth }
+    }
+
+    /// An element-wise node over `args`.
+    pub fn branch(name: &str, term: Term, dtype: DType, args: Args) -> Result<Self> {
+        let (shape, device) = (broadcast_shape(name, &args)?, shared_device(name, &args)?);
+        Ok(Self::over(term, dtype, shape, device, args))
+    }
+
+    /// The memory that this reads, if it is a tensor or a view.
+    pub fn region(&self) -> Option<&Region> {
+        match &self.binding {
+            Some(Binding::Memory { region, .. }) => Some(region),
+            _ => None,
         }
     }
 
-    /// Values are stored from one era for the next. Each pass of a long chain of folds would
-    /// otherwise compute all of it again.
-    pub fn era(&self) -> u32 {
-        const ROUNDS: u32 = 16;
-        self.rounds / ROUNDS
+    /// The value, if this is a scalar and no slot.
+    pub fn scalar(&self) -> Option<Scalar> {
+        match (&self.term, &self.binding) {
+            (&Term::Literal(scalar), _) => Some(scalar),
+            (_, &Some(Binding::Word(word))) => Some(Scalar { dtype: self.dtype, word }),
+            _ => None,
+        }
     }
 
-    /// The arguments whose values it needs.
-    pub fn operands(&self) -> &[Arc<Self>] {
-        match self.term {
-            Term::Built(ref built) => std::slice::from_ref(&built.formula),
-            Term::Gather { .. } => &self.args[..3],
-            _ => &self.args,
+    pub fn slot(&self) -> Option<(Scope, Slot)> {
+        match self.binding {
+            Some(Binding::Slot(scope, slot)) => Some((scope, slot)),
+            _ => None,
         }
     }
 
     /// The value, if this is a Rust scalar as it was written.
     pub fn literal(&self) -> Option<f64> {
-        match self.term {
-            Term::Scalar(scalar) if self.is_weak => Some(scalar.to_f64()),
-            _ => None,
-        }
-    }
-
-    /// An element-wise node over `args`.
-    pub fn branch(name: &str, term: Term, dtype: DType, args: Args) -> Result<Self> {
-        let (shape, device) = span(name, &args)?;
-        Ok(Self::over(term, dtype, shape, device, args))
+        self.scalar().filter(|_| self.is_weak).map(Scalar::to_f64)
     }
 }
 
-/// The shape to which `args` broadcast, and the device on which they must agree.
-pub(super) fn span(name: &str, args: &Args) -> Result<(Shape, Option<Device>)> {
-    let (mut shape, mut device) = (Shape::new(), None);
+/// The shape to which `args` broadcast.
+pub(super) fn broadcast_shape(name: &str, args: &[Arc<Node>]) -> Result<Shape> {
+    let mut shape = Shape::new();
     for arg in args {
         if shape.is_empty() {
             shape.extend_from_slice(&arg.shape);
@@ -211,13 +182,21 @@ pub(super) fn span(name: &str, args: &Args) -> Result<(Shape, Option<Device>)> {
             shape = broadcast_shapes(&shape, &arg.shape).ok_or_else(|| {
                 error!(Shape, "{name}: shapes {shape:?} and {:?} do not broadcast", arg.shape)
             })?;
-        }
-        if let Some(own) = &arg.device {
-            same_device(name, device.get_or_insert_with(|| own.clone()), own)?;
+            checked_len(&shape)?;
         }
     }
-    checked_len(&shape)?;
-    Ok((shape, device))
+    Ok(shape)
+}
+
+/// The device on which `nodes` must agree. None if none of them reads a tensor.
+pub(crate) fn shared_device<'a>(
+    name: &str,
+    nodes: impl IntoIterator<Item = &'a Arc<Node>>,
+) -> Result<Option<Device>> {
+    let mut devices = nodes.into_iter().filter_map(|node| node.device.as_ref());
+    let Some(first) = devices.next() else { return Ok(None) };
+    devices.try_for_each(|other| same_device(name, first, other))?;
+    Ok(Some(first.clone()))
 }
 
 pub(crate) fn same_device(name: &str, a: &Device, b: &Device) -> Result<()> {

@@ -7,7 +7,7 @@ use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 
 use super::Expr;
-use super::node::{Args, Node, Slot, Term};
+use super::node::{Args, Node, Slot};
 use crate::base::error::{Result, error};
 use crate::base::fp8::ensure_computable;
 
@@ -63,7 +63,7 @@ pub(super) fn across_signs<'a>(operation: &'static Operation, args: &Args) -> Op
             let pair = [a, b].map(|node| Expr::of(node).cast(dtype));
             Expr::operation(operation, pair.into_iter().chain(tolerances.iter().map(Expr::of)))
         };
-        return matches!(signed.term, Term::Slot { slot: Slot::Integer(_), .. })
+        return matches!(signed.slot(), Some((_, Slot::Integer(_))))
             .then(|| is_negative.select(taken_as(DType::F64), taken_as(DType::U64)));
     }
     // If the signed one is negative, the pair stands in the order of 1 and 0.
@@ -127,10 +127,9 @@ pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'st
 }
 
 fn is_misfit(node: &Node, dtype: DType) -> bool {
-    match node.term {
-        Term::Scalar(scalar) => node.is_weak && !scalar.fits(dtype),
+    match node.slot() {
         // A later run may bring any i64.
-        Term::Slot { slot: Slot::Integer(_), .. } => dtype.is_integer() && dtype != DType::I64,
-        _ => false,
+        Some((_, Slot::Integer(_))) => dtype.is_integer() && dtype != DType::I64,
+        _ => node.is_weak && node.scalar().is_some_and(|scalar| !scalar.fits(dtype)),
     }
 }

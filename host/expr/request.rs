@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use stridewise_kernels::dtype::DType;
 
-use super::built::Built;
 use super::gather::Gather;
-use super::node::{Args, Frame, Node, Term, same_device};
+use super::node::{Args, Node, Term};
+use super::signature::node_over;
 use super::statistics::{real, total, working};
 use super::{Axes, Expr};
 use crate::base::element::Scalar;
@@ -69,7 +69,7 @@ pub(super) enum Over {
 }
 
 /// An operand, as rows.
-pub(super) struct Rows<'a> {
+pub(crate) struct Rows<'a> {
     pub request: &'a Request,
     pub x: Expr<'static>,
     pub dtype: DType,
@@ -88,32 +88,12 @@ impl Request {
     }
 
     pub(super) fn of<'a>(self, operands: impl IntoIterator<Item = Expr<'a>>) -> Expr<'a> {
-        Arc::new(self).apply(operands)
-    }
-
-    pub(super) fn apply<'a>(
-        self: Arc<Self>,
-        operands: impl IntoIterator<Item = Expr<'a>>,
-    ) -> Expr<'a> {
-        // A Rust scalar becomes the tensor that it would evaluate to.
-        let settled = |x: Expr<'a>| match (x.node(), x.dtype()) {
-            (Ok(node), Ok(dtype)) if node.is_weak || node.is_unrounded => x.cast(dtype),
-            _ => x,
-        };
-        Expr::over(operands.into_iter().map(settled), |args| {
-            let mut devices = args.iter().filter_map(|arg| arg.device.as_ref());
-            let device = devices.next().cloned();
-            devices.try_for_each(|other| {
-                same_device(self.name, device.as_ref().unwrap_or(other), other)
-            })?;
+        Expr::over(operands.into_iter().map(|operand| operand.settled()), |args| {
             if !matches!(self.task, Task::Gather(_)) {
                 ensure_computable(self.name, args[0].dtype)?;
             }
-            if args.iter().any(|arg| arg.is_open) {
-                let dtype = self.dtype(&args)?;
-                return Ok(Node::over(Term::Pending(self), dtype, Shape::new(), device, args));
-            }
-            Built::node(self, args, device)
+            let dtype = self.dtype(&args)?;
+            node_over(Term::Request(Arc::new(self)), dtype, args)
         })
     }
 
@@ -148,7 +128,7 @@ impl Request {
         })
     }
 
-    pub(super) fn rows<'a>(&'a self, args: &'a [Arc<Node>]) -> Result<Rows<'a>> {
+    pub fn rows<'a>(&'a self, args: &'a [Arc<Node>]) -> Result<Rows<'a>> {
         let (name, shape) = (self.name, &args[0].shape);
         let stretched_from = |to: &Shape| {
             ensure!(
@@ -191,31 +171,6 @@ impl Request {
             args,
             reduced,
             outer_shape,
-        })
-    }
-}
-
-impl Expr<'_> {
-    /// The same values under `shape`, which must differ only by axes of size 1.
-    pub(crate) fn relabelled(&self, shape: Shape) -> Self {
-        self.reshaped(Term::Relabel, shape)
-    }
-
-    /// The same values, repeated to fill `shape`.
-    pub(super) fn broadcast(&self, name: &str, shape: &[usize]) -> Self {
-        match self.shape() {
-            Ok(own) if own == shape => self.clone(),
-            Ok(own) if !broadcasts_to(own, shape) => {
-                Self::failed(error!(Shape, "{name}: shape {own:?} does not broadcast to {shape:?}"))
-            }
-            _ => self.reshaped(Term::Broadcast, shape.into()),
-        }
-    }
-
-    fn reshaped(&self, term: Term, shape: Shape) -> Self {
-        Self::over([self.clone()], |args| {
-            let (dtype, device) = (args[0].dtype, args[0].device.clone());
-            Ok(Node::over(term, dtype, shape, device, args))
         })
     }
 }
@@ -263,8 +218,7 @@ impl Rows<'_> {
 
     /// `value` for each row.
     pub fn constant(&self, value: Scalar) -> Expr<'static> {
-        let device = self.args[0].device.clone();
-        Expr::new(Ok(Node::leaf(Term::Scalar(value), value.dtype, &self.shape_of_result(), device)))
+        Expr::repeated(value, &self.shape_of_result())
     }
 
     /// The operand's shape, with size 1 on every axis that is not reduced.
@@ -292,19 +246,15 @@ impl Rows<'_> {
             0 => fold.identity().into_iter().map(constant).collect(),
             1 => operands.iter().cloned().chain(fold.seeds(operands.len()).map(constant)).collect(),
             _ => {
-                let frame = Arc::new(Frame::new(&self.args[0].shape, |axis| self.is_reduced(axis)));
                 let node = |args: Args, component| {
-                    let (term, device) = (Term::Fold(fold, component), self.args[0].device.clone());
-                    let mut node = Node::over(
+                    let term = Term::Fold { fold, component, reduced: self.reduced };
+                    Ok(Node::over(
                         term,
                         fold.dtype_of(component),
                         self.shape_of_result(),
-                        device,
+                        None,
                         args,
-                    );
-                    node.level += u32::from(node.frame.as_ref() != Some(&frame));
-                    node.frame = Some(frame.clone());
-                    Ok(node)
+                    ))
                 };
                 (0..N)
                     .map(|component| Expr::over(operands.clone(), |args| node(args, component)))

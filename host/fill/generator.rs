@@ -21,28 +21,28 @@ const VERSION: u32 = 1;
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Generator {
-    seed: u64,
+    pub(super) seed: u64,
     /// The number of keys taken.
-    place: u64,
+    pub(super) position: u64,
 }
 
 impl Generator {
     /// The start of the sequence for `seed`. Nearby seeds are as unrelated as any others.
     pub fn new(seed: u64) -> Self {
-        Self { seed, place: 0 }
+        Self { seed, position: 0 }
     }
 
     /// Takes the next key. The sequence repeats after 2^64 keys.
     pub fn next_key(&mut self) -> Key {
-        let key = Key::new(self.seed, self.place);
-        self.place = self.place.wrapping_add(1);
+        let key = Key::new(self.seed, self.position);
+        self.position = self.position.wrapping_add(1);
         key
     }
 
     /// The state, in a versioned format that every later release reads.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Self { seed, place } = self;
-        [&MAGIC[..], &VERSION.to_le_bytes(), &seed.to_le_bytes(), &place.to_le_bytes()].concat()
+        let Self { seed, position } = self;
+        [&MAGIC[..], &VERSION.to_le_bytes(), &seed.to_le_bytes(), &position.to_le_bytes()].concat()
     }
 
     /// The generator that [`to_bytes`](Self::to_bytes) saved.
@@ -57,13 +57,13 @@ impl Generator {
             Argument,
             "from_bytes: the generator was saved in version {version}; this release reads {VERSION}"
         );
-        let (&[seed, place], []) = state.as_chunks() else {
+        let (&[seed, position], []) = state.as_chunks() else {
             return Err(error!(
                 Argument,
                 "from_bytes: a saved generator has 24 bytes, not {}",
                 bytes.len()
             ));
         };
-        Ok(Self { seed: u64::from_le_bytes(seed), place: u64::from_le_bytes(place) })
+        Ok(Self { seed: u64::from_le_bytes(seed), position: u64::from_le_bytes(position) })
     }
 }

@@ -1,6 +1,7 @@
 //! Fills. Each is a recipe that becomes an expression once its shape and dtype are known.
 
 mod canvas;
+mod device_generator;
 mod generator;
 mod lengths;
 mod pattern;
@@ -11,6 +12,7 @@ use std::ops::{Bound, RangeBounds};
 
 use stridewise_kernels::dtype::DType;
 
+pub use self::device_generator::DeviceGenerator;
 pub use self::generator::Generator;
 pub use self::lengths::lengths_range;
 pub use self::weights::{Fan, Gain};

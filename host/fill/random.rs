@@ -61,7 +61,7 @@ pub(super) fn uniform(canvas: &Canvas<'_>, low: f64, high: f64, key: Key) -> Res
         Argument,
         "{name}: no {dtype} is at least {low:?} and below {high:?}"
     );
-    let bits = Expr::source(bits, key.draw(0), canvas.places());
+    let bits = Expr::source(bits, key, 0, canvas.places());
     Ok(apply(confine, apply(spread, bits, [high / 2.0 - low / 2.0, low]), [least, greatest]))
 }
 
@@ -87,7 +87,7 @@ pub(super) fn uniform_int(
         0x1_0000_0000_0000_0000 => &BITS_64,
         _ => &BELOW_64,
     };
-    let offsets = Expr::source(source, key.draw(count as u64), canvas.places());
+    let offsets = Expr::source(source, key, count as u64, canvas.places());
     // The sum wraps, so any type that holds the values serves. The narrowest is quickest.
     let sum_type = match (canvas.dtype.size(), canvas.dtype.is_signed()) {
         (8, true) => DType::I64,
@@ -119,7 +119,7 @@ pub(super) fn gaussian(
         Argument,
         "{name}: std must be at least 0 and finite in {dtype}, not {std:?}"
     );
-    Ok(apply(scale, Expr::source(normal, key.draw(0), canvas.places()), [std, mean]))
+    Ok(apply(scale, Expr::source(normal, key, 0, canvas.places()), [std, mean]))
 }
 
 pub(super) fn bernoulli(canvas: &Canvas<'_>, probability: f64, key: Key) -> Result<Expr<'static>> {
@@ -129,6 +129,6 @@ pub(super) fn bernoulli(canvas: &Canvas<'_>, probability: f64, key: Key) -> Resu
         "bernoulli: the probability must be from 0 to 1, not {probability:?}"
     );
     let threshold = (probability * (1u64 << 32) as f64).round_ties_even() as u64;
-    let bits = Expr::source(&BITS_32, key.draw(0), canvas.places());
+    let bits = Expr::source(&BITS_32, key, 0, canvas.places());
     Ok(Expr::function(&FLIP, [bits, threshold.into()]))
 }

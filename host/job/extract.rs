@@ -12,9 +12,8 @@ use super::walk::Operand;
 pub(crate) enum Stored {
     /// Its value.
     Whole(Operand),
-    /// For a fold's step, its value over each chunk of the row. The chunks are still to be merged,
-    /// and before that the [pieces](super::passes::Backend::plan_pieces) of each, if it has several.
-    Chunks(Vec<Operand>),
+    /// For a fold's step, its value over each chunk of the row. The chunks are still to be merged.
+    Chunks(Operand),
 }
 
 impl Job {
@@ -43,7 +42,7 @@ impl Job {
     /// The steps that make up the state of which `step` is one value. A call is alone.
     fn siblings(&self, step: usize) -> std::ops::Range<usize> {
         match self.graph.steps[step].work {
-            Work::Call(_) | Work::Gather => step..step + 1,
+            Work::Call(_) | Work::Gather | Work::CheckIndex => step..step + 1,
             Work::Fold(fold, component) => step - component..step - component + fold.components(),
         }
     }
@@ -103,20 +102,8 @@ impl Extractor<'_> {
 
     fn load(&mut self, step: usize) -> Value {
         let input = Input::Memory(self.whole.graph.dtype(Value::Step(step)));
-        match (&self.stored[&step], self.whole.graph.steps[step].work) {
-            (Stored::Whole(operand), _) => self.input(input, operand),
-            (Stored::Chunks(pieces), Work::Fold(fold, _)) => {
-                let first = self.input(input, &pieces[0]);
-                pieces[1..].iter().fold(first, |state, piece| {
-                    let piece = self.input(input, piece);
-                    let call = |function, args: &[Value]| {
-                        self.push(Step { work: Work::Call(function), args: args.into() })
-                    };
-                    fold.merge(&[state], &[piece], call)[0]
-                })
-            }
-            (Stored::Chunks(_), _) => unreachable!("only a fold has chunks"),
-        }
+        let (Stored::Whole(operand) | Stored::Chunks(operand)) = &self.stored[&step];
+        self.input(input, operand)
     }
 
     fn rename(&mut self, value: Value) -> Value {

@@ -23,9 +23,17 @@ pub(crate) enum Input {
     Memory(DType),
     /// Each element is its own address.
     Index,
-    Source(&'static Source),
+    Source(&'static Source, KeyIn),
     /// Memory that only a gather reads. Its value is the address at index 0 of its extra axis.
     Table(DType),
+}
+
+/// Where a source finds its seed and position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum KeyIn {
+    Arguments,
+    /// At the address in its first setting, where each replay of a CUDA graph can write others.
+    Memory,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,9 +48,11 @@ pub(crate) enum Work {
     /// One value of the state into which a row of the arguments folds. The steps for all of a
     /// state's values are always there, one after another.
     Fold(Fold, usize),
-    /// Of a u64 index within a table's extra axis, a bool, a fallback and that table: the element
-    /// there if the bool is true, and else the fallback.
+    /// Of a u64 index within a table's extra axis, and that table: the element there.
     Gather,
+    /// Of a bool, a u64 index and a [site](super::bad_index::site): that bool. Where it is false, the
+    /// index is reported as out of range.
+    CheckIndex,
 }
 
 /// A place in one of the graph's lists.
@@ -58,7 +68,7 @@ impl Input {
         match self {
             Self::Memory(dtype) => dtype,
             Self::Index | Self::Table(_) => DType::U64,
-            Self::Source(source) => source.dtype,
+            Self::Source(source, _) => source.dtype,
         }
     }
 
@@ -67,7 +77,7 @@ impl Input {
         match self {
             Self::Index => 1,
             Self::Table(dtype) => dtype.size(),
-            Self::Memory(_) | Self::Source(_) => self.dtype().size(),
+            Self::Memory(_) | Self::Source(..) => self.dtype().size(),
         }
     }
 
@@ -91,7 +101,11 @@ impl Graph {
             Value::Step(step) => match self.steps[step].work {
                 Work::Call(function) => function.result,
                 Work::Fold(fold, component) => fold.dtype_of(component),
-                Work::Gather => self.dtype(self.steps[step].args[2]),
+                Work::Gather => match self.inputs[self.number(self.steps[step].args[1])] {
+                    Input::Table(dtype) => dtype,
+                    _ => unreachable!("a gather reads a table"),
+                },
+                Work::CheckIndex => DType::Bool,
             },
         }
     }
@@ -119,7 +133,7 @@ impl Graph {
 
     /// The place among a job's operands of the table that a gather with these arguments reads.
     pub fn table(&self, args: &[Value]) -> usize {
-        self.outputs.len() + self.number(args[3])
+        self.outputs.len() + self.number(args[1])
     }
 
     /// Each fold, with its first step.

@@ -73,6 +73,16 @@ impl Grid {
         Self { walk, along_rank: groups[0].0.len().max(1), leader, is_along }
     }
 
+    /// The same grid over `walk`, which must have the sizes of its own.
+    pub fn over(&self, walk: Walk) -> Self {
+        Self { walk, ..*self }
+    }
+
+    /// The walk, and a grid to put [over](Self::over) it again.
+    pub fn into_parts(mut self) -> (Walk, Self) {
+        (std::mem::take(&mut self.walk), self)
+    }
+
     pub fn along(&self) -> Range<usize> {
         0..self.along_rank
     }

@@ -1,5 +1,5 @@
 //! An expression of one 8- or 16-bit tensor has few results. A large job can compute each of them
-//! once, with the same steps and so the same bits, and then only look them up.
+//! once, with the same steps and so the same bits, and then gather them from that table.
 
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::bitcast::from_bits;
@@ -8,38 +8,56 @@ use stridewise_kernels::dtype::DType;
 
 use super::Job;
 use super::graph::{Graph, Input, Step, Value, Work};
-use super::passes::Backend;
-use super::walk::Operand;
+use super::plan::Temporaries;
+use super::walk::{Buffer, ExtraAxis, Operand};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
 impl Job {
     /// The length of a table with an entry for each bit pattern of the job's one input, if that has
-    /// few.
+    /// few. A job that checks indices has none, since most patterns would fail the check.
     pub fn table_len(&self) -> Option<usize> {
         let [Input::Memory(key)] = self.graph.inputs[..] else { return None };
-        (key.size() <= 2).then(|| 1 << (8 * key.size()))
+        let only_calls = self.graph.steps.iter().all(|step| matches!(step.work, Work::Call(_)));
+        (key.size() <= 2 && only_calls).then(|| 1 << (8 * key.size()))
     }
 
-    /// Fills a table for each output. Each comes with its address.
-    pub fn tabulate<B: Backend>(&self, backend: &B) -> Result<Vec<(B::Scratch, u64)>> {
-        let layout = Layout::row_major(self.table_len().as_slice())?;
-        let outputs = &self.operands[..self.graph.outputs.len()];
-        let tables = outputs.iter().map(|output| backend.scratch(output.width * layout.len()));
-        let tables = tables.collect::<Result<Vec<_>>>()?;
-        let columns = tables.iter().zip(outputs).map(|(table, output)| (table.1, output.width));
-        let column = |(address, width)| Operand::new(address, width, &layout, 1);
-        let job = Job {
+    /// The job that fills a table of `len` entries for each output, and the job that reads them.
+    pub(super) fn by_table(self, len: usize, temporaries: &mut Temporaries) -> Result<[Self; 2]> {
+        let (layout, outputs) = (Layout::row_major(&[len])?, self.graph.outputs.len());
+        let widths = self.operands[..outputs].iter().map(|output| output.width);
+        let tables = Vec::from_iter(widths.map(|width| temporaries.add(width, &layout)));
+
+        let key = unsigned(self.graph.inputs[0].width());
+        let index =
+            Step { work: Work::Call(cast(key, DType::U64)), args: smallvec![Value::Input(0)] };
+        let (inputs, steps) = (smallvec![Input::Memory(key)], smallvec![index]);
+        let (mut graph, mut operands) =
+            (Graph { inputs, steps, ..Graph::default() }, self.operands);
+        for (number, table) in (1..).zip(&tables) {
+            let args = smallvec![Value::Step(0), Value::Input(number)];
+            graph.inputs.push(Input::Table(unsigned(table.width)));
+            graph.steps.push(Step { work: Work::Gather, args });
+            graph.outputs.push(Value::Step(number));
+            operands.push(Operand {
+                extra: ExtraAxis { last: len - 1, stride: table.width as i64, is_chunks: false },
+                ..Operand::new(table.buffer, table.width, &Layout::default(), self.shape.len())
+            });
+        }
+        let every_key = Operand::new(Buffer::None, Input::Index.width(), &layout, 1);
+        let fill = Self {
             graph: self.graph.of_every_key(),
-            scalars: self.scalars.clone(),
-            operands: columns.chain([(0, Input::Index.width())]).map(column).collect(),
+            scalars: self.scalars,
+            operands: tables.into_iter().chain([every_key]).collect(),
             shape: layout.shape,
             reduced: 0,
         };
-        // SAFETY: it reads no memory, and the tables are new.
-        unsafe { backend.map(job)? };
-        Ok(tables)
+        Ok([fill, Self { graph, scalars: Vec::new(), operands, shape: self.shape, reduced: 0 }])
     }
+}
+
+fn unsigned(width: usize) -> DType {
+    [DType::U8, DType::U16, DType::U32, DType::U64][width.ilog2() as usize]
 }
 
 impl Graph {

@@ -1,16 +1,19 @@
 //! What a back end is given: a list of steps, and the operands that they run over.
 
+pub(crate) mod bad_index;
+pub(crate) mod cost;
 pub(crate) mod extract;
 pub(crate) mod fold;
 pub(crate) mod graph;
 pub(crate) mod grid;
+mod listing;
 mod lookup;
 pub(crate) mod passes;
+pub(crate) mod plan;
 pub(crate) mod walk;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::source::Settings;
 
 use self::graph::{Graph, Input, Value};
 use self::walk::Operand;
@@ -27,8 +30,8 @@ use crate::base::layout::Shape;
 #[derive(Clone)]
 pub(crate) struct Job {
     pub graph: Graph,
-    /// The bits of the graph's scalars.
-    pub scalars: Vec<u64>,
+    /// For each of the graph's scalars, its index in [`Arguments::scalars`](plan::Arguments).
+    pub scalars: Vec<usize>,
     /// No size is 0.
     pub shape: Shape,
     /// A bit for each reduced axis. All have more than one index.
@@ -37,23 +40,7 @@ pub(crate) struct Job {
     pub operands: Vec<Operand>,
 }
 
-/// What differs between the runs of a job that is kept.
-pub(crate) struct Filling {
-    pub scalars: SmallVec<[u64; 16]>,
-    /// The address and settings of each operand.
-    pub operands: SmallVec<[(u64, Settings); 4]>,
-}
-
 impl Job {
-    pub fn filled(&self, filling: &Filling) -> Self {
-        let mut job = self.clone();
-        job.scalars.copy_from_slice(&filling.scalars);
-        for (operand, &new) in job.operands.iter_mut().zip(&filling.operands) {
-            (operand.address, operand.settings) = new;
-        }
-        job
-    }
-
     pub fn copy(dtype: DType, shape: &[usize], from: Operand, to: Operand) -> Self {
         let (inputs, outputs) = (smallvec![Input::Memory(dtype)], smallvec![Value::Input(0)]);
         let graph = Graph { inputs, outputs, ..Graph::default() };

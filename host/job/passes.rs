@@ -1,4 +1,4 @@
-//! Runs a job in as few passes over its memory as a back end allows.
+//! Plans a job in as few passes over its memory as a back end allows.
 //!
 //! Rows that the back end cannot hold are cut into chunks. A chunk's length is a power of two, so
 //! it is a subtree of the row's tree, and folding the chunks' states gives the row's own bits.
@@ -9,51 +9,50 @@ use rustc_hash::FxHashMap;
 use stridewise_kernels::dtype::DType;
 
 use super::Job;
+use super::cost::Costs;
 use super::extract::Stored;
 use super::graph::{Graph, Input, Step, Value, Work};
 use super::grid::Grid;
-use super::walk::{ExtraAxis, Operand};
+use super::plan::{Plan, PlanBuilder, Temporaries};
+use super::walk::{Buffer, ExtraAxis, Operand};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
 pub(crate) trait Backend {
-    /// Memory that is freed, when dropped, after the work so far.
-    type Scratch;
-    type Plan;
+    /// What the back end chooses for a launch.
+    type Config;
+    /// How it takes the rows of a job with folds.
+    type Strategy;
 
-    /// Uninitialised memory, and its address.
-    fn scratch(&self, bytes: usize) -> Result<(Self::Scratch, u64)>;
+    fn costs(&self) -> Costs;
 
-    /// Runs a job without folds or reduced axes.
-    ///
-    /// # Safety
-    /// The job must be [sound](Job) for this back end.
-    unsafe fn map(&self, job: Job) -> Result<()>;
+    /// What it costs for each element to gather the job's outputs from tables. None if it cannot.
+    fn cost_of_lookup(&self, job: &Job) -> Option<usize>;
+
+    /// Adds the launches of a job without folds or reduced axes.
+    fn plan_map(&self, job: Job, plan: &mut PlanBuilder<Self::Config>) -> Result<()>;
 
     /// A way to take whole rows in one pass, if there is a good one.
-    fn plan_rows(&self, graph: &Graph, grid: &Grid) -> Option<Self::Plan>;
+    fn for_rows(&self, graph: &Graph, grid: &Grid) -> Option<Self::Strategy>;
 
     /// For a graph that does not revisit its rows: a way to take them in chunks, and the chunk's
     /// length. That is a power of two up to `limit`. There is always a way for one fold of a dense
-    /// operand. The plan does not depend on the outputs that are written once for each chunk.
-    fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(Self::Plan, usize)>;
-
-    /// The same, if it is quicker to leave each chunk in *pieces*: one for each level of its tree, and
-    /// one more. Merged one after another, on either side, they give its state, which must be one
-    /// value. An output's chunks are then the first pieces of all, then the second pieces, and so on.
-    fn plan_pieces(&self, _: &Graph, _: &Grid) -> Option<(Self::Plan, usize)> {
-        None
-    }
-
-    /// # Safety
-    /// The grid must be that of a sound job, and the plan made for it.
-    unsafe fn fold(
+    /// operand. The way does not depend on the outputs that are written once for each chunk.
+    fn for_chunks(
         &self,
-        plan: Self::Plan,
-        graph: Graph,
-        scalars: &[u64],
+        graph: &Graph,
+        grid: &Grid,
+        limit: usize,
+    ) -> Option<(Self::Strategy, usize)>;
+
+    /// Adds the launches of a job with folds. The strategy must have been chosen for its grid.
+    fn plan_fold(
+        &self,
+        strategy: Self::Strategy,
+        job: Job,
         grid: Grid,
-    ) -> Result<()>;
+        plan: &mut PlanBuilder<Self::Config>,
+    );
 }
 
 /// Fewer rows than this, lying side by side, are too narrow for a vector.
@@ -65,25 +64,37 @@ const LONG_CHUNK: usize = 16;
 /// Up to this many elements, any order of reading them is quick.
 const CACHED_LEN: usize = 1 << 16;
 
-/// # Safety
-/// The job must be [sound](Job) for the back end.
-pub(crate) unsafe fn run<B: Backend>(backend: &B, job: Job) -> Result<()> {
-    // SAFETY: passed on from the caller. Each pass writes the job's outputs or new memory.
-    unsafe {
-        if job.reduced == 0 {
-            return backend.map(job);
-        }
-        let is_scattered = job.reduced.count_ones() > 1
-            && job.shape.iter().product::<usize>() > CACHED_LEN
-            && job.inner_subtrees().is_some_and(|(_, len)| len >= LONG_CHUNK);
-        if job.graph.folds().next().is_some() && !is_scattered {
-            let grid = Grid::new(&job);
-            if let Some(plan) = backend.plan_rows(&job.graph, &grid) {
-                return backend.fold(plan, job.graph, &job.scalars, grid);
-            }
-        }
-        Passes { backend, job: &job, stored: FxHashMap::default(), scratch: Vec::new() }.run()
+/// The launches that run `jobs` one after another.
+pub(crate) fn plan<B: Backend>(
+    backend: &B,
+    jobs: Vec<Job>,
+    temporaries: Temporaries,
+) -> Result<Plan<B::Config>> {
+    let mut plan = PlanBuilder { launches: Vec::new(), temporaries };
+    jobs.into_iter().try_for_each(|job| add(backend, job, &mut plan))?;
+    Ok(plan.finish())
+}
+
+fn add<B: Backend>(backend: &B, job: Job, plan: &mut PlanBuilder<B::Config>) -> Result<()> {
+    if job.reduced == 0 {
+        let lookup = backend.cost_of_lookup(&job);
+        let Some(len) = lookup.and_then(|cost| backend.costs().table_for(&job, cost)) else {
+            return backend.plan_map(job, plan);
+        };
+        let jobs = job.by_table(len, &mut plan.temporaries)?;
+        return jobs.into_iter().try_for_each(|job| backend.plan_map(job, plan));
     }
+    let is_scattered = job.reduced.count_ones() > 1
+        && job.shape.iter().product::<usize>() > CACHED_LEN
+        && job.inner_subtrees().is_some_and(|(_, len)| len >= LONG_CHUNK);
+    if job.graph.folds().next().is_some() && !is_scattered {
+        let grid = Grid::new(&job);
+        if let Some(strategy) = backend.for_rows(&job.graph, &grid) {
+            backend.plan_fold(strategy, job, grid, plan);
+            return Ok(());
+        }
+    }
+    Passes { backend, job: &job, stored: FxHashMap::default(), plan }.add_all()
 }
 
 type Outputs = Vec<(Value, Operand)>;
@@ -92,14 +103,12 @@ struct Passes<'a, B: Backend> {
     backend: &'a B,
     job: &'a Job,
     stored: FxHashMap<usize, Stored>,
-    scratch: Vec<B::Scratch>,
+    plan: &'a mut PlanBuilder<B::Config>,
 }
 
-/// # Safety
-/// Each method needs the job to be sound, and any outputs to be the job's own or new memory.
 impl<B: Backend> Passes<'_, B> {
     /// Folds stage by stage. Outputs are written last, so that every pass reads the old values.
-    unsafe fn run(mut self) -> Result<()> {
+    fn add_all(mut self) -> Result<()> {
         let (job, graph) = (self.job, &self.job.graph);
         let outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());
         let (mut per_row, mut per_point): (Outputs, Outputs) =
@@ -118,27 +127,20 @@ impl<B: Backend> Passes<'_, B> {
             let (mut no_points, mut no_rows) = (Outputs::new(), Outputs::new());
             let points = if may_ride { &mut per_point } else { &mut no_points };
             let rows = if stage == last { &mut per_row } else { &mut no_rows };
-            // SAFETY: passed on from the caller.
-            unsafe { self.stage(&steps, points, rows, may_ride)? };
+            self.stage(&steps, points, rows, may_ride)?;
         }
         for (outputs, shape) in [(per_row, job.shape_of_rows()), (per_point, job.shape.clone())] {
             if !outputs.is_empty() {
-                // SAFETY: passed on from the caller. Every fold's value is stored by now.
-                unsafe {
-                    self.backend.map(Job {
-                        shape,
-                        reduced: 0,
-                        ..job.extract(&outputs, &self.stored)
-                    })?
-                };
+                let last = Job { shape, reduced: 0, ..job.extract(&outputs, &self.stored) };
+                add(self.backend, last, self.plan)?;
             }
         }
         Ok(())
     }
 
-    /// Runs the folds whose `steps` these are. Takes from `points` and `rows` the outputs that it
+    /// Adds the folds whose `steps` these are. Takes from `points` and `rows` the outputs that it
     /// writes on the way. `is_final` says that no later pass will go over the rows.
-    unsafe fn stage(
+    fn stage(
         &mut self,
         steps: &[usize],
         points: &mut Outputs,
@@ -148,26 +150,24 @@ impl<B: Backend> Passes<'_, B> {
         let job = self.job;
         let unplaced = |&step: &usize| {
             let width = job.graph.dtype(Value::Step(step)).size();
-            (Value::Step(step), Operand::new(0, width, &Layout::default(), job.shape.len()))
+            (
+                Value::Step(step),
+                Operand::new(Buffer::None, width, &Layout::default(), job.shape.len()),
+            )
         };
         let outputs: Outputs = steps.iter().map(unplaced).chain(points.iter().cloned()).collect();
         let mut pass = job.extract(&outputs, &self.stored);
+        let (put_off, limit) = pass.befriend_memory();
         let grid = Grid::new(&pass);
-        let in_pieces = self.backend.plan_pieces(&pass.graph, &grid);
-        let pieces = in_pieces.as_ref().map_or(1, |(_, chunk)| chunk.ilog2() as usize + 1);
-        let (put_off, limit) = if pieces > 1 { (0, usize::MAX) } else { pass.befriend_memory() };
-        let grid = if put_off == 0 { grid } else { Grid::new(&pass) };
-        let planned = in_pieces.or_else(|| self.backend.plan_chunks(&pass.graph, &grid, limit));
-        let Some((plan, chunk)) = planned else {
-            // SAFETY: passed on from the caller.
-            return steps.iter().try_for_each(|&step| unsafe { self.fold_alone(step) });
+        let Some((strategy, chunk)) = self.backend.for_chunks(&pass.graph, &grid, limit) else {
+            return steps.iter().try_for_each(|&step| self.fold_alone(step));
         };
 
         // The chunks' states take the place of the pass's last reduced axis.
         let chunk_axis = pass.reduced.ilog2() as usize;
         let mut shape = pass.shape_of_rows();
         let count = grid.row_len().div_ceil(chunk);
-        shape[chunk_axis] = pieces * count;
+        shape[chunk_axis] = count;
         let mut order = pass.axes_by_distance();
         let nearest = order.iter().position(|&axis| pass.is_reduced(axis)).unwrap_or(0);
         order.retain(|axis| !pass.is_reduced(*axis));
@@ -175,25 +175,16 @@ impl<B: Backend> Passes<'_, B> {
         let layout = Layout::dense(&shape, order.into_iter().rev())?;
         let mut chunks = Vec::new();
         for (&step, output) in steps.iter().zip(&mut pass.operands) {
-            *output = self.temporary(output.width, &layout)?;
-            let piece = |number: usize| {
-                let mut piece = output.clone();
-                piece.advance(chunk_axis, number * count);
-                piece
-            };
-            chunks.push((step, Vec::from_iter((0..pieces).map(piece))));
+            *output = self.plan.temporaries.add(output.width, &layout);
+            chunks.push((step, output.clone()));
             let stride = std::mem::take(&mut output.strides[chunk_axis]);
             output.extra = ExtraAxis { last: shape[chunk_axis] - 1, stride, is_chunks: true };
         }
-        shape[chunk_axis] = count;
         let (grid, reduced) = (Grid::new(&pass), put_off | u64::from(count > 1) << chunk_axis);
-        // SAFETY: passed on from the caller.
-        unsafe { self.backend.fold(plan, pass.graph, &pass.scalars, grid)? };
+        self.backend.plan_fold(strategy, pass, grid, self.plan);
         points.clear();
         if reduced == 0 {
-            self.stored.extend(
-                chunks.into_iter().map(|(step, mut at)| (step, Stored::Whole(at.remove(0)))),
-            );
+            self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Whole(at))));
             return Ok(());
         }
 
@@ -206,12 +197,11 @@ impl<B: Backend> Passes<'_, B> {
             .iter_mut()
             .for_each(|operand| operand.strides.resize(finish.shape.len(), 0));
         self.keep(states);
-        // SAFETY: passed on from the caller.
-        unsafe { run(self.backend, finish) }
+        add(self.backend, finish, self.plan)
     }
 
     /// For a graph too large for one pass: writes out the operands of one fold, and folds those.
-    unsafe fn fold_alone(&mut self, first: usize) -> Result<()> {
+    fn fold_alone(&mut self, first: usize) -> Result<()> {
         let job = self.job;
         let Step { work: Work::Fold(fold, 0), ref args } = job.graph.steps[first] else {
             return Ok(());
@@ -221,11 +211,10 @@ impl<B: Backend> Passes<'_, B> {
         };
         let layout = Layout::dense(&job.shape, axes(false).chain(axes(true)))?;
         let states = self.states(first..first + fold.components())?;
-        let kept = self.scratch.len();
         let dtypes: Vec<DType> = args.iter().map(|&arg| job.graph.dtype(arg)).collect();
         let mut operands = Outputs::new();
         for (&arg, dtype) in args.iter().zip(&dtypes) {
-            operands.push((arg, self.temporary(dtype.size(), &layout)?));
+            operands.push((arg, self.plan.temporaries.add(dtype.size(), &layout)));
         }
         let step = |at| Step {
             work: Work::Fold(fold, at),
@@ -243,12 +232,8 @@ impl<B: Backend> Passes<'_, B> {
             reduced: job.reduced,
             operands: states.iter().chain(&operands).map(|(_, operand)| operand.clone()).collect(),
         };
-        // SAFETY: passed on from the caller.
-        unsafe {
-            self.backend.map(Job { reduced: 0, ..job.extract(&operands, &self.stored) })?;
-            run(self.backend, alone)?;
-        }
-        self.scratch.truncate(kept);
+        add(self.backend, Job { reduced: 0, ..job.extract(&operands, &self.stored) }, self.plan)?;
+        add(self.backend, alone, self.plan)?;
         self.keep(states);
         Ok(())
     }
@@ -257,20 +242,15 @@ impl<B: Backend> Passes<'_, B> {
     fn states(&mut self, steps: impl Iterator<Item = usize>) -> Result<Outputs> {
         let job = self.job;
         let layout = Layout::dense(&job.shape_of_rows(), job.axes_by_distance().into_iter().rev())?;
-        let state = |value| Ok((value, self.temporary(job.graph.dtype(value).size(), &layout)?));
-        steps.map(Value::Step).map(state).collect()
+        let state =
+            |value| (value, self.plan.temporaries.add(job.graph.dtype(value).size(), &layout));
+        Ok(steps.map(Value::Step).map(state).collect())
     }
 
     fn keep(&mut self, states: Outputs) {
         let stored =
             states.into_iter().filter_map(|(value, at)| Some((value.step()?, Stored::Whole(at))));
         self.stored.extend(stored);
-    }
-
-    fn temporary(&mut self, width: usize, layout: &Layout) -> Result<Operand> {
-        let (memory, address) = self.backend.scratch(layout.len() * width)?;
-        self.scratch.push(memory);
-        Ok(Operand::new(address, width, layout, layout.rank()))
     }
 }
 

@@ -8,7 +8,7 @@ use stridewise_kernels::source::Settings;
 use crate::base::layout::{Layout, Shape};
 
 /// A loop nest, and where each operand is at each point of it. Axis 0 is the innermost.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Walk {
     /// At least one axis.
     pub sizes: Shape,
@@ -18,7 +18,9 @@ pub(crate) struct Walk {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Operand {
-    /// The address of the first element that is visited.
+    pub buffer: Buffer,
+    /// Of the first element that is visited. In a plan it counts from the start of the buffer's first
+    /// sector, so it shows how the operand is aligned, and not where it is.
     pub address: u64,
     /// The difference between the addresses of elements that are neighbours in memory.
     pub width: usize,
@@ -27,9 +29,19 @@ pub(crate) struct Operand {
     /// Used only by a source.
     pub settings: Settings,
     pub extra: ExtraAxis,
-    /// While launches are recorded: which of the first job's operands this is a part of.
-    #[cfg_attr(not(any(feature = "cuda", feature = "simulator")), expect(dead_code))]
-    pub ancestor: Option<u32>,
+}
+
+/// What each run adds to an operand's address or settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Buffer {
+    /// One of the call's tensors. Its outputs come first.
+    Tensor(usize),
+    /// One of the plan's temporaries.
+    Scratch(usize),
+    /// One of the call's keys, for a source.
+    Key(usize),
+    /// Nothing, for an index.
+    None,
 }
 
 /// An axis that is not the walk's: that along which a table is read, or an output's chunks.
@@ -43,15 +55,15 @@ pub(crate) struct ExtraAxis {
 
 impl Operand {
     /// `layout` broadcast to `rank` axes, which are still outermost first.
-    pub fn new(origin: u64, width: usize, layout: &Layout, rank: usize) -> Self {
-        let bytes = |elements: isize| elements as i64 * width as i64;
+    pub fn new(buffer: Buffer, width: usize, layout: &Layout, rank: usize) -> Self {
+        let bytes = |elements: isize| (elements as i64).wrapping_mul(width as i64);
         Self {
-            address: origin.wrapping_add_signed(bytes(layout.offset)),
+            buffer,
+            address: bytes(layout.offset).cast_unsigned(),
             width,
             strides: (0..rank).map(|axis| bytes(layout.broadcast_stride(rank, axis))).collect(),
             settings: Settings::default(),
             extra: ExtraAxis::default(),
-            ancestor: None,
         }
     }
 
@@ -74,7 +86,7 @@ impl Operand {
         let (below, above) =
             reaches.fold((0, 0), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
         self.address.wrapping_add_signed(below)
-            ..self.address.wrapping_add_signed(above) + self.width as u64
+            ..self.address.wrapping_add_signed(above + self.width as i64)
     }
 
     /// The axis along which this operand's elements lie closest, if it is not axis 0 and axis 0

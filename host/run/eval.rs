@@ -1,26 +1,34 @@
 //! Running expressions into new tensors.
 
+use std::slice;
+
 use smallvec::SmallVec;
 
-use super::habits::Signature;
-use super::jobs::Jobs;
-use super::lower::Bindings;
-use super::plan::{Destination, Plan, Wanted};
+use super::explain::Explanation;
+use super::invocation::{Invocation, SlotValues};
 use crate::base::error::{Result, error};
-use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::expr::Expr;
-use crate::expr::node::{Node, same_device};
 use crate::job::Action;
+use crate::schedule::call::Output;
 use crate::tensor::Tensor;
 
-fn device_of<'a>(roots: impl IntoIterator<Item = &'a Node>) -> Result<&'a Device> {
-    let mut devices = roots.into_iter().filter_map(|root| root.device.as_ref());
-    let first = devices.next().ok_or_else(|| {
+/// The device of the first tensor that the expressions read, or their first mistake.
+fn device_of<'a>(exprs: &'a [Expr<'_>]) -> Result<&'a Device> {
+    let mut first = None;
+    for expr in exprs {
+        first = first.or(expr.node()?.device.as_ref());
+    }
+    first.ok_or_else(|| {
         error!(Device, "eval: the expression reads no tensor, so it has no device; use eval_on")
-    })?;
-    devices.try_for_each(|device| same_device("eval", first, device))?;
-    Ok(first)
+    })
+}
+
+fn evaluated(exprs: &[Expr<'_>], output: Output, device: &Device) -> Result<SmallVec<[Tensor; 1]>> {
+    // SAFETY: the expressions borrow the inputs, and the outputs are new.
+    unsafe {
+        Invocation::of("eval", exprs, SlotValues::default(), output, device)?.run(Action::Run)
+    }
 }
 
 /// Runs expressions together, each into a new tensor. Those of one shape, and reductions of that
@@ -35,35 +43,14 @@ fn device_of<'a>(roots: impl IntoIterator<Item = &'a Node>) -> Result<&'a Device
 /// ```
 pub fn eval_all<const N: usize>(exprs: [Expr<'_>; N]) -> Result<[Tensor; N]> {
     const { assert!(N > 0, "eval_all needs an expression") };
-    let roots = exprs.iter().map(Expr::node).collect::<Result<SmallVec<[_; N]>>>()?;
-    let mut tensors = [const { None }; N];
-    eval_into(&exprs, &roots, &mut tensors)?;
-    Ok(tensors.map(|tensor| tensor.expect("one tensor for each expression")))
+    let mut tensors = evaluated(&exprs, Output::New, device_of(&exprs)?)?.into_iter();
+    Ok(std::array::from_fn(|_| tensors.next().expect("one tensor for each expression")))
 }
 
-fn eval_into(exprs: &[Expr<'_>], roots: &[&Node], tensors: &mut [Option<Tensor>]) -> Result<()> {
-    let (device, bindings) = (device_of(roots.iter().copied()), Bindings::default());
-    let signature = device.as_ref().ok().and_then(|device| Signature::new(exprs, bindings, device));
-    if let Some(signature) = &signature
-        // SAFETY: the expressions borrow the inputs.
-        && unsafe { signature.replay(tensors)? }
-    {
-        return Ok(());
-    }
-    let mut wanted = SmallVec::new();
-    for (place, (&node, expr)) in roots.iter().zip(exprs).enumerate() {
-        wanted.push(Wanted {
-            node,
-            shape: &node.shape,
-            dtype: expr.dtype()?,
-            target: Destination::New(place),
-        });
-    }
-    let (plan, device) = (Plan::new("eval", wanted, bindings)?, device.clone()?);
-    let jobs = Jobs::new(plan, device, tensors)?;
-    signature.iter().for_each(|signature| signature.note(&jobs, tensors));
-    // SAFETY: the expressions borrow the inputs, and the outputs are new.
-    unsafe { jobs.run(device, Action::Run) }
+/// What [`eval_all`] would do.
+pub fn explain_all<'a>(exprs: impl AsRef<[Expr<'a>]>) -> Result<Explanation> {
+    let (exprs, slots) = (exprs.as_ref(), SlotValues::default());
+    Explanation::of(&Invocation::of("eval", exprs, slots, Output::New, device_of(exprs)?)?)
 }
 
 impl Expr<'_> {
@@ -72,20 +59,23 @@ impl Expr<'_> {
     /// The result keeps the order of axes in memory that its inputs share, so channels-last stays
     /// channels-last. Where they differ it is row-major.
     pub fn eval(&self) -> Result<Tensor> {
-        eval_all([self.clone()]).map(|[tensor]| tensor)
+        let exprs = slice::from_ref(self);
+        Ok(evaluated(exprs, Output::New, device_of(exprs)?)?.swap_remove(0))
+    }
+
+    /// What [`eval`](Self::eval) would do: its kernels, and the memory between them.
+    pub fn explain(&self) -> Result<Explanation> {
+        explain_all(slice::from_ref(self))
     }
 
     /// Runs the expression into a new row-major tensor.
     pub fn eval_row_major(&self) -> Result<Tensor> {
-        self.eval_on(device_of([self.node()?])?)
+        self.eval_on(device_of(slice::from_ref(self))?)
     }
 
     /// Runs the expression into a new row-major tensor on `device`. This is for expressions that
     /// read no tensor, and so have no device of their own.
     pub fn eval_on(&self, device: &Device) -> Result<Tensor> {
-        let mut tensor =
-            Tensor::uninitialised(Layout::row_major(self.shape()?)?, self.dtype()?, device)?;
-        tensor.assign(self)?;
-        Ok(tensor)
+        Ok(evaluated(slice::from_ref(self), Output::NewRowMajor, device)?.swap_remove(0))
     }
 }

@@ -1,21 +1,10 @@
-//! Running expressions, and moving their results.
+//! Running expressions. Every way in comes to an `invocation`, which finds its plan in the `cache`.
 
 mod assign;
-mod display;
+mod cache;
 pub(crate) mod eval;
-mod habits;
-mod indices;
-mod jobs;
-pub(crate) mod join;
-pub(crate) mod lower;
-mod pad;
-pub(crate) mod pinned;
-mod plan;
+pub(crate) mod explain;
+pub(crate) mod invocation;
 pub(crate) mod program;
-mod script;
-mod steps;
-mod tape;
-mod transfer;
 pub(crate) mod update;
 mod verify;
-mod weave;

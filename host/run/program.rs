@@ -1,21 +1,23 @@
 //! Expressions that are built once and run many times.
 
+use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
-use super::assign::{ensure_broadcasts, jobs_to_write};
-use super::script::{Scripts, layouts_of};
-use super::verify;
+use super::explain::Explanation;
+use super::invocation::{Invocation, SlotValues};
 use crate::base::error::{Result, ensure};
+use crate::base::hashed::Hashed;
 use crate::device::Device;
 use crate::device::region::Region;
-use crate::expr::key::Key;
-use crate::expr::node::{Slot, Ticket};
-use crate::expr::{Expr, open};
+use crate::expr::Expr;
+use crate::expr::key::{Key, KeyKind, Scope};
+use crate::expr::node::{Node, Slot, same_device, shared_device};
+use crate::expr::signature::Signature;
 use crate::job::Action;
-use crate::run::lower::Bindings;
+use crate::schedule::call::Output;
 use crate::tensor::view::{View, ViewMut};
 
 /// Expressions over slots, which borrow nothing and so can be kept in a struct.
@@ -38,54 +40,63 @@ use crate::tensor::view::{View, ViewMut};
 /// assert_eq!(weights.to_vec::<f32>()?, [0.0, 3.0]);
 /// # Ok::<(), stridewise::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Program {
-    ticket: Ticket,
+    slots: Arc<Slots>,
+    signature: Hashed<Signature>,
+    leaves: Vec<Arc<Node>>,
+    /// That of the tensors which the expressions own, if they do.
+    device: Option<Device>,
+}
+
+/// Declares the slots of a [`Program`]. Each kind is filled in the order of declaration.
+#[derive(Debug)]
+pub struct Slots {
+    scope: Scope,
     inputs: Vec<DType>,
     scalars: usize,
     integers: usize,
     keys: usize,
     outputs: Vec<DType>,
-    results: Vec<Expr<'static>>,
-    needs_shapes: bool,
-    scripts: Arc<Scripts>,
 }
 
-/// Declares the slots of a [`Program`]. Each kind is filled in the order of declaration.
-#[derive(Debug)]
-pub struct Slots(Program);
+impl fmt::Debug for Program {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Program").field("slots", &self.slots).finish_non_exhaustive()
+    }
+}
 
 impl Slots {
     /// A tensor that is read.
     pub fn input(&mut self, dtype: DType) -> Expr<'static> {
-        self.0.inputs.push(dtype);
-        Expr::slot(self.0.ticket, Slot::Input(self.0.inputs.len() - 1), dtype, None)
+        self.inputs.push(dtype);
+        Expr::slot(self.scope, Slot::Input(self.inputs.len() - 1), dtype, None)
     }
 
     /// A number, which promotes as a Rust float does.
     pub fn scalar(&mut self) -> Expr<'static> {
-        self.0.scalars += 1;
-        Expr::slot(self.0.ticket, Slot::Scalar(self.0.scalars - 1), DType::F64, Some(&[]))
+        self.scalars += 1;
+        Expr::slot(self.scope, Slot::Scalar(self.scalars - 1), DType::F64, Some(&[]))
     }
 
     /// A whole number, which promotes as a Rust integer does. [`Program::run_with`] fills it.
     pub fn integer(&mut self) -> Expr<'static> {
-        self.0.integers += 1;
-        Expr::slot(self.0.ticket, Slot::Integer(self.0.integers - 1), DType::I64, Some(&[]))
+        self.integers += 1;
+        Expr::slot(self.scope, Slot::Integer(self.integers - 1), DType::I64, Some(&[]))
     }
 
     /// A key for this program's random [`Fill`](crate::Fill)s. [`Program::run_with`] fills it, and
     /// they then have the values that the given key has anywhere else.
     pub fn key(&mut self) -> Key {
-        self.0.keys += 1;
-        Key::slot(self.0.ticket, self.0.keys - 1)
+        self.keys += 1;
+        Key(KeyKind::Slot(self.scope, self.keys - 1))
     }
 
     /// What the next output holds before it is written. Outputs that are only written need no
     /// slot, and come after those that have one.
     pub fn output(&mut self, dtype: DType) -> Expr<'static> {
-        self.0.outputs.push(dtype);
-        Expr::slot(self.0.ticket, Slot::Output(self.0.outputs.len() - 1), dtype, None)
+        self.outputs.push(dtype);
+        Expr::slot(self.scope, Slot::Output(self.outputs.len() - 1), dtype, None)
     }
 }
 
@@ -94,38 +105,47 @@ impl Program {
     pub fn new<Results: IntoIterator<Item = Expr<'static>>>(
         build: impl FnOnce(&mut Slots) -> Results,
     ) -> Result<Self> {
-        let (inputs, outputs, results, needs_shapes, scripts) = Default::default();
-        let mut slots = Slots(Self {
-            ticket: Ticket::new(),
-            inputs,
-            scalars: 0,
-            integers: 0,
-            keys: 0,
-            outputs,
-            results,
-            needs_shapes,
-            scripts,
-        });
-        let results: Vec<_> = build(&mut slots).into_iter().collect();
-        let program = Self { needs_shapes: open::needs_shapes(&results), results, ..slots.0 };
-        program.results.iter().try_for_each(|result| result.node().map(drop))?;
+        let (scope, (inputs, scalars, integers, keys, outputs)) =
+            (Scope::new(), Default::default());
+        let mut slots = Slots { scope, inputs, scalars, integers, keys, outputs };
+        let results = Vec::from_iter(build(&mut slots));
+        let roots = results.iter().map(Expr::node).collect::<Result<Vec<_>>>()?;
         ensure!(
-            program.outputs.len() <= program.results.len(),
+            slots.outputs.len() <= roots.len(),
             Argument,
             "program: {} output slots were declared, but only {} results given",
-            program.outputs.len(),
-            program.results.len()
+            slots.outputs.len(),
+            roots.len()
         );
-        Ok(program)
+        let (device, (signature, leaves)) =
+            (shared_device("program", roots.clone())?, Signature::new(&roots));
+        let (signature, leaves) = (Hashed::new(signature), leaves.into_iter().cloned().collect());
+        Ok(Self { slots: Arc::new(slots), signature, leaves, device })
     }
 
     /// Compiles the kernels that [`run`](Self::run) needs for operands laid out like these, so that
     /// the first run does not wait for them. Writes nothing.
     pub fn prepare(&self, inputs: &[View<'_>], outputs: &mut [ViewMut<'_>]) -> Result<()> {
-        // No kernel depends on these values.
-        let (scalars, integers) = (vec![0.0; self.scalars], vec![0; self.integers]);
-        let keys = vec![Key::new(0, 0); self.keys];
-        self.execute(inputs, &scalars, &integers, &keys, outputs, Action::CompileOnly)
+        // SAFETY: nothing runs.
+        self.with_any_values(inputs, outputs, |call| unsafe { call.run(Action::CompileOnly) })
+            .map(drop)
+    }
+
+    /// What [`run`](Self::run) would do with operands laid out like these.
+    pub fn explain(&self, inputs: &[View<'_>], outputs: &[ViewMut<'_>]) -> Result<Explanation> {
+        self.with_any_values(inputs, outputs, Explanation::of)
+    }
+
+    /// No kernel depends on the values of scalars, integers or keys.
+    fn with_any_values<T>(
+        &self,
+        inputs: &[View<'_>],
+        outputs: &[ViewMut<'_>],
+        action: impl FnOnce(&Invocation<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Slots { scalars, integers, keys, .. } = *self.slots;
+        let keys = vec![Key::new(0, 0); keys];
+        self.invoke(inputs, &vec![0.0; scalars], &vec![0; integers], &keys, outputs, action)
     }
 
     /// Fills the slots and runs a program that has none for integers or keys.
@@ -159,31 +179,34 @@ impl Program {
         keys: &[Key],
         outputs: &mut [ViewMut<'_>],
     ) -> Result<()> {
-        self.execute(inputs, scalars, integers, keys, outputs, Action::Run)
+        // SAFETY: the regions are those of the borrowed views.
+        let run = |call: &Invocation<'_>| unsafe { call.run(Action::Run) };
+        self.invoke(inputs, scalars, integers, keys, outputs, run).map(drop)
     }
 
-    fn execute(
+    fn invoke<T>(
         &self,
         inputs: &[View<'_>],
         scalars: &[f64],
         integers: &[i64],
         keys: &[Key],
-        outputs: &mut [ViewMut<'_>],
-        action: Action,
-    ) -> Result<()> {
+        outputs: &[ViewMut<'_>],
+        action: impl FnOnce(&Invocation<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let slots = &*self.slots;
         let inputs: SmallVec<[&Region; 8]> = inputs.iter().map(|view| &view.region).collect();
         let outputs: SmallVec<[&Region; 8]> = outputs.iter().map(|view| &view.region).collect();
         for (kind, given, wanted) in [
-            ("inputs", inputs.len(), self.inputs.len()),
-            ("scalars", scalars.len(), self.scalars),
-            ("integers in run_with", integers.len(), self.integers),
-            ("keys in run_with", keys.len(), self.keys),
-            ("outputs", outputs.len(), self.results.len()),
+            ("inputs", inputs.len(), slots.inputs.len()),
+            ("scalars", scalars.len(), slots.scalars),
+            ("integers in run_with", integers.len(), slots.integers),
+            ("keys in run_with", keys.len(), slots.keys),
+            ("outputs", outputs.len(), self.signature.roots.len()),
         ] {
             ensure!(given == wanted, Argument, "program: it takes {wanted} {kind}, not {given}");
         }
         for (kind, regions, dtypes) in
-            [("input", &inputs, &self.inputs), ("output", &outputs, &self.outputs)]
+            [("input", &inputs, &slots.inputs), ("output", &outputs, &slots.outputs)]
         {
             for (place, (region, &wanted)) in regions.iter().zip(dtypes).enumerate() {
                 let given = region.dtype;
@@ -194,57 +217,12 @@ impl Program {
                 );
             }
         }
-        let bindings = Bindings {
-            ticket: Some(self.ticket),
-            inputs: &inputs,
-            scalars,
-            integers,
-            keys,
-            outputs: &outputs,
-        };
-        let Some(Region { device, .. }) = outputs.first() else { return Ok(()) };
-        // SAFETY: the regions are those of the borrowed views.
-        unsafe { self.replay_or_plan(bindings, device, action) }
-    }
-
-    /// # Safety
-    /// The outputs must come from mutable views and the inputs from views, all still borrowed.
-    unsafe fn replay_or_plan(
-        &self,
-        bindings: Bindings<'_>,
-        device: &Device,
-        action: Action,
-    ) -> Result<()> {
-        let (Bindings { inputs, outputs, .. }, layouts) = (bindings, layouts_of(bindings));
-        let owned = self.results.iter().filter_map(|result| result.node().ok()?.device.as_ref());
-        let mut devices = inputs.iter().chain(outputs).map(|region| &region.device).chain(owned);
-        if !*verify::IS_ON
-            && devices.all(|other| other == device)
-            && let Some(script) = self.scripts.get(&layouts)
-            // SAFETY: passed on from the caller.
-            && unsafe { script.run(bindings, device, action)? }
-        {
-            return Ok(());
-        }
-        let shape = &outputs[0].layout.shape;
-        let shaped;
-        let results =
-            if self.needs_shapes || outputs.iter().any(|other| other.layout.shape != *shape) {
-                shaped = open::with_shapes(&self.results, self.ticket, |slot| match slot {
-                    Slot::Input(place) => &inputs[place].layout.shape,
-                    Slot::Output(place) => &outputs[place].layout.shape,
-                    Slot::Scalar(_) | Slot::Integer(_) => &[],
-                })?;
-                &shaped
-            } else {
-                inputs.iter().try_for_each(|input| {
-                    ensure_broadcasts("program", &input.layout.shape, shape)
-                })?;
-                &self.results
-            };
-        let jobs = jobs_to_write("program", results, bindings, device)?;
-        self.scripts.keep(&layouts, &jobs);
-        // SAFETY: passed on from the caller.
-        unsafe { jobs.run(device, action) }
+        let (scope, cpu) = (Some(slots.scope), Device::cpu());
+        let values =
+            SlotValues { scope, inputs: &inputs, scalars, integers, keys, outputs: &outputs };
+        let device = outputs.iter().chain(&inputs).next().map_or(&cpu, |region| &region.device);
+        self.device.iter().try_for_each(|own| same_device("program", device, own))?;
+        let signature = self.signature.clone();
+        action(&Invocation::new("program", signature, &self.leaves, values, Output::New, device)?)
     }
 }

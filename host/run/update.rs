@@ -1,10 +1,10 @@
 //! Rewriting tensors in place.
 
-use super::assign::write;
+use super::invocation::{SlotValues, write};
 use crate::base::error::Result;
 use crate::expr::Expr;
-use crate::expr::node::{Slot, Ticket};
-use crate::run::lower::Bindings;
+use crate::expr::key::Scope;
+use crate::expr::node::Slot;
 use crate::tensor::Tensor;
 use crate::tensor::view::ViewMut;
 
@@ -77,19 +77,14 @@ fn update_views<'a, const N: usize>(
     targets: [ViewMut<'a>; N],
     change: impl FnOnce([Expr<'a>; N]) -> [Expr<'a>; N],
 ) -> Result<()> {
-    let ticket = Ticket::new();
+    let scope = Scope::new();
     let values = change(std::array::from_fn(|place| {
-        Expr::slot(
-            ticket,
-            Slot::Output(place),
-            targets[place].dtype(),
-            Some(targets[place].shape()),
-        )
+        Expr::slot(scope, Slot::Output(place), targets[place].dtype(), Some(targets[place].shape()))
     }));
     let outputs = &targets.each_ref().map(|target| &target.region);
-    let bindings = Bindings { ticket: Some(ticket), outputs, ..Bindings::default() };
+    let slots = SlotValues { scope: Some(scope), outputs, ..SlotValues::default() };
     // SAFETY: the targets are mutable views.
-    unsafe { write("update", &values, bindings) }
+    unsafe { write("update", &values, slots) }
 }
 
 /// Rewrites several tensors, those of one shape in one pass. Every read sees the old values.

@@ -1,88 +1,88 @@
-//! The verifying mode: each job of a GPU is repeated on the CPU, and the results compared.
+//! The verifying mode: each call of a GPU is repeated on the CPU, and the results compared.
 
-use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use stridewise_kernels::dtype::DType;
-
+use super::cache;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, error};
-use crate::base::layout::{Layout, indices_of};
-use crate::base::memory::{HostBuffer, pointer_to};
+use crate::base::layout::Layout;
+use crate::base::memory::{HostBuffer, address_of, pointer_to};
+use crate::device::plan::DevicePlan;
+use crate::device::region::Region;
 use crate::device::{Device, storage};
-use crate::job::graph::{Step, Value, Work};
-use crate::job::walk::Operand;
-use crate::job::{Action, Job};
+use crate::job::Action;
+use crate::job::graph::KeyIn;
+use crate::job::plan::Arguments;
+use crate::job::walk::Buffer;
+use crate::schedule::call::{Call, Input, Output, TensorType};
 
 pub(super) static IS_ON: LazyLock<bool> = LazyLock::new(|| {
     std::env::var_os("STRIDEWISE_VERIFY").is_some_and(|value| !value.is_empty() && value != "0")
 });
 
-/// The last steps of an expression that an error lists.
-const LISTED_STEPS: usize = 40;
-
-/// Runs the job, whose outputs the caller knows under `shapes`.
-///
-/// # Safety
-/// The job must be [sound](Job) for the device.
-pub(super) unsafe fn execute(
-    device: &Device,
-    job: Job,
-    shapes: &[&[usize]],
-    action: Action,
-) -> Result<()> {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        // During a capture nothing runs yet.
-        if *IS_ON && action == Action::Run && *device != Device::cpu() && !device.is_capturing()? {
-            return verified(device, job, shapes);
-        }
-        device.execute(job, action)
-    }
+/// A region of a device, as it was when it was copied to the host.
+struct Snapshot {
+    _memory: HostBuffer,
+    region: Region,
 }
 
+/// Has `execute` run a call on the device, and compares. `regions` are its outputs, then its inputs.
+///
 /// # Safety
-/// As for [`execute`].
+/// The regions, and the keys that are in memory, must be live memory of one device.
 #[cold]
-unsafe fn verified(device: &Device, job: Job, shapes: &[&[usize]]) -> Result<()> {
-    let (cpu, outputs) = (Device::cpu(), job.graph.outputs.len());
-    let shape_of =
-        |operand| if job.is_per_row(operand) { job.shape_of_rows() } else { job.shape.clone() };
-    let (mut repeat, mut memory) = (job.clone(), Vec::new());
-    // SAFETY: the caller vouches for the job, and the repeat's memory is our own.
+pub(super) unsafe fn verified(
+    name: &str,
+    call: &Call,
+    regions: &[&Region],
+    scalars: &[Scalar],
+    keys: &[[u64; 2]],
+    execute: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let (device, cpu, outputs) = (&regions[0].device, Device::cpu(), call.outputs.len());
+    let type_of = |region: &&Region| TensorType {
+        dtype: region.dtype,
+        layout: Layout { offset: 0, ..region.layout.clone() },
+    };
+    let repeat = Call {
+        signature: call.signature.clone(),
+        outputs: regions[..outputs].iter().map(type_of).map(Output::Existing).collect(),
+        inputs: regions[outputs..].iter().map(type_of).map(Input::Tensor).collect(),
+        keys: call.keys.iter().map(|_| KeyIn::Arguments).collect(),
+        processor: cpu.processor(),
+    };
+    let (planned, scalars) = cache::plan(name, &repeat, scalars)?;
+    // SAFETY: the caller vouches for the device's memory. The repeat has a copy of each region.
     unsafe {
-        for (place, operand) in job.operands.iter().enumerate() {
-            let (buffer, own) = match place.checked_sub(outputs) {
-                None => dense(&shape_of(operand), operand.width)?,
-                Some(input) if job.graph.inputs[input].is_memory() => fetch(device, &job, operand)?,
-                Some(_) => continue,
-            };
-            repeat.operands[place] = own;
-            memory.push(buffer);
-        }
-        device.execute(job.clone(), Action::Run)?;
-        cpu.execute(repeat, Action::Run)?;
-        for (output, (operand, expected)) in
-            job.operands.iter().zip(&memory).enumerate().take(outputs)
+        let copies =
+            regions.iter().map(|region| Snapshot::of(region)).collect::<Result<Vec<_>>>()?;
+        let tensors = copies.iter().map(|copy| copy.region.address()).collect();
+        let mut arguments = Arguments { tensors, scalars, keys: keys.into(), scratch: 0 };
+        for (key, _) in
+            arguments.keys.iter_mut().zip(&call.keys).filter(|key| *key.1 == KeyIn::Memory)
         {
-            let (value, shape) = (job.graph.outputs[output], shape_of(operand));
-            let dtype = job.graph.dtype(value);
-            let ((_fetched, from), (found, to)) =
-                (fetch(device, &job, operand)?, dense(&shape, operand.width)?);
-            cpu.execute(Job::copy(dtype, &shape, from, to), Action::Run)?;
-            let pair = |at| [&found, expected].map(|buffer| element(buffer, dtype, at));
-            let differ = |[a, b]: [Scalar; 2]| {
-                a.word != b.word && !(a.to_f64().is_nan() && b.to_f64().is_nan())
-            };
-            if let Some(at) = (0..shape.iter().product()).find(|&at| differ(pair(at))) {
-                let [found, expected] =
-                    pair(at).map(|scalar| format!("{scalar} ({:#x})", scalar.word));
+            storage::copy(
+                (device, key[0]),
+                (&cpu, address_of(key.as_mut_ptr())),
+                size_of_val(key),
+            )?;
+        }
+        execute()?;
+        device.synchronize()?;
+        cpu.execute(&planned.plan, &mut arguments, Action::Run)?;
+        for (output, (region, expected)) in regions.iter().zip(&copies).enumerate().take(outputs) {
+            let found = Snapshot::of(region)?;
+            let pair = |index| [&found, expected].map(|copy| copy.element(index));
+            let differ =
+                |[a, b]: [Scalar; 2]| a != b && !(a.to_f64().is_nan() && b.to_f64().is_nan());
+            if let Some(index) = (0..region.layout.len()).find(|&index| differ(pair(index))) {
+                let [found, expected] = pair(index).map(|one| format!("{one} ({:#x})", one.word));
                 return Err(error!(
                     Driver,
                     "verification failed on {}: element {:?} is {found}, but the CPU gives {expected}, in {}",
                     device.description(),
-                    indices_of(at, shapes[output]),
-                    listing(&job, value)
+                    region.layout.indices_at(index),
+                    steps_of(output, &planned.plan, &arguments.scalars)
                 ));
             }
         }
@@ -90,66 +90,41 @@ unsafe fn verified(device: &Device, job: Job, shapes: &[&[usize]]) -> Result<()>
     Ok(())
 }
 
-/// New row-major memory on the host.
-fn dense(shape: &[usize], width: usize) -> Result<(HostBuffer, Operand)> {
-    let layout = Layout::row_major(shape)?;
-    let buffer = HostBuffer::new(layout.len() * width)?;
-    let operand = Operand::new(buffer.address(), width, &layout, shape.len());
-    Ok((buffer, operand))
-}
-
-/// A copy of all the memory that the operand spans. No kernel takes part, since none is trusted.
-///
-/// # Safety
-/// The operand must be the job's, in live memory of the device.
-unsafe fn fetch(device: &Device, job: &Job, operand: &Operand) -> Result<(HostBuffer, Operand)> {
-    let extent = operand.extent(&job.shape);
-    let bytes = (extent.end - extent.start) as usize;
-    let buffer = HostBuffer::new(bytes)?;
-    // SAFETY: an operand lies in one allocation, and the buffer is new.
-    unsafe { storage::copy((device, extent.start), (&Device::cpu(), buffer.address()), bytes)? };
-    let address = buffer.address() + (operand.address - extent.start);
-    Ok((buffer, Operand { address, ..operand.clone() }))
-}
-
-/// # Safety
-/// The buffer must hold more than `at` elements.
-unsafe fn element(buffer: &HostBuffer, dtype: DType, at: usize) -> Scalar {
-    let mut bytes = [0; 8];
-    // SAFETY: passed on from the caller.
-    unsafe {
-        pointer_to(buffer.address())
-            .add(at * dtype.size())
-            .copy_to(bytes.as_mut_ptr(), dtype.size())
-    };
-    Scalar { dtype, word: u64::from_le_bytes(bytes) }
-}
-
-/// The steps that lead to `result`.
-fn listing(job: &Job, result: Value) -> String {
-    let graph = &job.graph;
-    let name = |value: Value| match value {
-        Value::Input(input) => format!("{}_input{input}", graph.dtype(value)),
-        Value::Scalar(scalar) => {
-            Scalar { dtype: graph.dtype(value), word: job.scalars[scalar] }.to_string()
-        }
-        Value::Step(step) => format!("t{step}"),
-    };
-    let (mut waiting, mut lines) =
-        (BTreeSet::from_iter(result.step()), vec![format!("result = {}", name(result))]);
-    while let Some(step) = waiting.pop_last().filter(|_| lines.len() <= LISTED_STEPS) {
-        let Step { work, args } = &graph.steps[step];
-        let callee = match work {
-            Work::Call(function) => function.name.to_owned(),
-            Work::Fold(fold, _) => format!("{:?}", fold.rule),
-            Work::Gather => "gather".to_owned(),
-        };
-        lines.push(format!(
-            "t{step} = {callee}({})",
-            Vec::from_iter(args.iter().map(|&arg| name(arg))).join(", ")
-        ));
-        waiting.extend(args.iter().filter_map(|arg| arg.step()));
+impl Snapshot {
+    /// Copies all the memory that the region spans. No kernel takes part, since none is trusted.
+    ///
+    /// # Safety
+    /// The region must be live.
+    unsafe fn of(region: &Region) -> Result<Self> {
+        let extent = if region.bytes() == 0 { 0..0 } else { region.extent() };
+        let (bytes, cpu) = ((extent.end - extent.start) as usize, Device::cpu());
+        let memory = HostBuffer::new(bytes)?;
+        // SAFETY: a region lies in one allocation, and the buffer is new.
+        unsafe { storage::copy((&region.device, extent.start), (&cpu, memory.address()), bytes)? };
+        let origin = memory.address().wrapping_add(region.origin.wrapping_sub(extent.start));
+        Ok(Self { _memory: memory, region: Region { device: cpu, origin, ..region.clone() } })
     }
-    lines.reverse();
-    lines.join("; ")
+
+    /// # Safety
+    /// The region must have an element with this row-major index.
+    unsafe fn element(&self, index: usize) -> Scalar {
+        let Region { origin, dtype, ref layout, .. } = self.region;
+        let mut bytes = [0; 8];
+        let address =
+            origin.wrapping_add_signed(layout.offset_at(index) as i64 * dtype.size() as i64);
+        // SAFETY: the copy holds the element.
+        unsafe { pointer_to(address).copy_to(bytes.as_mut_ptr(), dtype.size()) };
+        Scalar { dtype, word: u64::from_le_bytes(bytes) }
+    }
+}
+
+/// The last steps that lead to an output.
+fn steps_of(output: usize, plan: &DevicePlan, words: &[u64]) -> String {
+    let listing = plan.launches().into_iter().find_map(|(launch, walk, scalars)| {
+        let graph = launch.graph();
+        let mut outputs = graph.outputs.iter().zip(&walk.operands);
+        let (&result, _) = outputs.find(|(_, operand)| operand.buffer == Buffer::Tensor(output))?;
+        Some(graph.listing(result, |scalar| words[scalars[scalar]]))
+    });
+    listing.unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! The table of operations, expanded into functions that can be looked up by dtype.
 
 use core::convert::identity;
+use core::hash::{Hash, Hasher};
 
 use crate::dtype::{DTYPE_COUNT, DType, facts, is_half};
 use crate::exact::{bits, compare, division, float, integer};
@@ -19,6 +20,20 @@ pub struct Operation {
     /// Whether the result is a `T`.
     pub keeps_type: bool,
     functions: [Option<&'static Function>; DTYPE_COUNT],
+}
+
+impl PartialEq for Operation {
+    fn eq(&self, other: &Self) -> bool {
+        self.row == other.row
+    }
+}
+
+impl Eq for Operation {}
+
+impl Hash for Operation {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.row.hash(state);
+    }
 }
 
 impl Operation {
@@ -99,7 +114,7 @@ macro_rules! operation {
 macro_rules! register {
     ($($(#[$doc:meta])* $variant:ident $name:ident $args:tt -> $out:ident $body:tt)*) => {
         /// A row's place in [`OPERATIONS`].
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Row {
             $($variant,)*
         }

@@ -7,7 +7,7 @@ use stridewise::cuda::cust::context::legacy::{Context, ContextFlags};
 use stridewise::cuda::cust::memory::{DeviceBuffer, DevicePointer};
 use stridewise::cuda::cust::sys::{self, CUresult};
 use stridewise::cuda::{self, cust};
-use stridewise::{Axes, DType, Device, ErrorKind, Fill, Generator, PinnedBuffer, Tensor};
+use stridewise::{Axes, DType, Device, ErrorKind, Fill, Generator, Key, PinnedBuffer, Tensor};
 
 use crate::reductions::samples::{assert_same_bits, noise};
 use crate::support::{Outcome, assert_refused};
@@ -90,11 +90,11 @@ fn replay_thrice(device: &Device, work: impl FnOnce() -> stridewise::Result<()>)
         succeed(sys::cuStreamEndCapture(stream, &mut graph));
         succeed(sys::cuGraphInstantiateWithFlags(&mut runnable, graph, 0));
         (0..3).for_each(|_| succeed(sys::cuGraphLaunch(runnable, stream)));
-        device.synchronize()?;
+        let finished = device.synchronize();
         succeed(sys::cuGraphExecDestroy(runnable));
         succeed(sys::cuGraphDestroy(graph));
+        Ok(finished?)
     }
-    Ok(())
 }
 
 /// Runs `test` in a context of its own, since another test's use of the default stream would end a
@@ -111,19 +111,51 @@ fn in_own_context(test: impl FnOnce(&Device) -> Outcome) -> Outcome {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn warm_calls_are_captured_and_a_replayed_fill_repeats_its_values() -> Outcome {
+fn each_replay_of_a_dropout_takes_the_next_key() -> Outcome {
+    /// Two masks and a draw that leaves Philox's blocks, so a key serves several kinds of kernel.
+    fn step(x: &mut Tensor, [a, b]: [Key; 2]) -> stridewise::Result<()> {
+        let mask = |key| Fill::bernoulli(0.7, key).expr([33, 303], DType::F32);
+        x.update(|x| (&x * mask(a) + 1) - (x * mask(b)).mean(Axes::keep(1)))?;
+        x.update(|x| x + Fill::uniform_int(0..1000, a).expr([303], DType::I32))
+    }
     in_own_context(|device| {
-        let fill = Fill::uniform_int(0..1000, Generator::new(5).next_key());
-        let mut noise = Tensor::zeros([9999], DType::I32, device)?;
-        let mut sum = Tensor::zeros([9999], DType::I32, device)?;
-        let mut frame = || noise.fill(fill.clone()).and_then(|()| sum.update(|sum| sum + &noise));
+        let (mut found, mut expected) =
+            (noise([33, 303], 1, device)?, noise([33, 303], 1, &Device::cpu())?);
+        let mut on_host = Generator::new(5);
+        let mut on_device = on_host.to_device(device)?;
+        let mut frame = || step(&mut found, [on_device.next_key()?, on_device.next_key()?]);
         frame()?;
         replay_thrice(device, || {
             assert_refused(Tensor::zeros([1], DType::U8, device), ErrorKind::Device, &["captured"]);
             frame()
         })?;
-        let once = fill.expr([9999], DType::I32).eval_on(&Device::cpu())?.to_vec::<i32>()?;
-        assert!(sum.to_vec::<i32>()? == once.iter().map(|value| 4 * value).collect::<Vec<_>>());
+        frame()?;
+        (0..5).try_for_each(|_| step(&mut expected, [on_host.next_key(), on_host.next_key()]))?;
+        assert_eq!(on_device.to_host()?, on_host);
+        assert_same_bits(&found, &expected, "after three replays")?;
+
+        replay_thrice(device, || {
+            let keys = [on_host.next_key(); 2];
+            assert_refused(step(&mut found, keys), ErrorKind::Device, &["DeviceGenerator"]);
+            Ok(())
+        })
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_replay_reports_a_bad_index() -> Outcome {
+    in_own_context(|device| {
+        let table = Tensor::from_slice(&[10, 20, 30], [3], device)?;
+        let (mut index, mut taken) =
+            (Tensor::full([1], 1, DType::I32, device)?, table.try_clone()?);
+        // The third replay reads index 3.
+        let replays = replay_thrice(device, || {
+            taken.assign(table.take(0, &index))?;
+            index.update(|index| index + 1)
+        });
+        assert!(replays.is_err_and(|error| error.to_string().contains("index 3 ")));
+        assert_eq!(index.to_vec::<i32>()?, [4]);
         Ok(())
     })
 }

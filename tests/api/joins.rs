@@ -89,6 +89,17 @@ fn parts_promote(device: &Device) -> Outcome {
     assert_eq!(beside(7.into())?.to_vec::<u8>()?, [7, 200]);
     assert_eq!(beside(0.5.into())?.to_vec::<f32>()?, [0.5, 200.0]);
     assert_refused(beside(256.into()), Argument, &["stack", "256", "u8"]);
+
+    // An 8-bit float would saturate or round what it is joined with.
+    for narrow in [DType::F8E4M3, DType::F8E5M2] {
+        for &other in EVERY_DTYPE.iter().filter(|&&other| other != narrow) {
+            for parts in [[narrow, other], [other, narrow]] {
+                let parts = parts.map(|dtype| signed.cast(dtype));
+                assert_refused(concat(0, parts.clone()), ErrorKind::DType, &["concat", "storage"]);
+                assert_refused(stack(0, parts), ErrorKind::DType, &["stack", "storage"]);
+            }
+        }
+    }
     Ok(())
 }
 

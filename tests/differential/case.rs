@@ -179,7 +179,9 @@ impl Node {
             Step::SumTo(from) => node(from).sum_to(&self.shape),
             Step::Gather(gather, [table, indices]) => gather.of(node(table), node(indices)),
             Step::CrossEntropy([x, labels], ignored) => {
-                node(x).cross_entropy(node(labels), ignored)
+                // Unlike indices, labels do not count from the end.
+                let classes = node(x).shape().map_or(1, |shape| shape[shape.len() - 1]);
+                node(x).cross_entropy(node(labels).cast(DType::I64).remainder(classes), ignored)
             }
             Step::Gradient([of, incoming, by]) => {
                 let [gradient] = node(of).gradients_from(node(incoming), [node(by)]);

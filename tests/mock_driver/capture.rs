@@ -2,7 +2,9 @@
 
 use std::ptr::null_mut;
 
-use stridewise::{DType, Device, ErrorKind, Expr, PinnedBuffer, Result, Tensor, cuda};
+use stridewise::{
+    DType, Device, ErrorKind, Expr, Fill, Generator, PinnedBuffer, Program, Result, Tensor, cuda,
+};
 
 use crate::driver::{Driver, FIRST, WITHOUT_POOLS};
 use crate::support::{Outcome, assert_refused};
@@ -85,7 +87,7 @@ fn temporaries_are_captured_where_there_is_a_pool() -> Outcome {
         update_through_a_temporary(&mut x)
     })?;
     let [allocate, free] = ["cuMemAllocFromPoolAsync", "cuMemFreeAsync"];
-    assert_eq!(driver.calls(&[allocate, free]), [allocate, allocate, free, free]);
+    assert_eq!(driver.calls(&[allocate, free]), [allocate, free]);
 
     let device = fresh_device(&driver, WITHOUT_POOLS)?;
     let mut x = Tensor::zeros([4], DType::I32, &device)?;
@@ -102,6 +104,46 @@ fn a_call_that_was_looked_up_is_warm_for_a_capture() -> Outcome {
     x.update(|x| x.lgamma())?;
     driver.calls(&[]);
     driver.capture(stream_of(&device), || x.update(|x| x.lgamma()))?;
-    assert!(driver.calls(&["cuModuleLoadDataEx", "cuMemAllocFromPoolAsync"]).is_empty());
+    assert!(driver.calls(&["cuModuleLoadDataEx"]).is_empty());
+    Ok(())
+}
+
+#[test]
+fn temporaries_are_not_captured_by_a_driver_whose_graphs_cannot_allocate() -> Outcome {
+    let driver = Driver::take();
+    driver.set_version(11_030);
+    let device = fresh_device(&driver, FIRST)?;
+    let mut x = Tensor::zeros([4], DType::I32, &device)?;
+    let result = driver.capture(stream_of(&device), || update_through_a_temporary(&mut x));
+    assert_refused(result, ErrorKind::Device, &["captured", "11.4"]);
+    Ok(())
+}
+
+#[test]
+fn only_a_key_of_a_device_generator_is_captured() -> Outcome {
+    let driver = Driver::take();
+    let device = fresh_device(&driver, FIRST)?;
+    let (mut x, mut on_host) = (Tensor::zeros([4], DType::F32, &device)?, Generator::new(1));
+    let mut on_device = on_host.to_device(&device)?;
+    let program = Program::new(|slots| [Fill::msra(slots.key()).expr([4, 1], DType::F32).sum(1)])?;
+    let (key, early) = (on_host.next_key(), on_device.next_key()?);
+    assert_eq!(key, early);
+    driver.launches();
+    let captured = driver.capture(stream_of(&device), || {
+        let words = ["host key", "DeviceGenerator"];
+        assert_refused(x.fill(Fill::uniform(0.0, 1.0, key)), ErrorKind::Device, &words);
+        let in_program = program.run_with(&[], &[], &[], &[key], &mut [x.view_mut()]);
+        assert_refused(in_program, ErrorKind::Device, &words);
+        assert!(driver.launches().is_empty());
+        let key = on_device.next_key()?;
+        x.fill(Fill::uniform(0.0, 1.0, key)).map(|()| key)
+    })?;
+    // The fill reads its key where the kernel before it has written that.
+    let [advance, fill] = &driver.launches()[..] else { panic!("not two launches") };
+    let is_address = |word: &&u64| **word > 1 << 36;
+    assert!(advance.args.iter().filter(is_address).any(|word| fill.args.contains(word)));
+
+    let mut elsewhere = Tensor::zeros([4], DType::F32, &Device::cpu())?;
+    assert_refused(elsewhere.fill(Fill::uniform(0.0, 1.0, captured)), ErrorKind::Device, &["cpu"]);
     Ok(())
 }

@@ -36,6 +36,9 @@ struct State {
     /// The PTX of each module, function and linker.
     texts: BTreeMap<usize, String>,
     launches: Vec<Launch>,
+    version: i32,
+    /// The start of each allocation of host memory.
+    mapped: Vec<usize>,
 }
 
 pub struct Launch {
@@ -67,6 +70,7 @@ impl Driver {
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let mut state = state();
         (state.log, state.failures, state.captured, state.launches) = Default::default();
+        state.version = 12_040;
         Self { _turn }
     }
 
@@ -82,6 +86,17 @@ impl Driver {
 
     pub fn calls(&self, names: &[&str]) -> Vec<&'static str> {
         self.calls_with_streams(names).into_iter().map(|(name, _)| name).collect()
+    }
+
+    pub fn set_version(&self, version: i32) {
+        state().version = version;
+    }
+
+    /// Whether the address is in host memory that the driver gave.
+    pub fn is_mapped(&self, address: u64) -> bool {
+        let state = state();
+        let mut live = state.mapped.iter().filter_map(|start| state.memory.get_key_value(start));
+        live.any(|(&start, memory)| (start..start + memory.0.len()).contains(&(address as usize)))
     }
 
     /// The launches since this was last asked.
@@ -180,17 +195,15 @@ fn args_at(start: *const u64, ptx: &str) -> Vec<u64> {
 
 functions! { state;
     fn cuInit() => {};
-    fn cuDriverGetVersion(version: &mut i32) => *version = 12_040;
+    fn cuDriverGetVersion(version: &mut i32) => *version = state.version;
     fn cuGetErrorName(_: u32, name: &mut *const u8) => *name = null();
     fn cuDeviceGetCount(count: &mut i32) => *count = GPUS as i32;
     fn cuDeviceGet(device: &mut i32, ordinal: i32) => *device = ordinal;
     fn cuDeviceGetName(name: &mut [u8; 9]) => *name = *b"Mock GPU\0";
     fn cuDeviceGetAttribute(value: &mut i32, attribute: u32, device: i32) => {
-        const MULTIPROCESSORS: u32 = 16;
         const CACHE_BYTES: u32 = 38;
         const MAJOR_VERSION: u32 = 75;
         const MINOR_VERSION: u32 = 76;
-        const MOST_SHARED_BYTES: u32 = 97;
         const MEMORY_POOLS: u32 = 115;
         *value = match (attribute, device as usize) {
             (MAJOR_VERSION, TOO_OLD) => 6,
@@ -199,9 +212,6 @@ functions! { state;
             (MINOR_VERSION, TURING) => 5,
             (CACHE_BYTES, TURING) => 4 << 20,
             (CACHE_BYTES, _) => 50 << 20,
-            (MULTIPROCESSORS, _) => 108,
-            (MOST_SHARED_BYTES, TURING) => 64 << 10,
-            (MOST_SHARED_BYTES, _) => 163 << 10,
             (MEMORY_POOLS, ordinal) => (ordinal != WITHOUT_POOLS).into(),
             _ => 0,
         }
@@ -248,10 +258,16 @@ functions! { state;
     fn cuMemAllocFromPoolAsync(address: &mut usize, bytes: usize, _: usize, stream: usize)
         on stream => *address = state.allocate(bytes, true);
     fn cuMemAlloc_v2(address: &mut usize, bytes: usize) => *address = state.allocate(bytes, false);
-    fn cuMemHostAlloc(address: &mut usize, bytes: usize) => *address = state.allocate(bytes, false);
+    fn cuMemHostAlloc(address: &mut usize, bytes: usize) => {
+        *address = state.allocate(bytes, false);
+        state.mapped.push(*address)
+    };
     fn cuMemFreeAsync(address: usize, stream: usize) on stream => state.memory.remove(&address);
     fn cuMemFree_v2(address: usize) => state.memory.remove(&address);
-    fn cuMemFreeHost(address: usize) => state.memory.remove(&address);
+    fn cuMemFreeHost(address: usize) => {
+        state.mapped.retain(|&start| start != address);
+        state.memory.remove(&address)
+    };
     fn cuMemcpyAsync(to: usize, from: usize, bytes: usize, stream: usize) on stream =>
         copy(to, from, bytes);
     fn cuMemcpyPeerAsync(
@@ -280,7 +296,6 @@ functions! { state;
         state.texts.remove(&module);
         state.risk_capture()
     };
-    fn cuFuncSetAttribute() => {};
     fn cuLaunchKernel(
         function: usize, blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32,
         shared_bytes: u32, _: usize, params: &*const u64

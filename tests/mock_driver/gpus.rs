@@ -1,9 +1,9 @@
 //! Choosing among GPUs, working with two, and the driver's errors.
 
 use stridewise::cuda::cust::memory::DeviceBuffer;
-use stridewise::{DType, Device, ErrorKind, Tensor, cuda};
+use stridewise::{DType, Device, ErrorKind, Program, Result, Tensor, cuda};
 
-use crate::driver::{Driver, FIRST, SECOND, TOO_OLD, UNAVAILABLE};
+use crate::driver::{Driver, FIRST, SECOND, TOO_OLD, TURING, UNAVAILABLE};
 use crate::fresh_device;
 use crate::support::{Outcome, assert_refused};
 
@@ -74,5 +74,32 @@ fn a_scope_takes_only_buffers_of_its_context() -> Outcome {
     view(own)?;
     assert_refused(view(Device::cuda(FIRST)?), ErrorKind::Device, &["another context"]);
     assert_refused(view(Device::cuda(SECOND)?), ErrorKind::Device, &["on cuda:2, not cuda:3"]);
+    Ok(())
+}
+
+#[test]
+fn a_repeated_call_is_planned_for_its_own_gpu() -> Outcome {
+    let driver = Driver::take();
+    let program = Program::new(|slots| [slots.input(DType::BF16).softmax(1)])?;
+    let launches_on = |ordinals: &[usize]| -> Result<_> {
+        for &ordinal in ordinals {
+            let device = fresh_device(&driver, ordinal)?;
+            let images = Tensor::zeros([64, 14, 14, 256], DType::F32, &device)?;
+            let [x, mut y] =
+                [(); 2].map(|()| Tensor::zeros([256, 32768], DType::BF16, &device).unwrap());
+            driver.launches();
+            images.permute([0, 3, 1, 2])?.sum([1, 2, 3]).eval()?;
+            x.softmax(1).eval()?;
+            program.run(&[x.view()], &[], &mut [y.view_mut()])?;
+        }
+        let launches = driver.launches().into_iter();
+        Ok(Vec::from_iter(launches.map(|one| (one.blocks, one.shared_bytes, one.ptx))))
+    };
+    let alone = launches_on(&[TURING])?;
+    let after_another = std::thread::scope(|scope| {
+        scope.spawn(|| launches_on(&[FIRST, FIRST, FIRST, TURING])).join().unwrap()
+    })?;
+    assert!(alone == after_another);
+    assert!(alone.iter().all(|(_, bytes, ptx)| *bytes <= 48 << 10 && ptx.contains("sm_75")));
     Ok(())
 }

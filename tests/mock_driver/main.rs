@@ -2,6 +2,7 @@
 
 mod capture;
 mod driver;
+mod errors;
 mod gpus;
 mod launches;
 mod memory;

@@ -40,9 +40,10 @@ fn a_small_block_is_reused_by_its_own_stream_until_memory_is_released() -> Outco
     Ok(())
 }
 
-/// Each thread has another, so a block cannot be kept for it, and only the default stream follows all.
+/// Each thread has another, so a block cannot be kept for it. A wait on the default stream would wait
+/// for the application's work too.
 #[test]
-fn the_per_thread_stream_keeps_no_block_and_is_waited_for_through_the_default_one() -> Outcome {
+fn the_per_thread_stream_keeps_no_block_and_is_waited_for_by_itself() -> Outcome {
     const PER_THREAD: usize = 2;
     let driver = Driver::take();
     let stream = std::ptr::without_provenance_mut(PER_THREAD);
@@ -51,9 +52,13 @@ fn the_per_thread_stream_keeps_no_block_and_is_waited_for_through_the_default_on
     drop(Tensor::zeros([9], DType::U8, &device)?);
     device.release_unused_memory()?;
     assert_eq!(
-        driver.calls_with_streams(&[ALLOCATE, FREE, "cuEventSynchronize"]),
-        [(ALLOCATE, PER_THREAD), (FREE, PER_THREAD), ("cuEventSynchronize", 0)]
+        driver.calls_with_streams(&[ALLOCATE, FREE, "cuEventSynchronize", "cuStreamSynchronize"]),
+        [(ALLOCATE, PER_THREAD), (FREE, PER_THREAD), ("cuEventSynchronize", PER_THREAD)]
     );
+    // Another thread's stream may still be running a kernel that is to be unloaded.
+    drop(device);
+    let calls = driver.calls_with_streams(&["cuStreamSynchronize", "cuModuleUnload"]);
+    assert_eq!(calls, [("cuStreamSynchronize", 0), ("cuModuleUnload", 0)]);
     Ok(())
 }
 

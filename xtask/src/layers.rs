@@ -8,7 +8,7 @@ use xshell::Shell;
 use crate::fingerprint;
 
 /// Lowest first, as in docs/architecture.md.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 14] = [
     "base",
     "job",
     "backend::cpu",
@@ -17,7 +17,9 @@ const LAYERS: [&str; 12] = [
     "device",
     "tensor",
     "expr",
+    "schedule",
     "run",
+    "array",
     "fill",
     "compat",
     "interop",

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 use stridewise_kernels::function::Columns;
 
-use super::copy::{Stretch, gather};
+use super::copy::Stretch;
+use super::gather::{check_indices, gather};
 use super::schedule::{Chain, Home, Instruction, Link, Schedule};
 use super::streaming::{self, Outflow};
 use super::vectors::{GROUP, fill};
@@ -208,7 +209,12 @@ impl<'a> Block<'a> {
     }
 
     /// Runs a step other than a fold, outside a chain, on the arguments at `columns`.
-    pub unsafe fn call(&mut self, step: usize, columns: Columns, stretch: Stretch<'_>) {
+    pub unsafe fn call(
+        &mut self,
+        step: usize,
+        columns: Columns,
+        stretch: Stretch<'_>,
+    ) -> Result<()> {
         let (graph, place) = (self.routine.graph, self.buffer(Value::Step(step)));
         let Step { work, args } = &graph.steps[step];
         // SAFETY: the arguments are ready, and the result's place is apart.
@@ -218,9 +224,11 @@ impl<'a> Block<'a> {
                 Work::Gather => {
                     gather(&columns, &stretch.walk.operands[graph.table(args)], place, stretch.len)
                 }
+                Work::CheckIndex => check_indices(&columns, place, stretch.len)?,
                 Work::Fold(..) => unreachable!("a fold needs more than a block"),
             }
         }
+        Ok(())
     }
 
     /// Runs a chain over rows of `row_len` points. Memory is read and written a little at a time

@@ -140,7 +140,7 @@ impl<'a> Stretch<'a> {
                             .for_each(|at| pointer_to(to.at(at)).cast::<u64>().write(run.at(at)))
                     })
                 }
-                Input::Source(source) => {
+                Input::Source(source, _) => {
                     self.for_each_run(operand, packed, false, |run, to, len| {
                         generate(source, operand, run, to, len)
                     })
@@ -244,23 +244,5 @@ unsafe fn generate(source: &Source, operand: &Operand, from: Run, to: Run, count
             )
         };
         done += taken;
-    }
-}
-
-/// Runs [`Work::Gather`](crate::job::graph::Work::Gather) on `len` elements of `table`.
-///
-/// # Safety
-/// Each column must hold that many arguments, and `to` have room for the results.
-pub(super) unsafe fn gather(columns: &[*const u8], table: &Operand, to: *mut u8, len: usize) {
-    let (fallbacks, to) = (Run::packed(columns[2], table.width), Run::packed(to, table.width));
-    // SAFETY: passed on from the caller. An index is within the table wherever it is used.
-    unsafe {
-        for at in 0..len {
-            let [index, address] =
-                [columns[0], columns[3]].map(|column| column.cast::<u64>().add(at).read());
-            let element = Run { address, stride: table.extra.stride }.after(index as usize);
-            let from = if columns[1].add(at).read() != 0 { element } else { fallbacks.after(at) };
-            with_width!(table.width, T => copy::<T>(from, to.after(at), 1));
-        }
     }
 }

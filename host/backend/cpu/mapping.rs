@@ -5,7 +5,7 @@ use super::copy::Stretch;
 use super::schedule::{Instruction, Schedule};
 use super::{PIECE_WORK, PIECES_PER_THREAD, threads};
 use crate::base::error::Result;
-use crate::job::Job;
+use crate::job::graph::Graph;
 use crate::job::walk::Walk;
 
 /// Elements in a piece that is read across its rows. Its cache lines must stay in the cache.
@@ -17,13 +17,11 @@ const MIN_PIECE_LEN: usize = 8192;
 const LONG_ROW: usize = 256;
 
 /// # Safety
-/// The job must be [sound](Job) for the CPU.
-pub(super) unsafe fn run(job: Job) -> Result<()> {
-    let walk = Walk::new(&job.shape, job.operands);
-    let routine =
-        Routine::new(&job.graph, &job.scalars, &walk, Schedule::new(&job.graph, |_| false));
+/// The walk must be that of a [sound](crate::job::Job) job.
+pub(super) unsafe fn run(graph: &Graph, scalars: &[u64], walk: &Walk) -> Result<()> {
+    let routine = Routine::new(graph, scalars, walk, Schedule::new(graph, |_| false));
     // SAFETY: passed on from the caller.
-    unsafe { Mapper { routine, len: walk.len() }.divide(&walk) }
+    unsafe { Mapper { routine, len: walk.len() }.divide(walk) }
 }
 
 struct Mapper<'a> {
@@ -93,7 +91,7 @@ impl Mapper<'_> {
                         Instruction::Step(step) => {
                             let columns =
                                 columns_of(&graph.steps[step].args, |arg| block.place(arg));
-                            block.call(step, columns, stretch);
+                            block.call(step, columns, stretch)?;
                         }
                     }
                 }

@@ -4,8 +4,9 @@
 mod accumulator;
 mod block;
 mod copy;
+mod cost;
 mod folding;
-mod lookup;
+mod gather;
 mod mapping;
 mod rows;
 mod schedule;
@@ -14,47 +15,110 @@ mod threads;
 mod tree;
 mod vectors;
 
+use smallvec::SmallVec;
+
+use self::cost::COSTS;
 use crate::base::error::Result;
-use crate::base::memory::HostBuffer;
 use crate::job::Job;
+use crate::job::cost::Costs;
 use crate::job::graph::Graph;
 use crate::job::grid::Grid;
 use crate::job::passes::Backend;
+use crate::job::plan::{Arguments, Describe, Launch, PlanBuilder};
+use crate::job::walk::Walk;
 
 /// Elements times steps below which a piece is not worth another thread's waking.
 const PIECE_WORK: usize = 1 << 18;
 /// Enough pieces to even out the threads' loads. More would only cost their setting up.
 const PIECES_PER_THREAD: usize = 16;
 
-pub(crate) struct Cpu;
+/// What plans depend on of the CPU.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Cpu {
+    /// The threads of the pool in which the call is made. None for the global pool, which a small
+    /// call must not start.
+    pool: Option<usize>,
+}
+
+/// One pass over a job's memory.
+pub(crate) enum Pass {
+    Map(Graph),
+    Fold { graph: Graph, grid: Grid, chunk: usize },
+}
+
+impl Cpu {
+    pub fn current() -> Self {
+        Self { pool: rayon::current_thread_index().map(|_| rayon::current_num_threads()) }
+    }
+}
 
 impl Backend for Cpu {
-    type Scratch = HostBuffer;
+    type Config = Pass;
     /// The length of a chunk.
-    type Plan = usize;
+    type Strategy = usize;
 
-    fn scratch(&self, bytes: usize) -> Result<(HostBuffer, u64)> {
-        let buffer = HostBuffer::new(bytes)?;
-        let address = buffer.address();
-        Ok((buffer, address))
+    fn costs(&self) -> Costs {
+        COSTS
     }
 
-    unsafe fn map(&self, job: Job) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        unsafe { if lookup::is_worthwhile(&job) { lookup::run(job) } else { mapping::run(job) } }
+    fn cost_of_lookup(&self, job: &Job) -> Option<usize> {
+        const OF_AN_OUTPUT: usize = 24;
+        Some(OF_AN_OUTPUT * job.graph.outputs.len())
     }
 
-    fn plan_rows(&self, graph: &Graph, grid: &Grid) -> Option<usize> {
+    fn plan_map(&self, job: Job, plan: &mut PlanBuilder<Pass>) -> Result<()> {
+        let (config, walk) = (Pass::Map(job.graph), Walk::new(&job.shape, job.operands));
+        plan.launches.push(Launch { config, walk, scalars: job.scalars });
+        Ok(())
+    }
+
+    fn for_rows(&self, graph: &Graph, grid: &Grid) -> Option<usize> {
         folding::takes_whole_rows(graph, grid).then(|| grid.row_len())
     }
 
-    fn plan_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(usize, usize)> {
+    fn for_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(usize, usize)> {
         let chunk = folding::chunk(graph, grid).min(limit);
         Some((chunk, chunk))
     }
 
-    unsafe fn fold(&self, chunk: usize, graph: Graph, scalars: &[u64], grid: Grid) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        unsafe { folding::run(&graph, scalars, &grid, chunk) }
+    fn plan_fold(&self, chunk: usize, job: Job, grid: Grid, plan: &mut PlanBuilder<Pass>) {
+        let (walk, grid) = grid.into_parts();
+        let config = Pass::Fold { graph: job.graph, grid, chunk };
+        plan.launches.push(Launch { config, walk, scalars: job.scalars });
+    }
+}
+
+impl Describe for Pass {
+    fn graph(&self) -> &Graph {
+        let (Self::Map(graph) | Self::Fold { graph, .. }) = self;
+        graph
+    }
+
+    fn strategy(&self) -> &'static str {
+        match self {
+            Self::Map(_) => "map",
+            Self::Fold { .. } => "reduce",
+        }
+    }
+}
+
+/// # Safety
+/// The arguments must make the launch's job [sound](Job) for the CPU.
+pub(crate) unsafe fn run(launch: &Launch<Pass>, arguments: &Arguments) -> Result<()> {
+    let mut walk = launch.walk.clone();
+    for operand in &mut walk.operands {
+        (operand.address, operand.settings) =
+            (arguments.address(operand), arguments.settings(operand));
+    }
+    let scalars: SmallVec<[u64; 16]> =
+        launch.scalars.iter().map(|&index| arguments.scalars[index]).collect();
+    // SAFETY: the walk now has the addresses that the caller vouches for.
+    unsafe {
+        match &launch.config {
+            Pass::Map(graph) => mapping::run(graph, &scalars, &walk),
+            Pass::Fold { graph, grid, chunk } => {
+                folding::run(graph, &scalars, &grid.over(walk), *chunk)
+            }
+        }
     }
 }

@@ -154,14 +154,16 @@ impl<'a> Worker<'a> {
                 };
                 let (value, Step { work, args }) = (Value::Step(step), &graph.steps[step]);
                 match *work {
-                    Work::Call(_) | Work::Gather if !is_due(value) => {}
-                    Work::Call(_) | Work::Gather if is_per_row[graph.number(value)] => {
+                    Work::Call(_) | Work::Gather | Work::CheckIndex if !is_due(value) => {}
+                    Work::Call(_) | Work::Gather | Work::CheckIndex
+                        if is_per_row[graph.number(value)] =>
+                    {
                         let starts = columns_of(args, |arg| self.block.place(arg));
-                        self.block.call(step, starts, rows);
+                        self.block.call(step, starts, rows)?;
                     }
-                    Work::Call(_) | Work::Gather => {
+                    Work::Call(_) | Work::Gather | Work::CheckIndex => {
                         let columns = self.columns(args, patch)?;
-                        self.block.call(step, columns.map(|column| column.start), points);
+                        self.block.call(step, columns.map(|column| column.start), points)?;
                         self.pool.release(&columns);
                     }
                     Work::Fold(fold, component) => {

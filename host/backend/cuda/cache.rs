@@ -96,11 +96,6 @@ impl KernelCache {
         Ok(lock(&self.captured).entry(recipe.clone()).or_insert_with(|| compiled.clone()).clone())
     }
 
-    /// The equal recipe under which the kernel is kept, or else this one.
-    pub fn own_key(&self, recipe: &SharedRecipe) -> SharedRecipe {
-        lock(&self.entries).get_key_value(recipe).map_or(recipe, |(key, _)| key).clone()
-    }
-
     pub fn clear(&self) {
         lock(&self.entries).clear();
         lock(&self.captured).clear();

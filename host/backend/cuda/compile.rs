@@ -12,7 +12,7 @@ use super::context::Context;
 use super::driver::{self, checked};
 use crate::backend::gpu::kernel::Param;
 use crate::backend::gpu::ptx::{Architecture, splice};
-use crate::backend::gpu::{Recipe, UNASKED_SHARED_BYTES, compose};
+use crate::backend::gpu::{Recipe, compose};
 use crate::base::error::Result;
 
 pub(super) struct Compiled {
@@ -47,14 +47,6 @@ impl Compiled {
             let loaded = (!has_company).then(|| Module::from_ptx(&ptx.text, &[]).ok()).flatten();
             let module = loaded.map_or_else(|| link(&ptx.text, &ptx.entry, context), Ok)?;
             let function = checked(module.get_function(&ptx.entry), "load a kernel")?.to_raw();
-            if kernel.shared_bytes > UNASKED_SHARED_BYTES {
-                let (attribute, bytes) =
-                    (driver::FUNCTION_MOST_SHARED_BYTES, kernel.shared_bytes as i32);
-                // SAFETY: the function's module is alive.
-                unsafe {
-                    driver::cuFuncSetAttribute(function, attribute, bytes).check("load a kernel")?
-                };
-            }
             Ok((function, Some(module)))
         })?;
         Ok(Self {

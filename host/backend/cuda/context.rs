@@ -2,11 +2,13 @@
 
 use std::marker::PhantomData;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cust::sys::{self, CUcontext, CUmemoryPool};
 
 use super::cache::{KernelCache, lock};
 use super::capture::Relaxed;
+use super::cells::{Cells, DevicePage, MappedPage};
 use super::driver;
 use super::gpu::{Gpu, describe_driver};
 use super::pending::PendingWork;
@@ -15,6 +17,8 @@ use crate::base::error::Result;
 
 pub(crate) struct Context {
     pub(super) raw: CUcontext,
+    /// No other context of the process has had it.
+    pub number: u64,
     pub(super) ordinal: usize,
     pub(super) gpu: Gpu,
     /// None on a GPU without stream-ordered allocation.
@@ -22,6 +26,10 @@ pub(crate) struct Context {
     pub(super) spare: SpareBlocks,
     pub(super) kernels: KernelCache,
     pub(super) pending: PendingWork,
+    /// Where kernels report a bad index: one for each stream that checks any.
+    pub(super) error_records: Cells<MappedPage>,
+    /// The keys that graphs take from a generator: one for each captured call of `next_key`.
+    keys: Cells<DevicePage>,
     /// Keeps a primary context alive. A caller's context is the caller's to keep.
     primary: Option<cust::context::Context>,
 }
@@ -85,11 +93,16 @@ impl Context {
         let _bound = unsafe { Bound::to(raw)? };
         let mut ordinal = 0;
         driver::cuCtxGetDevice(&mut ordinal).check("find the context's GPU")?;
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let gpu = Gpu::new(ordinal as usize)?;
         Ok(Self {
             raw,
+            number: MADE.fetch_add(1, Ordering::Relaxed),
             ordinal: ordinal as usize,
-            gpu: Gpu::new(ordinal as usize)?,
-            pool: new_pool(ordinal)?,
+            pool: gpu.has_pools.then(|| new_pool(ordinal)).transpose()?,
+            gpu,
+            error_records: Cells::new(),
+            keys: Cells::new(),
             spare: SpareBlocks::default(),
             kernels: KernelCache::new(),
             pending: PendingWork::default(),
@@ -106,6 +119,12 @@ impl Context {
         format!("{} with {}", self.name(), describe_driver())
     }
 
+    /// The address of two new words of device memory, which last as long as this context.
+    pub fn key_cell(&self) -> Result<u64> {
+        let _bound = self.bind()?;
+        self.with_room(|| self.keys.take())
+    }
+
     /// Makes this context the thread's current one.
     pub(super) fn bind(&self) -> Result<Bound> {
         // SAFETY: the context outlives `self`, and guards are only held during a call on it.
@@ -120,13 +139,7 @@ impl Context {
 }
 
 /// A pool of our own, so that keeping freed memory does not change the application's default pool.
-fn new_pool(ordinal: i32) -> Result<Option<CUmemoryPool>> {
-    let mut supported = 0;
-    driver::cuDeviceGetAttribute(&mut supported, driver::ATTRIBUTE_MEMORY_POOLS, ordinal)
-        .check("ask about memory pools")?;
-    if supported == 0 {
-        return Ok(None);
-    }
+fn new_pool(ordinal: i32) -> Result<CUmemoryPool> {
     let properties = sys::CUmemPoolProps {
         allocType: sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
         handleTypes: sys::CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE,
@@ -144,7 +157,7 @@ fn new_pool(ordinal: i32) -> Result<Option<CUmemoryPool>> {
         driver::cuMemPoolSetAttribute(pool, driver::POOL_RELEASE_THRESHOLD, &mut threshold)
             .check("configure the memory pool")?;
     }
-    Ok(Some(pool))
+    Ok(pool)
 }
 
 impl Drop for Context {
@@ -157,6 +170,8 @@ impl Drop for Context {
         // Whatever is left must go while the context is current.
         lock(&self.kernels.evicted).clear();
         self.pending.clear();
+        self.error_records.clear();
+        self.keys.clear();
         if let Some(pool) = self.pool {
             // SAFETY: every buffer holds the context, so all are freed; the driver waits for that.
             let _ = unsafe { driver::cuMemPoolDestroy(pool) };

@@ -19,13 +19,12 @@ use crate::base::error::{Error, ErrorKind, Result};
 pub(super) struct Status(u32);
 
 pub(super) const ATTRIBUTE_MEMORY_POOLS: u32 = 115;
-pub(super) const ATTRIBUTE_MOST_SHARED_BYTES: u32 = 97;
-pub(super) const FUNCTION_MOST_SHARED_BYTES: u32 = 8;
 pub(super) const POOL_RELEASE_THRESHOLD: u32 = 4;
 pub(super) const POINTER_CONTEXT: u32 = 1;
 pub(super) const POINTER_DEVICE_ORDINAL: u32 = 9;
 pub(super) const EVENT_DISABLE_TIMING: u32 = 2;
 pub(super) const HOST_ALLOC_PORTABLE: u32 = 1;
+pub(super) const HOST_ALLOC_MAPPED: u32 = 2;
 pub(super) const CAPTURE_MODE_RELAXED: u32 = 2;
 pub(super) const LINK_INPUT_PTX: u32 = 1;
 
@@ -120,7 +119,6 @@ unsafe extern "C" {
     ) -> Status;
     pub(super) fn cuLinkDestroy(linker: CUlinkState) -> Status;
 
-    pub(super) fn cuFuncSetAttribute(function: CUfunction, attribute: u32, value: i32) -> Status;
     pub(super) fn cuLaunchKernel(
         function: CUfunction,
         blocks_x: u32,

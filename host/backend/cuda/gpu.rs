@@ -2,9 +2,7 @@
 
 use std::ptr::null_mut;
 
-use cust::device::DeviceAttribute::{
-    ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize, MultiprocessorCount,
-};
+use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize};
 
 use super::driver::{self, checked};
 use crate::backend::gpu::Chip;
@@ -28,6 +26,7 @@ pub(super) struct Gpu {
     pub name: String,
     pub architecture: Architecture,
     pub chip: Chip,
+    pub has_pools: bool,
 }
 
 impl Gpu {
@@ -54,21 +53,18 @@ impl Gpu {
             8 => Architecture::Sm80,
             _ => Architecture::Sm90,
         };
-        let mut staging_bytes = 0;
-        if architecture >= Architecture::Sm80 {
-            driver::cuDeviceGetAttribute(
-                &mut staging_bytes,
-                driver::ATTRIBUTE_MOST_SHARED_BYTES,
-                device.as_raw(),
-            )
-            .check("read the GPU's properties")?;
-        }
-        let chip = Chip {
-            multiprocessors: attribute(MultiprocessorCount)? as usize,
-            cache_bytes: attribute(L2CacheSize)? as usize,
-            staging_bytes: staging_bytes as usize,
-        };
-        Ok(Self { device, name, architecture, chip })
+        let mut has_pools = 0;
+        driver::cuDeviceGetAttribute(
+            &mut has_pools,
+            driver::ATTRIBUTE_MEMORY_POOLS,
+            device.as_raw(),
+        )
+        .check("ask about memory pools")?;
+        let has_pools = has_pools != 0;
+        // A graph can hold a pool's allocations from CUDA 11.4 on.
+        let chip =
+            Chip::new(attribute(L2CacheSize)? as usize, has_pools && driver_version() >= 11_040);
+        Ok(Self { device, name, architecture, chip, has_pools })
     }
 
     /// Retains the primary context, and makes it current.
@@ -83,10 +79,16 @@ impl Gpu {
     }
 }
 
-/// The driver itself tells only its CUDA version. Linux knows the release.
-pub(super) fn describe_driver() -> String {
+/// 1000 times the major version of CUDA that the driver supports, plus 10 times the minor one.
+fn driver_version() -> i32 {
     let mut version = 0;
     let _ = driver::cuDriverGetVersion(&mut version);
+    version
+}
+
+/// The driver itself tells only its CUDA version. Linux knows the release.
+pub(super) fn describe_driver() -> String {
+    let version = driver_version();
     let release = std::fs::read_to_string("/sys/module/nvidia/version")
         .map_or(String::new(), |release| format!(" {}", release.trim()));
     format!("driver{release} for CUDA {}.{}", version / 1000, version % 1000 / 10)

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use cust::sys::{CUfunction, CUstream};
 
 use super::driver::{self, Status};
-use crate::backend::gpu::Launch;
+use crate::backend::gpu;
 
 /// The driver's `CUlaunchConfig`.
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ static LAUNCH_WITH: LazyLock<Option<LaunchWith>> = LazyLock::new(|| {
 });
 
 impl Config {
-    pub fn new(launch: &Launch<'_>, shared_bytes: usize, stream: CUstream) -> Self {
+    pub fn new(launch: &gpu::Config, shared_bytes: usize, stream: CUstream) -> Self {
         let [blocks, threads] = [launch.blocks, launch.threads].map(|count| [count as u32, 1, 1]);
         let shared_bytes = shared_bytes as u32;
         Self { blocks, threads, shared_bytes, stream, attributes: &EARLY_START, attribute_count: 1 }

@@ -9,8 +9,9 @@ use cust::sys::CUcontext;
 use super::capture::is_capturing;
 use super::context::Context;
 use super::driver::{self, checked};
+use super::pending::PER_THREAD;
 use super::spare::Block;
-use super::stream::{PER_THREAD, Stream};
+use super::stream::Stream;
 use crate::base::error::{ErrorKind, Result, ensure, error};
 use crate::base::memory::{address_of, pointer_to};
 
@@ -52,8 +53,8 @@ impl Buffer {
     /// allocation and free, so the graph gets memory of its own.
     pub fn scratch(bytes: usize, stream: &Arc<Stream>) -> Result<Self> {
         let _bound = stream.context.bind()?;
-        if stream.context.pool.is_none() {
-            stream.refuse_capture("a temporary on a GPU without memory pools")?;
+        if !stream.chip().has_free_scratch {
+            stream.refuse_capture("a temporary without memory pools and a driver for CUDA 11.4")?;
         }
         // SAFETY: the stream is alive, and its context current.
         Self::in_current_context(bytes, stream, !unsafe { is_capturing(stream.raw)? })

@@ -2,6 +2,7 @@
 
 mod cache;
 mod capture;
+mod cells;
 mod compile;
 mod context;
 mod driver;

@@ -2,6 +2,7 @@
 //! any graph capture in it, and include the application's work.
 
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use cust::sys::{CUevent, CUstream};
@@ -11,6 +12,9 @@ use super::capture::{Relaxed, touches_capture};
 use super::driver::{self, Status};
 use crate::base::error::Result;
 
+/// `CU_STREAM_PER_THREAD`, which names another stream on each thread.
+pub(super) const PER_THREAD: usize = 2;
+
 /// Every method needs the context to be current.
 #[derive(Default)]
 pub(super) struct PendingWork {
@@ -18,6 +22,8 @@ pub(super) struct PendingWork {
     streams: Mutex<Vec<(Option<CUstream>, Arc<Marker>)>>,
     /// Keeps one waiter from moving a marker that another is about to wait for.
     turn: Mutex<()>,
+    /// Whether the per-thread stream was ever among them. Its marker follows only one thread's work.
+    has_per_thread: AtomicBool,
 }
 
 /// An event for the end of a stream's work. It is made with the stream, since a wait may be
@@ -65,6 +71,7 @@ impl PendingWork {
     /// # Safety
     /// The stream must stay alive until it is removed.
     pub unsafe fn add(&self, stream: CUstream) -> Result<usize> {
+        self.has_per_thread.fetch_or(stream.addr() == PER_THREAD, Ordering::Relaxed);
         let mut event = null_mut();
         driver::cuEventCreate(&mut event, driver::EVENT_DISABLE_TIMING).check("create an event")?;
         lock(&self.streams).push((Some(stream), Arc::new(Marker(event))));
@@ -99,6 +106,21 @@ impl PendingWork {
             unsafe { driver::cuEventSynchronize(marker.0).check("finish the GPU's work")? };
         }
         Ok(is_complete)
+    }
+
+    /// Waits for what [`wait`](Self::wait) leaves out: the per-thread streams of other threads. No
+    /// thread can name those, but the default stream follows them all. False during a capture.
+    pub fn wait_for_other_threads(&self, _: &Relaxed) -> Result<bool> {
+        if !self.has_per_thread.load(Ordering::Relaxed) {
+            return Ok(true);
+        }
+        // SAFETY: the default stream is always alive.
+        unsafe {
+            if touches_capture(null_mut())? {
+                return Ok(false);
+            }
+            driver::cuStreamSynchronize(null_mut()).check("finish the GPU's work").map(|()| true)
+        }
     }
 
     pub fn clear(&self) {

@@ -23,7 +23,10 @@ impl Context {
     /// stay, since its stream may still be running one. Needs the context to be current.
     pub(super) fn wait_and_unload(&self, relaxed: &Relaxed) -> Result<()> {
         let evicted = std::mem::take(&mut *lock(&self.kernels.evicted));
-        let is_complete = self.pending.wait(relaxed);
+        let is_complete = match self.pending.wait(relaxed) {
+            Ok(true) if !evicted.is_empty() => self.pending.wait_for_other_threads(relaxed),
+            other => other,
+        };
         if !matches!(is_complete, Ok(true)) {
             lock(&self.kernels.evicted).extend(evicted);
         }

@@ -3,22 +3,25 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cust::stream::StreamFlags;
 use cust::sys::{CUcontext, CUstream};
 use smallvec::SmallVec;
 
 use super::cache::lock;
-use super::capture::is_capturing;
+use super::capture::{Relaxed, is_capturing};
 use super::context::Context;
 use super::driver::{self, checked};
 use super::event::Event;
 use super::launch::Config;
-use super::memory::Buffer;
-use crate::backend::gpu::{Chip, Launch, Launcher, SharedRecipe};
-use crate::base::error::{Result, ensure};
+use crate::backend::gpu::kernel::Param;
+use crate::backend::gpu::{self, Chip};
+use crate::base::error::{Result, ensure, error};
+use crate::base::memory::pointer_to;
 use crate::job::Action;
+use crate::job::bad_index::BadIndex;
+use crate::job::plan::{Arguments, Launch};
 
 pub(crate) struct Stream {
     pub(super) raw: CUstream,
@@ -27,6 +30,8 @@ pub(crate) struct Stream {
     is_default: bool,
     /// Its place in the context's pending work.
     key: usize,
+    /// The address of the mapped [`BadIndex`] that its kernels write, once one checks indices.
+    error_record: OnceLock<u64>,
     pub(super) context: Arc<Context>,
 }
 
@@ -34,9 +39,6 @@ pub(crate) struct Stream {
 unsafe impl Send for Stream {}
 // SAFETY: as above, and concurrently.
 unsafe impl Sync for Stream {}
-
-/// `CU_STREAM_PER_THREAD`, which names another stream on each thread.
-pub(super) const PER_THREAD: usize = 2;
 
 /// By ordinal. They last for the process, because a context takes long to create.
 static DEFAULT_STREAMS: Mutex<BTreeMap<usize, Arc<Stream>>> = Mutex::new(BTreeMap::new());
@@ -64,7 +66,14 @@ impl Stream {
         let raw = owned.as_inner();
         // SAFETY: `drop` removes the stream before it destroys it.
         let key = context.with_room(|| unsafe { context.pending.add(raw) })?;
-        Ok(Arc::new(Self { raw, owned: Some(owned), is_default, key, context }))
+        Ok(Arc::new(Self {
+            raw,
+            owned: Some(owned),
+            is_default,
+            key,
+            error_record: OnceLock::new(),
+            context,
+        }))
     }
 
     /// # Safety
@@ -82,11 +91,16 @@ impl Stream {
         // SAFETY: the caller vouches for the stream.
         unsafe { driver::cuStreamGetCtx(raw, &mut owner).check("find the stream's context")? };
         ensure!(owner == context.raw, Device, "from_raw: the stream belongs to another context");
-        // No thread can name another's own stream, but the default stream follows them all.
-        let last = if raw.addr() == PER_THREAD { null_mut() } else { raw };
         // SAFETY: the stream outlives the result, whose `drop` removes it.
-        let key = context.with_room(|| unsafe { context.pending.add(last) })?;
-        Ok(Arc::new(Self { raw, owned: None, is_default: false, key, context }))
+        let key = context.with_room(|| unsafe { context.pending.add(raw) })?;
+        Ok(Arc::new(Self {
+            raw,
+            owned: None,
+            is_default: false,
+            key,
+            error_record: OnceLock::new(),
+            context,
+        }))
     }
 
     pub fn context(&self) -> &Context {
@@ -165,53 +179,80 @@ impl Stream {
     }
 }
 
-impl Launcher for Arc<Stream> {
-    type Scratch = Buffer;
-
-    fn chip(&self) -> Chip {
+impl Stream {
+    pub fn chip(&self) -> Chip {
         self.context.gpu.chip
     }
 
-    fn has_free_scratch(&self) -> bool {
-        self.context.pool.is_some() && self.is_capturing().is_ok_and(|is_capturing| !is_capturing)
-    }
-
-    fn interned(&self, recipe: &SharedRecipe) -> SharedRecipe {
-        self.context.kernels.own_key(recipe)
-    }
-
-    fn scratch(&self, bytes: usize) -> Result<(Buffer, u64)> {
-        let buffer = Buffer::scratch(bytes, self)?;
-        let address = buffer.address();
-        Ok((buffer, address))
-    }
-
-    unsafe fn launch(
+    /// Queues the launches, unless an earlier one has found an error.
+    ///
+    /// # Safety
+    /// The arguments must make their jobs [sound](crate::job::Job) for this stream.
+    pub unsafe fn run(
         &self,
-        recipe: &SharedRecipe,
-        launch: Launch<'_>,
+        launches: &[Launch<gpu::Config>],
+        arguments: &Arguments,
         action: Action,
     ) -> Result<()> {
-        let (_bound, kernels) = (self.context.bind()?, &self.context.kernels);
+        let (_bound, Context { kernels, .. }) = (self.context.bind()?, &*self.context);
+        self.take_error()?;
         // SAFETY: the stream is alive, and its context current.
         let is_capturing = unsafe { is_capturing(self.raw)? };
-        let kernel = if is_capturing {
-            kernels.get_for_capture(recipe, &self.context)?
-        } else {
-            kernels.get(recipe, &self.context)?
-        };
-        if action == Action::CompileOnly {
+        for launch in launches {
+            let kernel = match is_capturing {
+                true => kernels.get_for_capture(&launch.config.recipe, &self.context)?,
+                false => kernels.get(&launch.config.recipe, &self.context)?,
+            };
+            let record =
+                if kernel.params.contains(&Param::ErrorRecord) { self.error_record()? } else { 0 };
+            if action == Action::CompileOnly {
+                continue;
+            }
+            let args: SmallVec<[u64; 32]> = kernel
+                .params
+                .iter()
+                .map(|&param| launch.argument(param, arguments, record))
+                .collect();
+            let config = Config::new(&launch.config, kernel.shared_bytes, self.raw);
+            // Older drivers cannot capture an early start.
+            let is_early = kernel.may_start_early && !is_capturing;
+            // SAFETY: the kernel's one parameter has a word for each of `args`, and the caller vouches
+            // for the addresses in them. Their memory is freed in this stream's order.
+            let queue = || unsafe { config.launch(kernel.function, &args, is_early) };
+            self.context.with_room(|| queue().check("launch a kernel"))?;
+        }
+        Ok(())
+    }
+
+    /// Needs the context to be current.
+    fn error_record(&self) -> Result<u64> {
+        if let Some(&address) = self.error_record.get() {
+            return Ok(address);
+        }
+        let address = self.context.with_room(|| self.context.error_records.take())?;
+        Ok(*self.error_record.get_or_init(|| address))
+    }
+
+    /// Fails if a kernel has reported a bad index, and forgets it. That takes a wait, since the
+    /// kernel's other threads may be about to report theirs. Without a report this reads one word.
+    pub fn take_error(&self) -> Result<()> {
+        let Some(&address) = self.error_record.get() else { return Ok(()) };
+        let record = pointer_to(address).cast::<BadIndex>();
+        // SAFETY: the record is mapped memory that lasts as long as the context.
+        if unsafe { (&raw const (*record).site).read_volatile() } == 0 || self.is_capturing()? {
             return Ok(());
         }
-        let args: SmallVec<[u64; 32]> =
-            kernel.params.iter().map(|&param| launch.argument(param)).collect();
-        let config = Config::new(&launch, kernel.shared_bytes, self.raw);
-        // Older drivers cannot capture an early start.
-        let is_early = kernel.may_start_early && !is_capturing;
-        // SAFETY: the kernel's one parameter has a slot for each of `args`, and the caller vouches
-        // for the addresses in them. Their memory is freed in this stream's order.
-        let queue = || unsafe { config.launch(kernel.function, &args, is_early) };
-        self.context.with_room(|| queue().check("launch a kernel"))
+        static TURN: Mutex<()> = Mutex::new(());
+        let (_turn, _relaxed) = (lock(&TURN), Relaxed::enter()?);
+        self.synchronize()?;
+        // SAFETY: as above. Another thread may have taken the report meanwhile.
+        let found = unsafe { record.read_volatile() };
+        if found.site == 0 {
+            return Ok(());
+        }
+        // SAFETY: as above.
+        unsafe { record.write_volatile(BadIndex::default()) };
+        Err(error!(Argument, "{}, in an earlier call on {self}", found.error()))
     }
 }
 

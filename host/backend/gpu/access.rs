@@ -7,7 +7,7 @@ use stridewise_kernels::source::{BLOCK_BYTES, Source};
 
 use super::kernel::{Arg, Builder, Callee, Count, Param};
 use super::recipe::{Access, LINE_BYTES, Recipe, Spacing, Span, Sweep, VECTOR_BYTES};
-use crate::job::graph::Input;
+use crate::job::graph::{Input, KeyIn};
 
 /// Where a vector starts, as an index over a sweep's minor axes and one over its major axes.
 #[derive(Clone, Copy)]
@@ -279,8 +279,12 @@ impl<'a> Accessor<'a> {
 
     /// The arguments of a source's part for the block that holds `address`.
     fn draw(&self, code: &mut Builder, address: Arg) -> [Arg; 8] {
-        let [seed, place, parameter] =
+        let [mut seed, mut place, parameter] =
             [0, 1, 2].map(|place| code.param(Param::Setting { operand: self.operand, place }));
+        if let Input::Source(_, KeyIn::Memory) = self.input {
+            let words: [Arg; 4] = code.parts(Part::Load16, &[seed]);
+            [seed, place] = [0, 2].map(|low| code.part(Part::JoinDouble, &words[low..low + 2]));
+        }
         let [a, b, c, d] = code.parts(Part::Draw, &[seed, place, address]);
         [seed, place, parameter, address, a, b, c, d]
     }
@@ -291,7 +295,7 @@ impl<'a> Accessor<'a> {
     }
 
     fn is_whole_blocks(&self) -> bool {
-        matches!(self.input, Input::Source(_))
+        matches!(self.input, Input::Source(..))
             && self.access.span == Span::Aligned
             && self.chunk_bytes() == BLOCK_BYTES
     }
@@ -310,7 +314,7 @@ impl<'a> Accessor<'a> {
         let bytes = self.chunk_bytes();
         let fetch: &dyn Fn(&mut Builder, Arg) -> [Arg; 4] = match (self.input, self.chunk_load()) {
             (Input::Memory(_), Some(part)) => &move |code, address| code.parts(part, &[address]),
-            (Input::Source(source), _) if self.is_whole_blocks() => {
+            (Input::Source(source, _), _) if self.is_whole_blocks() => {
                 &move |code, address| self.block(code, source, address)
             }
             _ => return None,
@@ -331,7 +335,7 @@ impl<'a> Accessor<'a> {
             Input::Memory(_) => {
                 code.parts::<2>(Self::load_part(self.width), &[address])[..word_count].to_vec()
             }
-            Input::Source(source) => {
+            Input::Source(source, _) => {
                 let [a, b, c, d] = self.block(code, source, address);
                 let pick = |word: usize| {
                     let address = offset(code, address, 4 * word as i64);
@@ -387,11 +391,7 @@ impl<'a> Accessor<'a> {
 
     /// Runs a gather from this table on one vector of each of its arguments. Where all lanes have
     /// one index, as in an embedding, they are loaded together.
-    pub fn gather(
-        &self,
-        code: &mut Builder,
-        [indices, wanted, fallbacks, starts]: [&[Arg]; 4],
-    ) -> Vec<Arg> {
+    pub fn gather(&self, code: &mut Builder, [indices, starts]: [&[Arg]; 2]) -> Vec<Arg> {
         let stride = code.param(Param::ExtraStride { operand: self.operand });
         let address = |code: &mut Builder, lane: usize| {
             code.part(Part::Seek, &[starts[lane], indices[lane], stride])
@@ -399,31 +399,24 @@ impl<'a> Accessor<'a> {
         let words = |code: &mut Builder, part, bytes: usize, address| {
             code.parts::<4>(part, &[address]).into_iter().take(bytes.div_ceil(4))
         };
-        let elements =
-            match self.chunk_load().filter(|_| indices.iter().all(|&index| index == indices[0])) {
-                Some(part) => {
-                    let first = address(code, 0);
-                    let chunks = self.chunks_from(code, first).into_iter();
-                    let words: Vec<_> = chunks
-                        .flat_map(|chunk| words(code, part, self.chunk_bytes(), chunk))
-                        .collect();
-                    self.reordered(unpack(code, &words, self.width, self.lanes))
-                }
-                None => {
-                    let element = |lane| {
-                        let address = address(code, lane);
-                        let words: Vec<_> =
-                            words(code, Self::load_part(self.width), self.width, address).collect();
-                        unpack(code, &words, self.width, 1)[0]
-                    };
-                    (0..self.lanes).map(element).collect()
-                }
-            };
-        let chosen = |lane: usize| {
-            code.call::<1>(select_for(self.width), &[wanted[lane], elements[lane], fallbacks[lane]])
-                [0]
-        };
-        (0..self.lanes).map(chosen).collect()
+        match self.chunk_load().filter(|_| indices.iter().all(|&index| index == indices[0])) {
+            Some(part) => {
+                let first = address(code, 0);
+                let chunks = self.chunks_from(code, first).into_iter();
+                let words: Vec<_> =
+                    chunks.flat_map(|chunk| words(code, part, self.chunk_bytes(), chunk)).collect();
+                self.reordered(unpack(code, &words, self.width, self.lanes))
+            }
+            None => {
+                let element = |lane| {
+                    let address = address(code, lane);
+                    let words: Vec<_> =
+                        words(code, Self::load_part(self.width), self.width, address).collect();
+                    unpack(code, &words, self.width, 1)[0]
+                };
+                (0..self.lanes).map(element).collect()
+            }
+        }
     }
 
     /// The elements of the vector at `index`, packed into words.

@@ -1,12 +1,13 @@
 //! Composes one step of a graph for all the elements that a thread holds.
 
 use rustc_hash::FxHashSet;
+use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::parts::Part;
 use stridewise_kernels::quotient::{INVERSE, QUOTIENT};
 use stridewise_kernels::registry::Row;
 
-use super::access::{Accessor, sized};
+use super::access::{Accessor, pack, select_for, sized};
 use super::kernel::{Arg, Builder, Callee, Param};
 use super::recipe::{Form, Recipe, Sweep};
 use crate::job::graph::{Graph, Step, Value, Work};
@@ -42,7 +43,7 @@ pub(super) fn step(
 ) -> Vec<Arg> {
     let columns = operands(code, &recipe.graph, args, values);
     // A thread that folds has no registers to keep dividends in for the rare path.
-    let is_folding = matches!(recipe.form, Form::Folding(_) | Form::Streaming(_));
+    let is_folding = matches!(recipe.form, Form::Folding(_));
     match work {
         Work::Call(function) if is_division_by_few(function, &columns) && !is_folding => {
             let inverses = match args[1] {
@@ -69,8 +70,29 @@ pub(super) fn step(
             };
             (0..columns[0].len()).step_by(sweep.lanes).flat_map(vector).collect()
         }
+        Work::CheckIndex => {
+            report_bad_index(code, &columns);
+            columns[0].clone()
+        }
         Work::Fold(..) => unreachable!("a fold needs more than one thread"),
     }
+}
+
+/// One store for all of a thread's elements, which is made only if one of them is out of range.
+fn report_bad_index(code: &mut Builder, columns: &[Vec<Arg>]) {
+    let (lanes, mut seen) = (columns[0].iter().zip(&columns[1]), FxHashSet::default());
+    let (are_in_range, index) = lanes
+        .filter(|&lane| seen.insert(lane))
+        .map(|(&is_in_range, &index)| (is_in_range, index))
+        .reduce(|earlier, lane| {
+            let [index] = code.call(select_for(8), &[lane.0, earlier.1, lane.1]);
+            (code.part(Part::Both, &[earlier.0, lane.0]), index)
+        })
+        .expect("there are lanes");
+    let not = Callee::Function(Row::LogicalNot.function(DType::Bool));
+    let ([is_bad], record) = (code.call(not, &[are_in_range]), code.param(Param::ErrorRecord));
+    let words = pack(code, &[index, columns[2][0]], 8);
+    let [] = code.parts(Part::Store16, &[&[is_bad, record], &words[..]].concat());
 }
 
 /// Whether several elements share each divisor, as with a scalar.

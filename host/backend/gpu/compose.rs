@@ -16,7 +16,6 @@ pub(crate) fn compose(recipe: &Recipe) -> Kernel {
         Form::Realigned(sweep) => composer.realigned(sweep),
         Form::Tiled(tiling) => composer.tiled(tiling),
         Form::Folding(folding) => super::folding::compose(recipe, folding),
-        Form::Streaming(streaming) => super::streaming::compose(recipe, streaming),
     }
 }
 

@@ -12,7 +12,6 @@ use super::order::depth_first;
 use super::recipe::{Ending, Folding, LEAN_THREADS, Recipe, Spacing, Span, Sweep, Teams};
 use super::seat::{Place, Seat};
 use super::shifting::Shifter;
-use super::staging::{Run, Slab, await_slabs, room};
 use super::tree::{constant, is_zero};
 use crate::job::fold::{Fold, State};
 use crate::job::graph::{Input, Value, Work};
@@ -91,9 +90,6 @@ impl<'a> Hole<'a> {
         let graph = &self.recipe.graph;
         let stages = graph.stages();
         let due = due_stages(graph);
-        if self.folding.teams.staged_bytes > 0 {
-            self.stage();
-        }
         for scalar in 0..graph.scalars.len() {
             self.values[graph.number(Value::Scalar(scalar))] =
                 vec![self.code.param(Param::Scalar(scalar)); self.len()];
@@ -196,34 +192,6 @@ impl<'a> Hole<'a> {
             }
         }
         registers
-    }
-
-    /// Loads the inputs that move along the row, through shared memory.
-    fn stage(&mut self) {
-        let (teams, graph) = (self.folding.teams, &self.recipe.graph);
-        let (mut staged, len) = (Vec::new(), self.code.count(Count::Size { axis: 0 }));
-        for (input, operand) in (graph.outputs.len()..self.sweep.accesses.len()).enumerate() {
-            if self.moves(operand, true) {
-                let row = Index::new(0.into(), self.seat.rows[0].index);
-                let address =
-                    Accessor::new(self.recipe, &self.sweep, operand).address(self.code, row);
-                let width = graph.inputs[input].width();
-                let run = Run { operand, width, address, len, threads: teams.members };
-                let slab = Slab { start: 0.into(), len, offset: self.shared_bytes.into() };
-                self.shared_bytes += room(teams.chunk() * width);
-                run.fetch(self.code, slab, teams.chunk() * width);
-                staged.push((input, run, slab));
-            }
-        }
-        for (_, run, slab) in &staged {
-            run.fetch_end(self.code, *slab, false);
-            run.fetch_end(self.code, *slab, true);
-        }
-        await_slabs(self.code);
-        for (input, run, slab) in staged {
-            self.values[graph.number(Value::Input(input))] =
-                run.load_in_order(self.code, slab, self.seat.places[0].index, teams.depth);
-        }
     }
 
     fn prefetch(&mut self) {

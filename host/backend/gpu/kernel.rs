@@ -71,6 +71,8 @@ pub(crate) enum Param {
     Scalar(usize),
     /// What a quotient needs of a scalar of this type, which would else be computed by every thread.
     Inverse(usize, DType),
+    /// The address at which a bad index is reported.
+    ErrorRecord,
     Count(Count),
     /// The two fields of a count's `Divisor`.
     Multiplier(Count),
@@ -89,8 +91,6 @@ pub(crate) enum Count {
     /// The lines of a row, and their groups: those that go abreast, or each where a block has all.
     Lines,
     LineGroups,
-    /// Those of a row that is streamed.
-    Chunks,
     /// The elements before the flat loop's first vector, or before a window's first.
     Head,
     /// The blocks, or the chunks of a row, that need no check against the end.

@@ -1,26 +1,25 @@
 //! The grid and the arguments of one launch.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use stridewise_kernels::parts::index::Divisor;
 use stridewise_kernels::quotient::INVERSE;
 
 use super::kernel::{Count, Param};
-use super::recipe::{Form, Streams, THREADS, Teams, head, len_of, slots};
+use super::recipe::{Form, SharedRecipe, THREADS, Teams, head, len_of, slots};
+use crate::job::graph::Graph;
 use crate::job::grid::Grid;
+use crate::job::plan::{Arguments, Describe, Launch};
 use crate::job::walk::Walk;
 
-pub(crate) struct Launch<'a> {
-    pub walk: Cow<'a, Walk>,
-    pub(super) scalars: Cow<'a, [u64]>,
+pub(crate) struct Config {
+    pub recipe: SharedRecipe,
     pub blocks: usize,
     pub threads: usize,
     is_across_first: bool,
     len: usize,
     line: usize,
     line_groups: usize,
-    chunks: usize,
     head: usize,
     whole_blocks: usize,
     /// The matrix's width and height, in elements and in tiles.
@@ -28,19 +27,19 @@ pub(crate) struct Launch<'a> {
     tiles: [usize; 2],
 }
 
-impl<'a> Launch<'a> {
+impl Config {
     /// For the places `range` of each row, which must start a chunk.
     pub(super) fn window(
+        recipe: SharedRecipe,
         teams: Teams,
-        grid: &'a Grid,
-        scalars: &'a [u64],
+        grid: &Grid,
         range: Range<usize>,
-    ) -> Self {
-        let (mut walk, outermost) = (Cow::Borrowed(&grid.walk), grid.along().end - 1);
+    ) -> (Self, Walk) {
+        let (mut walk, outermost) = (grid.walk.clone(), grid.along().end - 1);
         let inner = grid.row_len() / walk.sizes[outermost];
         let head = range.start % inner;
         if range.start > 0 {
-            for operand in &mut walk.to_mut().operands {
+            for operand in &mut walk.operands {
                 operand.advance(outermost, range.start / inner);
                 operand.skip_chunks(range.start / teams.chunk());
             }
@@ -54,8 +53,8 @@ impl<'a> Launch<'a> {
             [range.len().div_ceil(teams.chunk()), range.len() / teams.chunk()]
         };
         let tiles = [blocks_in_row, grid.rows().div_ceil(teams.rows())];
-        Self {
-            walk,
+        let config = Self {
+            recipe,
             blocks: tiles[0] * tiles[1],
             threads: teams.threads(),
             is_across_first: teams.is_along,
@@ -66,54 +65,26 @@ impl<'a> Launch<'a> {
             whole_blocks,
             sides: [head + range.len(), grid.rows()],
             tiles,
-            ..Self::empty(&grid.walk, scalars)
-        }
+        };
+        (config, walk)
     }
 
-    /// For whole rows, each line of which has so many `windows`.
-    pub(super) fn streamed(
-        streams: Streams,
-        windows: usize,
-        grid: &'a Grid,
-        scalars: &'a [u64],
-    ) -> Self {
-        let (len, line) = (grid.row_len(), grid.walk.sizes[0]);
-        let line_groups = len / (line * grid.walk.sizes[1]);
-        let tiles = [windows, line_groups * grid.rows()];
-        Self {
-            blocks: tiles[0] * tiles[1],
-            threads: streams.threads,
-            line,
-            line_groups,
-            chunks: len.div_ceil(1 << streams.levels),
-            sides: [len, grid.rows()],
-            tiles,
-            ..Self::empty(&grid.walk, scalars)
-        }
-    }
-
-    fn empty(walk: &'a Walk, scalars: &'a [u64]) -> Self {
-        Self {
-            walk: Cow::Borrowed(walk),
-            scalars: scalars.into(),
+    pub(super) fn new(recipe: SharedRecipe, walk: &Walk) -> Self {
+        let len = walk.len();
+        let mut launch = Self {
+            recipe: recipe.clone(),
             threads: THREADS,
             is_across_first: true,
             blocks: 0,
-            len: 0,
+            len,
             line: 1,
             line_groups: 1,
-            chunks: 1,
             head: 0,
             whole_blocks: 0,
             sides: [1; 2],
             tiles: [1; 2],
-        }
-    }
-
-    pub(super) fn new(form: &Form, walk: &'a Walk, scalars: &'a [u64]) -> Self {
-        let len = walk.len();
-        let mut launch = Self { len, ..Self::empty(walk, scalars) };
-        match form {
+        };
+        match &recipe.form {
             Form::Flat(sweep) => {
                 let block_len = THREADS * sweep.lanes * sweep.unroll;
                 // With one element a thread, the element blocks do everything.
@@ -142,25 +113,41 @@ impl<'a> Launch<'a> {
                 // much the shorter, going down keeps tiles that share cache lines close in time.
                 launch.is_across_first = launch.tiles[0] <= 4 * launch.tiles[1];
             }
-            Form::Folding(_) | Form::Streaming(_) => unreachable!("folds are launched for a grid"),
+            Form::Folding(_) => unreachable!("folds are launched for a grid"),
         }
         launch
     }
+}
 
-    /// The same grid over other operands, which must be laid out and aligned like its own.
-    pub(super) fn over<'b>(&self, walk: Walk, scalars: Cow<'b, [u64]>) -> Launch<'b> {
-        Launch { walk: Cow::Owned(walk), scalars, ..*self }
+impl Describe for Config {
+    fn graph(&self) -> &Graph {
+        &self.recipe.graph
     }
 
-    pub fn argument(&self, param: Param) -> u64 {
-        let operands = &self.walk.operands;
+    fn strategy(&self) -> &'static str {
+        match &self.recipe.form {
+            Form::Flat(_) | Form::Realigned(_) => "map",
+            Form::Tiled(_) => "transpose",
+            Form::Folding(folding) if folding.teams.line_rank > 0 => "reduce interleaved",
+            Form::Folding(folding) if folding.teams.is_along => "reduce rows",
+            Form::Folding(_) => "reduce columns",
+        }
+    }
+}
+
+impl Launch<Config> {
+    /// The value of a kernel's parameter. `error_record` is where it may report a bad index.
+    pub fn argument(&self, param: Param, arguments: &Arguments, error_record: u64) -> u64 {
+        let (operands, scalar) =
+            (&self.walk.operands, |at: usize| arguments.scalars[self.scalars[at]]);
         match param {
-            Param::Address { operand } => operands[operand].address,
+            Param::Address { operand } => arguments.address(&operands[operand]),
             Param::Stride { operand, axis } => operands[operand].strides[axis].cast_unsigned(),
             Param::ExtraStride { operand } => operands[operand].extra.stride.cast_unsigned(),
-            Param::Setting { operand, place } => operands[operand].settings[place],
-            Param::Scalar(scalar) => self.scalars[scalar],
-            Param::Inverse(scalar, dtype) => INVERSE.function(dtype).call(&[self.scalars[scalar]]),
+            Param::Setting { operand, place } => arguments.settings(&operands[operand])[place],
+            Param::Scalar(at) => scalar(at),
+            Param::Inverse(at, dtype) => INVERSE.function(dtype).call(&[scalar(at)]),
+            Param::ErrorRecord => error_record,
             Param::Count(count) => self.count(count).into(),
             Param::Multiplier(count) => Divisor::new(self.count(count)).multiplier.into(),
             Param::Shift(count) => Divisor::new(self.count(count)).shift.into(),
@@ -168,18 +155,18 @@ impl<'a> Launch<'a> {
     }
 
     fn count(&self, count: Count) -> u32 {
+        let config = &self.config;
         let count = match count {
             Count::Size { axis } => self.walk.sizes[axis],
-            Count::Len => self.len,
-            Count::Line => self.line,
-            Count::Lines => self.len / self.line,
-            Count::LineGroups => self.line_groups,
-            Count::Chunks => self.chunks,
-            Count::Head => self.head,
-            Count::WholeBlocks => self.whole_blocks,
-            Count::Side(way) => self.sides[way],
-            Count::FirstTiles => self.tiles[usize::from(!self.is_across_first)],
-            Count::IsAcrossFirst => self.is_across_first.into(),
+            Count::Len => config.len,
+            Count::Line => config.line,
+            Count::Lines => config.len / config.line,
+            Count::LineGroups => config.line_groups,
+            Count::Head => config.head,
+            Count::WholeBlocks => config.whole_blocks,
+            Count::Side(way) => config.sides[way],
+            Count::FirstTiles => config.tiles[usize::from(!config.is_across_first)],
+            Count::IsAcrossFirst => config.is_across_first.into(),
         };
         u32::try_from(count).expect("a piece has fewer than 2^31 elements")
     }

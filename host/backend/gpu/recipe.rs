@@ -1,12 +1,8 @@
 //! Everything that a kernel's text depends on. Equal recipes share one compiled kernel.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-use std::ops::Deref;
-use std::sync::Arc;
-
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
+use crate::base::hashed::Hashed;
 use crate::job::graph::{Graph, Input};
 use crate::job::grid::Grid;
 use crate::job::walk::{Operand, Walk};
@@ -15,7 +11,7 @@ use crate::job::walk::{Operand, Walk};
 pub(crate) const THREADS: usize = 256;
 pub(super) const WARP: usize = 32;
 /// The shared memory that a block may have on any GPU, without the driver's leave.
-pub(crate) const UNASKED_SHARED_BYTES: usize = 48 << 10;
+pub(super) const UNASKED_SHARED_BYTES: usize = 48 << 10;
 /// The widest memory access.
 pub(super) const VECTOR_BYTES: usize = 16;
 /// The elements that a thread holds, when it must keep them to go over its row again.
@@ -32,26 +28,7 @@ pub(crate) struct Recipe {
     pub form: Form,
 }
 
-/// A recipe that is hashed, and compared with its own clones, in constant time.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct SharedRecipe {
-    hash: u64,
-    recipe: Arc<Recipe>,
-}
-
-impl Hash for SharedRecipe {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.hash);
-    }
-}
-
-impl Deref for SharedRecipe {
-    type Target = Recipe;
-
-    fn deref(&self) -> &Recipe {
-        &self.recipe
-    }
-}
+pub(crate) type SharedRecipe = Hashed<Recipe>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
@@ -60,23 +37,6 @@ pub(crate) enum Form {
     Realigned(Sweep),
     Tiled(Box<Tiling>),
     Folding(Box<Folding>),
-    Streaming(Box<Streaming>),
-}
-
-/// Each block folds a window of neighbouring lines, and each of its threads follows one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Streaming {
-    pub streams: Streams,
-    pub sweep: Sweep,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Streams {
-    pub threads: usize,
-    /// The elements that a thread takes in a step: a power of two.
-    pub depth: usize,
-    /// Those of a chunk's tree, which is at least two steps long.
-    pub levels: usize,
 }
 
 /// Each block folds one chunk of a few rows.
@@ -135,8 +95,6 @@ pub(crate) struct Teams {
     pub line_rank: usize,
     /// The lines that a block of such lone threads takes: a warp's worth, or two.
     pub abreast: usize,
-    /// If not 0, the block is one team that first copies its row into so much shared memory.
-    pub staged_bytes: usize,
 }
 
 /// The walk seen as a matrix and cut into tiles. Rows run along the output's nearest axes, and
@@ -243,10 +201,6 @@ pub(super) fn head(walk: &Walk, lanes: usize) -> usize {
 }
 
 impl Recipe {
-    pub(super) fn shared(self) -> SharedRecipe {
-        SharedRecipe { hash: FxBuildHasher.hash_one(&self), recipe: Arc::new(self) }
-    }
-
     /// What operand number `operand` of the walk is. Outputs count as memory.
     pub(super) fn input(&self, operand: usize) -> Input {
         match self.graph.outputs.get(operand) {
@@ -312,7 +266,7 @@ impl Teams {
     /// Whether the members in a warp take vectors in turn. Else each takes a run of them, which saves
     /// shuffles, but spreads a load of few rows over many lines of the cache.
     pub(super) fn takes_turns(self) -> bool {
-        self.staged_bytes == 0 && (self.is_along || self.members_in_warp() >= WARP / 2)
+        self.is_along || self.members_in_warp() >= WARP / 2
     }
 
     /// Along a row, the elements from one of a member's vectors to the next, and those that a warp takes.
@@ -325,13 +279,13 @@ impl Teams {
         self.members / self.members_in_warp()
     }
 
-    /// The shared memory in which the warps of a team exchange the graph's states, and that for its row.
+    /// The shared memory in which the warps of a team exchange the graph's states.
     pub(super) fn shared_bytes(self, graph: &Graph) -> usize {
         let values = graph.folds().flat_map(|(_, fold)| fold.identity());
         let bytes: usize = values.map(|value| value.dtype.size().max(4)).sum();
         let of_warps = if self.warps() == 1 { 0 } else { self.rows() * self.warps() };
         let of_chunks = if self.line_rank > 0 && self.abreast == 0 { self.members } else { 0 };
-        self.staged_bytes + bytes * (of_warps + of_chunks)
+        bytes * (of_warps + of_chunks)
     }
 }
 

@@ -30,7 +30,7 @@ pub(super) fn can_shift(graph: &Graph, grid: &Grid, teams: Teams) -> bool {
         && grid.along().len() == 1
         && (lanes..=teams.chunk()).contains(&grid.row_len())
         && outputs.all(|output| grid.is_per_row(output) || is_dense_half(output))
-        && !graph.steps.iter().any(|step| matches!(step.work, Work::Gather))
+        && !graph.steps.iter().any(|step| matches!(step.work, Work::Gather | Work::CheckIndex))
 }
 
 /// Few large blocks share a multiprocessor, so memory would idle while they compute. Each therefore

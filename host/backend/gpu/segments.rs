@@ -4,13 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 use stridewise_kernels::cast::cast;
 
-use super::Launcher;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::job::Job;
 use crate::job::extract::Stored;
 use crate::job::graph::{Graph, Step, Value, Work};
-use crate::job::walk::{Operand, Walk};
+use crate::job::plan::Temporaries;
+use crate::job::walk::Walk;
 
 /// These bound a kernel's compile time and registers.
 const MAX_KERNEL_STEPS: usize = 512;
@@ -31,13 +31,9 @@ pub(super) fn fits_one_kernel(graph: &Graph, walk: &Walk) -> bool {
     fits(walk.rank(), graph.steps.len(), walk.operands.len(), graph.scalars.len())
 }
 
-/// Gives `launch` jobs that each fit one kernel, and that together do what `job` does. The real
+/// Jobs that each fit one kernel, and that together do what `job` does. The real
 /// outputs are written last, from temporaries, so that no later kernel reads a new value.
-pub(super) fn run(
-    mut job: Job,
-    launcher: &impl Launcher,
-    mut launch: impl FnMut(Job) -> Result<()>,
-) -> Result<()> {
+pub(super) fn cut(mut job: Job, temporaries: &mut Temporaries) -> Result<Vec<Job>> {
     for place in 0..job.graph.outputs.len() {
         if let input @ Value::Input(_) = job.graph.outputs[place] {
             let dtype = job.graph.dtype(input);
@@ -50,28 +46,26 @@ pub(super) fn run(
     let (graph, last_uses) = (&job.graph, job.graph.last_uses());
     let last_use = |value| last_uses[graph.number(value)];
     let layout = Layout::dense(&job.shape, (0..job.shape.len()).rev())?;
-    let (mut stored, mut scratch) = (FxHashMap::default(), Vec::new());
+    let (mut stored, mut parts) = (FxHashMap::default(), Vec::new());
     let mut start = 0;
     while start < graph.steps.len() {
         let end = segment_end(&job, start, last_use);
         let mut kept = Vec::new();
         for step in (start..end).filter(|&step| last_use(Value::Step(step)) >= end) {
             let width = graph.dtype(Value::Step(step)).size();
-            let (memory, address) = launcher.scratch(layout.len() * width)?;
-            scratch.push((step, memory));
-            kept.push((step, Operand::new(address, width, &layout, layout.rank())));
+            kept.push((step, temporaries.add(width, &layout)));
         }
         let outputs: Vec<_> =
             kept.iter().map(|(step, to)| (Value::Step(*step), to.clone())).collect();
         if !outputs.is_empty() {
-            launch(job.extract(&outputs, &stored))?;
+            parts.push(job.extract(&outputs, &stored));
         }
         stored.extend(kept.into_iter().map(|(step, operand)| (step, Stored::Whole(operand))));
-        scratch.retain(|&(step, _)| last_use(Value::Step(step)) >= end);
         start = end;
     }
-    let mut outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());
-    outputs.try_for_each(|output| launch(job.extract(&[output], &stored)))
+    let outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());
+    parts.extend(outputs.map(|output| job.extract(&[output], &stored)));
+    Ok(parts)
 }
 
 /// The end of the longest run of steps from `start` that fits. One step always does.

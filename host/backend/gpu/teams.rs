@@ -1,13 +1,11 @@
 //! Chooses how threads share rows. Any choice gives the same results; these were the quickest on
 //! an H100.
 
-use super::Chip;
 use super::lifetimes::words_kept;
 use super::recipe::{
     HELD, LINE_BYTES, Span, Sweep, THREADS, Teams, UNASKED_SHARED_BYTES, VECTOR_BYTES, WARP,
 };
 use super::row_plan::{can_overlap, can_shift, is_lean};
-use super::staging::{room, staged_widths};
 use super::tuning::power_of_two_below;
 use crate::job::graph::{Graph, Input, Value};
 use crate::job::grid::Grid;
@@ -31,14 +29,12 @@ const LONE: Teams = Teams {
     repeats: 1,
     line_rank: 0,
     abreast: 0,
-    staged_bytes: 0,
 };
 
-pub(super) fn for_rows(graph: &Graph, grid: &Grid, chip: Chip) -> Option<Teams> {
+pub(super) fn for_rows(graph: &Graph, grid: &Grid) -> Option<Teams> {
     let planner = Planner::new(graph, grid);
     let teams = planner
         .rows_in_one_thread()
-        .or_else(|| planner.rows_staged(chip.staging_bytes.min(UNASKED_SHARED_BYTES)))
         .or_else(|| planner.rows_by_lines())
         .or_else(|| if grid.is_along { planner.rows_along() } else { planner.rows_across() });
     teams.filter(|teams| teams.shared_bytes(graph) <= UNASKED_SHARED_BYTES)
@@ -218,26 +214,6 @@ impl<'a> Planner<'a> {
         let depth =
             depths.filter(|_| walk.sizes[line_rank] >= 8).find(|&depth| keeps_busy(depth))?;
         Some((Teams { depth, ..teams }, self.grid.row_len() / len, len.div_ceil(depth)))
-    }
-
-    /// Narrow elements are too many for the index arithmetic of going by lines to a ragged end. But a
-    /// warp's reads of shared memory collide if they take several chunks from each line.
-    fn rows_staged(&self, most_bytes: usize) -> Option<Teams> {
-        let Self { graph, grid, .. } = self;
-        let widths = staged_widths(graph, grid, |operand| grid.is_per_row(operand))?;
-        let (line_len, len) = (grid.walk.sizes[0], grid.row_len());
-        let depth = power_of_two_below(self.elements.min(HELD).min(line_len));
-        let members = len.div_ceil(depth).next_multiple_of(WARP);
-        let is_suited = grid.along().len() == 2
-            && !len.is_multiple_of(depth)
-            && widths.iter().all(|&width| width <= 2)
-            && (HELD / 2..=2 * depth).contains(&line_len)
-            && (2 * WARP..=MAX_THREADS).contains(&members)
-            && is_lean(graph, grid)
-            && !self.is_revisited;
-        let staged_bytes = widths.iter().map(|width| room(members * depth * width)).sum();
-        let teams = Teams { members, depth, staged_bytes, ..LONE };
-        (is_suited && teams.shared_bytes(graph) <= most_bytes).then_some(teams)
     }
 
     fn rows_by_lines(&self) -> Option<Teams> {

@@ -125,7 +125,7 @@ impl Tuner<'_> {
         let operands = &self.walk.operands;
         let loaded = self
             .inputs()
-            .filter(|&(_, input)| matches!(input, Input::Memory(_) | Input::Source(_)));
+            .filter(|&(_, input)| matches!(input, Input::Memory(_) | Input::Source(..)));
         let transposed =
             loaded.filter_map(|(operand, _)| Some((operand, operands[operand].transposed_axis()?)));
         let (_, axis) = transposed
@@ -207,7 +207,7 @@ mod tests {
     use crate::backend::gpu::{compose, tuning};
     use crate::base::layout::Layout;
     use crate::job::graph::{Graph, Input, Value};
-    use crate::job::walk::{Operand, Walk};
+    use crate::job::walk::{Buffer, Operand, Walk};
     use stridewise_kernels::dtype::DType;
 
     /// The simulator's tensors are too small to reach every tile shape.
@@ -229,8 +229,9 @@ mod tests {
             let inputs = dtypes.iter().copied().map(Input::Memory).collect();
             let graph =
                 Graph { inputs, outputs: smallvec::smallvec![Value::Input(0)], ..Graph::default() };
-            let operand =
-                |dtype: &DType, layout| Operand::new(0, dtype.size(), layout, shape.len());
+            let operand = |dtype: &DType, layout| {
+                Operand::new(Buffer::None, dtype.size(), layout, shape.len())
+            };
             let inputs = dtypes.iter().map(|dtype| operand(dtype, &layouts[1]));
             let walk = Walk::new(
                 &shape,

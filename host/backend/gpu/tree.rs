@@ -113,19 +113,6 @@ impl Tree<'_> {
         states.remove(0)
     }
 
-    /// The state at `place`.
-    pub fn picked(&mut self, mut states: Vec<State<Arg>>, place: Arg) -> State<Arg> {
-        for step in (0..states.len().next_power_of_two().ilog2()).map(|bit| 1 << bit) {
-            let is_odd = self.code.part(Part::Both, &[place, step.into()]);
-            let pick = |pair: &[State<Arg>]| match pair {
-                [even, odd] => self.select(is_odd, odd, even),
-                _ => pair[0].clone(),
-            };
-            states = states.chunks(2).map(pick).collect();
-        }
-        states.remove(0)
-    }
-
     /// Passes each 32-bit word of a state through `change`.
     pub fn by_word(
         &mut self,

@@ -54,7 +54,7 @@ impl Tuner<'_> {
         let moving =
             operands.filter(|operand| operand.strides[0] != 0 && !repeats(&operand.strides));
         let widest = moving.map(|operand| operand.width).max().unwrap_or(1);
-        let sources = self.inputs().filter(|(_, input)| matches!(input, Input::Source(_)));
+        let sources = self.inputs().filter(|(_, input)| matches!(input, Input::Source(..)));
         let width = sources.map(|(_, input)| input.width()).fold(widest, usize::min);
         (VECTOR_BYTES / width).min(self.max_elements)
     }
@@ -94,7 +94,7 @@ impl Tuner<'_> {
             if matches!(input, Input::Memory(_)) && !operand.strides.contains(&0) {
                 // Rows that overlap come from the cache, but for what is new in them.
                 let extent = operand.extent(&walk.sizes);
-                let share = (extent.end - extent.start) as f64 / walk.len() as f64;
+                let share = extent.end.wrapping_sub(extent.start) as f64 / walk.len() as f64;
                 loaded += share.min(input.width() as f64);
                 requested += input.width();
             }

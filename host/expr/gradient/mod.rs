@@ -11,6 +11,7 @@ use stridewise_kernels::registry::Row;
 
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
+use crate::base::method::Method;
 use crate::device::region::Region;
 use crate::expr::Expr;
 use crate::expr::node::{Node, Term};
@@ -88,16 +89,13 @@ fn in_order(root: &Arc<Node>) -> Vec<&Arc<Node>> {
 }
 
 fn is_same(a: &Node, b: &Node) -> bool {
-    match (&a.term, &b.term) {
-        (Term::Memory { region: a, .. }, Term::Memory { region: b, .. }) => {
+    match (a.region(), b.region()) {
+        (Some(a), Some(b)) => {
             let key = |region: &Region| (region.address(), region.dtype);
             key(a) == key(b)
                 && a.layout.shape == b.layout.shape
                 && a.layout.strides == b.layout.strides
                 && a.device == b.device
-        }
-        (Term::Slot { ticket, slot }, Term::Slot { ticket: other_ticket, slot: other }) => {
-            (ticket, slot) == (other_ticket, other)
         }
         _ => std::ptr::eq(a, b),
     }
@@ -105,11 +103,7 @@ fn is_same(a: &Node, b: &Node) -> bool {
 
 /// Whether both are memory, and the first or the lowest element of `view` is one of `whole`'s.
 fn starts_in(view: &Node, whole: &Node) -> bool {
-    let (Term::Memory { region: view, .. }, Term::Memory { region: whole, .. }) =
-        (&view.term, &whole.term)
-    else {
-        return false;
-    };
+    let (Some(view), Some(whole)) = (view.region(), whole.region()) else { return false };
     if view.device != whole.device || view.bytes() == 0 || whole.bytes() == 0 {
         return false;
     }
@@ -221,15 +215,19 @@ fn by_argument<'a>(node: &Arc<Node>, place: usize, flow: &Expr<'a>) -> Option<Ex
         _ if arg.dtype.is_integer() => {
             Some(Expr::failed(error!(Argument, "gradients: there is none through bitcast")))
         }
-        Term::Cast | Term::Broadcast => Some(flow.clone()),
-        Term::Relabel => Some(flow.relabelled(arg.shape.clone())),
+        Term::Cast => Some(flow.clone()),
+        Term::View(method) => Some(match **method {
+            Method::BroadcastTo(_) => flow.clone(),
+            _ => flow.relabelled(arg.shape.clone()),
+        }),
         &Term::Operation { operation, function, .. } => {
             operations::by_operand(node, operation, function, place, flow)
         }
         Term::Function(function) => Some(operations::by_argument(node, function, place, flow)),
-        Term::Built(built) => reductions::by_operand(&built.request, &node.args, place, flow),
-        Term::Pending(request) => reductions::by_operand(request, &node.args, place, flow),
-        Term::Fold(..) | Term::Gather { .. } => unreachable!("their request has the rule"),
+        Term::Request(request) => reductions::by_operand(request, &node.args, place, flow),
+        Term::Fold { .. } | Term::Gather(_) | Term::CheckIndex => {
+            unreachable!("their request has the rule")
+        }
         _ => unreachable!("a leaf has no arguments"),
     }
 }
@@ -249,7 +247,7 @@ fn ratio<'a>(x: &Expr<'a>, y: impl Into<Expr<'a>>) -> Expr<'a> {
 /// wherever that is a number, and must have the product's derivative even at 0.
 fn is_guarded_product(select: &Node) -> bool {
     let [condition, product, fallback] = &select.args[..] else { return false };
-    matches!(fallback.term, Term::Scalar(Scalar { word: 0, .. }))
+    fallback.scalar().is_some_and(|scalar| scalar.word == 0)
         && matches!(product.term, Term::Operation { operation, .. }
             if matches!(operation.row, Row::Multiply | Row::Divide))
         && Arc::ptr_eq(condition, &product.args[0])

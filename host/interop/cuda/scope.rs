@@ -54,7 +54,7 @@ pub fn scope<'buffers, R>(
 
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
-        let _ = self.device.synchronize();
+        let _ = self.device.stream().map(|stream| stream.synchronize());
     }
 }
 

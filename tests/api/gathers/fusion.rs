@@ -41,12 +41,12 @@ fn sums(matrix: &Array, axis: usize) -> Array {
 fn computed_indices(device: &Device) -> Outcome {
     let table = random_array(&mut Rng::with_seed(1), DType::F64, &[40, 24]);
     let (x, count) = (table.on(device)?, Fill::range(0, 1).expr([50], DType::I64));
-    let expected = ROWS.expected(&table, &integers(&[50], (0..50).map(|i| 2 * i - 45)));
-    assert_gives(x.take(0, count * 2 - 45), &expected, "a range")?;
+    let expected = ROWS.expected(&table, &integers(&[50], (0..50).map(|i| i - 39)));
+    assert_gives(x.take(0, count - 39), &expected, "a range")?;
 
     let [a, b] = [[7, 1], [1, 6]].map(|shape| Fill::range(0, 1).expr(shape, DType::U8));
-    let products = integers(&[7, 6], (0..42).map(|at| at / 6 * (at % 6)));
-    assert_gives(x.take(1, a * b), &COLUMNS.expected(&table, &products), "a product")
+    let products = integers(&[7, 6], (0..42).map(|at| at / 6 * (at % 6) % 24));
+    assert_gives(x.take(1, a * b % 24), &COLUMNS.expected(&table, &products), "a product")
 }
 
 fn gathers_feed_reductions(device: &Device) -> Outcome {
@@ -153,7 +153,7 @@ fn programs_take_new_shapes_in_each_run(device: &Device) -> Outcome {
     let lookup = Program::new(|slots| [source.take(-1, slots.input(DType::I64))])?;
     for (shape, count) in [([10, 32], 50), ([3, 7], 7), ([1, 1], 1)] {
         let table = random_array(rng, DType::I16, &shape);
-        let indices = random_indices(rng, DType::I64, &[count], shape[0]);
+        let indices = random_indices(rng, DType::I64, &[count], shape[0].min(5));
         let (x, at) = (table.on(device)?, indices.on(device)?);
         let mut totals = Tensor::zeros([count], DType::I64, device)?;
         let mut taken = Tensor::zeros([count, shape[1]], DType::I16, device)?;

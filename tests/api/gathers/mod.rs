@@ -1,5 +1,6 @@
 //! Gathers, the check of their indices, and cross-entropy.
 
+mod bad_indices;
 mod cross_entropy;
 mod fusion;
 mod layouts;

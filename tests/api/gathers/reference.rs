@@ -53,16 +53,13 @@ impl Gather {
             [&from[..axis], own, &from[axis + 1..]].concat()
         };
         let (size, end) = (from[axis] as i128, axis + if self.is_along { 1 } else { own.len() });
-        let nothing = if table.dtype.is_float() { Value::Float(f64::NAN) } else { Value::Int(0) };
         let mut place = vec![0; shape.len()];
         let element = |mut rest: usize| {
             for (own, size) in place.iter_mut().zip(&shape).rev() {
                 (*own, rest) = (rest % size, rest / size);
             }
             let index = indices.at(if self.is_along { &place } else { &place[axis..end] }).int();
-            if !(-size..size).contains(&index) {
-                return nothing;
-            }
+            assert!((-size..size).contains(&index));
             table.at(&[&place[..axis], &[index.rem_euclid(size) as usize], &place[end..]].concat())
         };
         let values = (0..shape.iter().product()).map(element).collect();
@@ -74,14 +71,14 @@ pub fn index_dtypes() -> Vec<DType> {
     DType::ALL.iter().copied().filter(|dtype| dtype.is_integer()).collect()
 }
 
-/// Most lie on an axis of `size`. Some of the others would too, if they lost their high bits.
+/// All lie on an axis of `size`.
 pub fn indices(rng: &mut Rng, dtype: DType, size: usize, len: usize) -> Vec<Value> {
     let ((least, greatest), size) = (range(dtype), size as i128);
-    let edges = [least, greatest, size, size - 1, -size, -size - 1, -1, 1 << 32, -1 << 32, 1 << 63];
+    let (first, last) = (least.max(-size), greatest.min(size - 1));
     let index = |_| match rng.u8(..16) {
-        0 => rng.choice(edges).unwrap().clamp(least, greatest),
-        1..4 => rng.i128(least.max(-size)..=0),
-        _ => rng.i128(0..size.min(greatest + 1)),
+        0 => rng.choice([first, last]).unwrap(),
+        1..4 => rng.i128(first..=0),
+        _ => rng.i128(0..=last),
     };
     (0..len).map(index).map(Value::Int).collect()
 }

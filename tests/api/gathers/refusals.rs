@@ -17,7 +17,6 @@ fn bad_gathers_write_nothing(device: &Device) -> Outcome {
         for (table, axis, indices, kind, cause) in [
             (Expr::from(&x), 0, Expr::from(&x), WrongDType, "integers, not f32"),
             ((&x).into(), 0, (&mask).into(), WrongDType, "integers, not bool"),
-            (&x + 1, 0, (&indices).into(), Argument, "evaluate the expression first"),
             ((&empty).into(), 0, (&indices).into(), Shape, "axis 0 of shape [0, 4] is empty"),
             ((&x).into(), 2, (&indices).into(), Shape, "no axis 2"),
             ((&x).into(), -3, (&indices).into(), Shape, "no axis -3"),
@@ -30,8 +29,6 @@ fn bad_gathers_write_nothing(device: &Device) -> Outcome {
                 &words,
             );
         }
-        let own = target.update(|old| Gather { axis: 0, is_along }.of(old, (&indices).into()));
-        assert_refused(own, Argument, &[name, "the same call writes"]);
     }
     assert_refused(x.take(0, 1.0).eval(), WrongDType, &["integers"]);
     assert_refused(zeros(&[], DType::F32)?.take(0, 0).eval(), Shape, &["no axis 0"]);
@@ -50,9 +47,7 @@ fn bad_programs(device: &Device) -> Outcome {
         [Tensor::zeros([3], DType::F32, device)?, Tensor::zeros([0], DType::F32, device)?];
     // The gather is made of the input, the output and the indices.
     type Build = fn([Expr<'static>; 3]) -> Expr<'static>;
-    let cases: [(Build, _, _, _); 5] = [
-        (|[_, old, at]| old.take(0, at), &x, Argument, "the same call writes"),
-        (|[x, _, at]| (x + 1).take(0, at), &x, Argument, "evaluate the expression first"),
+    let cases: [(Build, _, _, _); 3] = [
         (|[x, old, _]| x.take(0, old), &x, WrongDType, "integers, not f32"),
         (|[x, _, at]| x.take(1, at), &x, Shape, "no axis 1"),
         (|[x, _, at]| x.take(0, at), &empty, Shape, "is empty"),

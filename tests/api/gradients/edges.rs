@@ -176,8 +176,6 @@ fn an_ignored_row_has_no_gradient() -> Outcome {
     let losses = logits.cross_entropy(&labels, Some(-100));
     assert_eq!(numbers(losses.clone())?, [LN_2, 0.0]);
     assert_eq!(numbers(gradient(losses, &logits))?, [-0.5, 0.5, 0.0, 0.0]);
-    let stray = numbers(gradient(logits.cross_entropy(2, None), &logits))?;
-    assert!(stray.iter().all(|x| x.is_nan()), "{stray:?}");
     Ok(())
 }
 

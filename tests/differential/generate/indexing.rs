@@ -48,12 +48,10 @@ impl Drawer {
             let dtype = self.index_dtype();
             indices = self.cast(from, dtype);
         }
-        if !self.is_place(from) && self.chance(0.7) {
-            // This leaves up to half of them out of range.
-            let mask = self.nodes[table].shape[axis].next_power_of_two().min(128) - 1;
-            let mask = Operand::Scalar(Scalar::I64(mask as i64));
-            indices = self.apply(Op::BitwiseAnd, vec![Operand::Node(indices), mask])?;
-        }
+        // This keeps them in range.
+        let mask = (1 << self.nodes[table].shape[axis].min(128).ilog2()) - 1;
+        let mask = Operand::Scalar(Scalar::I64(mask));
+        indices = self.apply(Op::BitwiseAnd, vec![Operand::Node(indices), mask])?;
         Some(self.gather(is_along, axis, [table, indices], shape))
     }
 

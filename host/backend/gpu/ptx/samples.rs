@@ -6,16 +6,16 @@ use stridewise_kernels::dtype::DType;
 use stridewise_kernels::fill::random::BITS_16;
 use stridewise_kernels::registry::Row;
 
-use crate::backend::gpu::recipe::{Folding, Form, Streaming, Sweep, Teams};
-use crate::backend::gpu::{Chip, Recipe, streams, teams, tuning};
+use crate::backend::gpu::recipe::{Folding, Form, Teams};
+use crate::backend::gpu::{Recipe, teams, tuning};
 use crate::base::layout::Layout;
 use crate::job::Job;
 use crate::job::fold::{Fold, Rule};
-use crate::job::graph::{Graph, Input, Step, Value, Work};
+use crate::job::graph::{Graph, Input, KeyIn, Step, Value, Work};
 use crate::job::grid::Grid;
-use crate::job::walk::{Operand, Walk};
+use crate::job::walk::{Buffer, Operand, Walk};
 
-const CHIP: Chip = Chip { multiprocessors: 132, cache_bytes: 8 << 20, staging_bytes: 227 << 10 };
+const CACHE_BYTES: usize = 8 << 20;
 
 /// Casts from each width to each width, over each kind of layout.
 pub(super) fn sample_recipes() -> Vec<Recipe> {
@@ -39,8 +39,10 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
     for (shape, strides, offset) in layouts {
         let from = Layout { shape: shape.into(), strides: strides.into(), offset };
         let to = Layout::row_major(shape).unwrap();
-        for input in
-            dtypes.map(Input::Memory).into_iter().chain([Input::Index, Input::Source(&BITS_16)])
+        for input in dtypes
+            .map(Input::Memory)
+            .into_iter()
+            .chain([Input::Index, Input::Source(&BITS_16, KeyIn::Memory)])
         {
             for dtype in dtypes {
                 let function = if [input.dtype(), dtype] == [DType::F32; 2] {
@@ -58,8 +60,8 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
                     outputs: smallvec![Value::Step(0)],
                 };
                 let operands = vec![
-                    Operand::new(0, dtype.size(), &to, shape.len()),
-                    Operand::new(0, input.width(), &from, shape.len()),
+                    Operand::new(Buffer::None, dtype.size(), &to, shape.len()),
+                    Operand::new(Buffer::None, input.width(), &from, shape.len()),
                 ];
                 recipes.push(tuning::choose(graph, &Walk::new(shape, operands), 1));
             }
@@ -76,7 +78,7 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
             outputs: smallvec![Value::Step(0)],
             ..Graph::default()
         };
-        let operands = [dtype.size(), 4].map(|width| Operand::new(0, width, &padded, 2));
+        let operands = [dtype.size(), 4].map(|width| Operand::new(Buffer::None, width, &padded, 2));
         recipes.push(tuning::choose(graph, &Walk::new(&padded.shape, operands.into()), 1));
     }
     recipes.extend([folding(), ragged_row_program(), division_by_a_scalar()]);
@@ -84,10 +86,6 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
         let teams = teams::for_chunks(&graph, &grid, usize::MAX, true).unwrap();
         recipes.push(folded_by(teams, graph, &grid));
     }
-    let (graph, grid) = narrow_sum([1, 33]);
-    let (streams, _) = streams::plan(&graph, &grid, CHIP).unwrap();
-    let streaming = Streaming { streams, sweep: Sweep::of_grid(&grid, true, 1) };
-    recipes.push(Recipe { graph, form: Form::Streaming(Box::new(streaming)) });
     recipes
 }
 
@@ -101,7 +99,7 @@ fn division_by_a_scalar() -> Recipe {
         }],
         outputs: smallvec![Value::Step(0)],
     };
-    let operands = vec![Operand::new(0, 4, &Layout::row_major(&[4096]).unwrap(), 1); 2];
+    let operands = vec![Operand::new(Buffer::None, 4, &Layout::row_major(&[4096]).unwrap(), 1); 2];
     tuning::choose(graph, &Walk::new(&[4096], operands), 1)
 }
 
@@ -121,7 +119,10 @@ fn narrow_sum(strides: [isize; 2]) -> (Graph, Grid) {
         outputs: smallvec![Value::Step(1)],
         ..Graph::default()
     };
-    let operands = vec![Operand::new(0, 4, &Layout::default(), 2), Operand::new(0, 2, &layout, 2)];
+    let operands = vec![
+        Operand::new(Buffer::None, 4, &Layout::default(), 2),
+        Operand::new(Buffer::None, 2, &layout, 2),
+    ];
     let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b11, operands };
     let grid = Grid::new(&job);
     (job.graph, grid)
@@ -133,18 +134,16 @@ fn folding() -> Recipe {
     let sum = Work::Fold(Fold { rule: Rule::Sum, dtype: DType::F64 }, 0);
     let graph = Graph {
         inputs: smallvec![Input::Table(DType::F64)],
-        scalars: smallvec![DType::U64, DType::Bool, DType::F64],
+        scalars: smallvec![DType::Bool, DType::U64, DType::U64],
         steps: smallvec![
-            Step {
-                work: Work::Gather,
-                args: (0..3).map(Value::Scalar).chain([Value::Input(0)]).collect()
-            },
+            Step { work: Work::Gather, args: smallvec![Value::Scalar(1), Value::Input(0)] },
             Step { work: sum, args: smallvec![Value::Step(0)] },
+            Step { work: Work::CheckIndex, args: (0..3).map(Value::Scalar).collect() },
         ],
         outputs: smallvec![Value::Step(1)],
     };
-    let operands =
-        [[8, 1], shape].map(|own| Operand::new(0, 8, &Layout::row_major(&own).unwrap(), 2));
+    let operands = [[8, 1], shape]
+        .map(|own| Operand::new(Buffer::None, 8, &Layout::row_major(&own).unwrap(), 2));
     let job = Job {
         graph,
         scalars: Vec::new(),
@@ -153,7 +152,7 @@ fn folding() -> Recipe {
         operands: operands.into(),
     };
     let grid = Grid::new(&job);
-    let teams = teams::for_rows(&job.graph, &grid, CHIP).unwrap();
+    let teams = teams::for_rows(&job.graph, &grid).unwrap();
     folded_by(teams, job.graph, &grid)
 }
 
@@ -173,15 +172,12 @@ fn ragged_row_program() -> Recipe {
         outputs: smallvec![Value::Step(3)],
         ..Graph::default()
     };
-    let operands = vec![Operand::new(0, 2, &layout, 2); 2];
+    let operands = vec![Operand::new(Buffer::None, 2, &layout, 2); 2];
     let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b10, operands };
     let grid = Grid::new(&job);
-    folded_by(teams::for_rows(&job.graph, &grid, CHIP).unwrap(), job.graph, &grid)
+    folded_by(teams::for_rows(&job.graph, &grid).unwrap(), job.graph, &grid)
 }
 
 fn folded_by(teams: Teams, graph: Graph, grid: &Grid) -> Recipe {
-    Recipe {
-        form: Form::Folding(Box::new(Folding::new(teams, &graph, grid, CHIP.cache_bytes))),
-        graph,
-    }
+    Recipe { form: Form::Folding(Box::new(Folding::new(teams, &graph, grid, CACHE_BYTES))), graph }
 }

@@ -15,77 +15,76 @@ use stridewise_kernels::thread::Thread;
 
 use self::shared::SharedMemory;
 use super::kernel::{Arg, Call, Callee, Kernel};
-use super::recipe::{Form, UNASKED_SHARED_BYTES, VECTOR_BYTES, WARP};
-use super::{Chip, Launch, Launcher, SharedRecipe, compose};
-use crate::backend::cpu::Cpu;
+use super::recipe::{UNASKED_SHARED_BYTES, VECTOR_BYTES, WARP};
+use super::{Chip, Config, compose};
 use crate::base::error::Result;
-use crate::base::memory::{HostBuffer, pointer_to};
+use crate::base::memory::{address_of, pointer_to};
 use crate::job::Action;
-use crate::job::passes::Backend;
+use crate::job::bad_index::BadIndex;
+use crate::job::graph::{Input, KeyIn};
+use crate::job::plan::{Arguments, Launch};
 
-pub(crate) struct Simulator;
+/// Its limits and costs are small enough for tests to pass them.
+pub(crate) const CHIP: Chip = Chip {
+    cache_bytes: 2 << 20,
+    has_free_scratch: true,
+    window: 1 << 17,
+    cost_of_a_launch: 1 << 19,
+};
 
-impl Launcher for Simulator {
-    type Scratch = HostBuffer;
-
-    // Small enough for tests to pass them.
-    const WINDOW: usize = 1 << 17;
-    const COST_OF_A_TABLE: usize = 1 << 21;
-
-    fn chip(&self) -> Chip {
-        Chip { multiprocessors: 2, cache_bytes: 2 << 20, staging_bytes: 227 << 10 }
+/// # Safety
+/// The arguments must make the launch's job [sound](crate::job::Job) for the host's memory.
+pub(crate) unsafe fn run(
+    launch: &Launch<Config>,
+    arguments: &Arguments,
+    action: Action,
+) -> Result<()> {
+    let Launch { config: Config { recipe, blocks, threads, .. }, walk, .. } = launch;
+    let kernel = compose(recipe);
+    assert!(
+        kernel.params.len() <= 512 && kernel.shared_bytes <= UNASKED_SHARED_BYTES,
+        "{recipe:?}"
+    );
+    if action == Action::CompileOnly {
+        return Ok(());
     }
-
-    fn scratch(&self, bytes: usize) -> Result<(HostBuffer, u64)> {
-        Cpu.scratch(bytes)
-    }
-
-    unsafe fn launch(
-        &self,
-        recipe: &SharedRecipe,
-        launch: Launch<'_>,
-        action: Action,
-    ) -> Result<()> {
-        let kernel = compose(recipe);
-        let is_streaming = matches!(recipe.form, Form::Streaming(_));
-        let most_shared =
-            if is_streaming { self.chip().staging_bytes } else { UNASKED_SHARED_BYTES };
-        assert!(kernel.params.len() <= 512 && kernel.shared_bytes <= most_shared, "{recipe:?}");
-        if action == Action::CompileOnly {
-            return Ok(());
+    assert!(kernel.threads == *threads && threads.is_multiple_of(WARP) && *threads <= 1024);
+    let extent = |operand: usize| {
+        let mut operand = walk.operands[operand].clone();
+        operand.address = arguments.address(&operand);
+        operand.extent(&walk.sizes)
+    };
+    let read_by = |operand: usize| match recipe.input(operand) {
+        Input::Memory(_) | Input::Table(_) => Some(extent(operand)),
+        Input::Source(_, KeyIn::Memory) => {
+            let [key, ..] = arguments.settings(&walk.operands[operand]);
+            Some(key..key + size_of::<[u64; 2]>() as u64)
         }
-        assert!(
-            kernel.threads == launch.threads
-                && kernel.threads.is_multiple_of(WARP)
-                && kernel.threads <= 1024
-        );
-        let extent = |operand: usize| launch.walk.operands[operand].extent(&launch.walk.sizes);
-        let outputs = recipe.graph.outputs.len();
-        let inputs = (outputs..launch.walk.operands.len())
-            .filter(|&operand| recipe.input(operand).is_memory());
-        let mut machine = Machine {
-            kernel: &kernel,
-            params: kernel.params.iter().map(|&param| launch.argument(param)).collect(),
-            readable: inputs.map(extent).collect(),
-            writable: (0..outputs).map(extent).collect(),
-            shared: SharedMemory::new(kernel.shared_bytes, kernel.threads, is_streaming),
-            results: vec![
-                Default::default();
-                kernel.threads * kernel.holes.iter().map(Vec::len).max().unwrap_or(0)
-            ],
-            block: 0,
-            thread: 0,
-            route: None,
-            hole_arguments: vec![0; kernel.threads],
-            call: None,
-            args: &[],
-            outputs: 0,
-        };
-        for block in 0..launch.blocks as u32 {
-            machine.run_block(block);
-        }
-        Ok(())
-    }
+        Input::Index | Input::Source(_, KeyIn::Arguments) => None,
+    };
+    let (outputs, mut bad_index) = (recipe.graph.outputs.len(), BadIndex::default());
+    let record = address_of(&raw mut bad_index);
+    let of_record = record..record + size_of::<BadIndex>() as u64;
+    let mut machine = Machine {
+        kernel: &kernel,
+        params: kernel.params.iter().map(|&one| launch.argument(one, arguments, record)).collect(),
+        readable: (outputs..walk.operands.len()).filter_map(read_by).collect(),
+        writable: (0..outputs).map(extent).chain([of_record]).collect(),
+        shared: SharedMemory::new(kernel.shared_bytes, kernel.threads, false),
+        results: vec![
+            Default::default();
+            kernel.threads * kernel.holes.iter().map(Vec::len).max().unwrap_or(0)
+        ],
+        block: 0,
+        thread: 0,
+        route: None,
+        hole_arguments: vec![0; kernel.threads],
+        call: None,
+        args: &[],
+        outputs: 0,
+    };
+    (0..*blocks as u32).for_each(|block| machine.run_block(block));
+    if bad_index.site == 0 { Ok(()) } else { Err(bad_index.error()) }
 }
 
 /// Packed, since every thread keeps four for each call.

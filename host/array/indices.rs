@@ -1,9 +1,8 @@
 //! Finding an index that a gather would not read.
 
-use super::eval::eval_all;
 use crate::base::error::{Result, error};
-use crate::base::layout::indices_of;
 use crate::expr::{Expr, gather};
+use crate::run::eval::eval_all;
 use crate::tensor::Tensor;
 use crate::tensor::view::TensorView;
 
@@ -28,7 +27,7 @@ impl<Borrow> TensorView<Borrow> {
         let first = first.to_vec::<i64>()?[0] as usize;
         let (index, place) = (
             indices.reshape([indices.len()])?.index(0, first)?,
-            indices_of(first, indices.shape()),
+            indices.region.layout.indices_at(first),
         );
         Err(error!(
             Argument,

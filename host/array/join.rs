@@ -1,15 +1,17 @@
 //! Joining parts: a new tensor, and one write into each of its slices.
 
-use stridewise_kernels::dtype::{DType, kind_of};
+use std::sync::Arc;
 
-use super::assign::write;
-use super::lower::Bindings;
+use stridewise_kernels::dtype::{DType, is_storage_only, kind_of};
+
 use super::weave::Weave;
 use crate::base::error::{Result, ensure, error};
+use crate::base::fp8::ensure_computable;
 use crate::base::layout::{Layout, Shape};
 use crate::expr::Expr;
 use crate::expr::node::Node;
 use crate::expr::promotion::{default_for, promote};
+use crate::run::invocation::{SlotValues, write};
 use crate::tensor::Tensor;
 use crate::tensor::view::{TensorView, ViewMut};
 
@@ -109,13 +111,17 @@ pub(super) fn room_for(call: &str, parts: &[Expr<'_>], shape: &[usize]) -> Resul
     Tensor::uninitialised(Layout::row_major(shape)?, common_dtype(call, nodes)?, device)
 }
 
-fn common_dtype(call: &str, mut nodes: Vec<&Node>) -> Result<DType> {
+fn common_dtype(call: &str, mut nodes: Vec<&Arc<Node>>) -> Result<DType> {
     // A float settles what two integers could not, and a Rust scalar adapts to all the rest.
     nodes.sort_by_key(|node| (node.is_weak, !node.dtype.is_float()));
     nodes[1..].iter().try_fold(nodes[0].dtype, |dtype, node| match node.dtype {
         own if own == dtype => Ok(dtype),
         own if node.is_weak && kind_of(own) > kind_of(dtype) => Ok(default_for(own)),
         _ if node.is_weak => Ok(dtype),
+        // An 8-bit float never promotes, as in `select`.
+        own if let Some(&narrow) = [dtype, own].iter().find(|&&one| is_storage_only(one)) => {
+            ensure_computable(call, narrow).map(|()| dtype)
+        }
         own => promote(dtype, own).ok_or_else(|| {
             error!(DType, "{call}: no dtype holds both {dtype} and {own}; cast one")
         }),
@@ -124,7 +130,7 @@ fn common_dtype(call: &str, mut nodes: Vec<&Node>) -> Result<DType> {
 
 /// An `assign` whose errors name `call`.
 pub(super) fn put<'a>(call: &str, target: ViewMut<'_>, value: impl Into<Expr<'a>>) -> Result<()> {
-    let bindings = Bindings { outputs: &[&target.region], ..Bindings::default() };
+    let slots = SlotValues { outputs: &[&target.region], ..SlotValues::default() };
     // SAFETY: the target is a mutable view, so the expression does not read it.
-    unsafe { write(call, &[value.into()], bindings) }
+    unsafe { write(call, &[value.into()], slots) }
 }

@@ -13,7 +13,6 @@ use crate::base::memory::SECTOR_BYTES;
 use crate::device::Device;
 use crate::device::region::Region;
 use crate::expr::Expr;
-use crate::expr::node::Term;
 use crate::tensor::Tensor;
 use crate::tensor::view::{TensorView, View};
 
@@ -40,12 +39,10 @@ impl<'a> Weave<'a> {
         if !is_large || joined.len() / rows * size > MAX_ROW_BYTES || parts.len() > MAX_PARTS {
             return None;
         }
-        let plain = |part: &'a Expr<'_>| match &part.node().ok()?.term {
-            Term::Memory { region, .. } => (region.dtype == joined.dtype()
-                && region.layout.is_row_major()
-                && region.layout.len() > 0)
-                .then_some(&**region),
-            _ => None,
+        let plain = |part: &'a Expr<'_>| {
+            part.node().ok()?.region().filter(|Region { dtype, layout, .. }| {
+                *dtype == joined.dtype() && layout.is_row_major() && layout.len() > 0
+            })
         };
         let parts: Vec<_> = parts.iter().map(plain).collect::<Option<_>>()?;
         let widths = || parts.iter().map(|part| part.layout.len() / rows);
@@ -71,10 +68,10 @@ impl<'a> Weave<'a> {
             for part in &self.parts {
                 let width = part.layout.len() / rows;
                 let run: View<'_> = window(part, margin * width - start, body, [width, 1])?;
-                // A gather checks its indices, so it may leave the part.
+                // With a filler, a gather may leave the part.
                 let whole: View<'_> = window(part, 0, [rows * width], [1])?;
                 let places = Layout::strided(&margins, &to_margins(width).map(usize::cast_signed))?;
-                let ends = Expr::from(whole).take(0, Expr::index(places) - start as u64);
+                let ends = Expr::from(whole).take_or(0, Expr::index(places) - start as u64, false);
                 let is_earlier = column.less(start as u32);
                 woven = Some(match woven {
                     Some([inner, outer]) => {

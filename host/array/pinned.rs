@@ -112,7 +112,7 @@ impl<T: Element> PinnedBuffer<T> {
 
 impl<T> Drop for PinnedBuffer<T> {
     fn drop(&mut self) {
-        let _ = self.pending.as_ref().map(Event::synchronize);
+        let _ = self.pending.as_ref().map(Event::wait);
     }
 }
 

@@ -8,11 +8,10 @@ use stridewise_kernels::function::{Function, MAX_ARITY};
 use stridewise_kernels::power::fixed_power;
 use stridewise_kernels::registry::Row;
 
-use super::tape::{Number, Tape};
+use super::scalars::{Number, ScalarBuilder};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, error};
 use crate::base::memo::Memo;
-use crate::expr::node::Node;
 use crate::job::fold::Fold;
 use crate::job::graph::{Graph, Step, Value, Work};
 
@@ -24,17 +23,23 @@ pub(super) enum Lowered {
     Computed(Value),
 }
 
-#[derive(Default)]
-pub(super) struct Steps {
+pub(super) struct Steps<'a> {
     pub graph: Graph,
-    pub scalars: Vec<u64>,
-    pub tape: Tape,
+    pub scalars: &'a mut ScalarBuilder,
+    /// For each of the graph's scalars, its index in the call's table.
+    pub indices: Vec<usize>,
     seen: Memo<Step, Value>,
+    seen_scalars: Memo<Number, Value>,
     /// The least and greatest integer that a `select` among scalars can give.
     extremes: Memo<Value, [Number; 2]>,
 }
 
-impl Steps {
+impl<'a> Steps<'a> {
+    pub fn new(scalars: &'a mut ScalarBuilder) -> Self {
+        let (graph, indices, seen, seen_scalars, extremes) = Default::default();
+        Self { graph, scalars, indices, seen, seen_scalars, extremes }
+    }
+
     /// A `select` among scalars. Between two of them it is put off, so that later steps and
     /// conversions are done once on each, and the device computes nothing in f64.
     pub fn choose(&mut self, select: &'static Function, args: &[Lowered]) -> Lowered {
@@ -43,8 +48,8 @@ impl Steps {
         }
         let ends = args[1..].iter().filter_map(|&arg| self.extremes(arg)).flatten();
         let ends: SmallVec<[_; 4]> = ends.collect();
-        let least = ends.iter().min_by_key(|&&end| self.tape.rank(end));
-        let greatest = ends.iter().max_by_key(|&&end| self.tape.rank(end));
+        let least = ends.iter().min_by_key(|&&end| self.scalars.integer(end));
+        let greatest = ends.iter().max_by_key(|&&end| self.scalars.integer(end));
         let chosen = self.step(select, args);
         if let (Lowered::Computed(value), Some((&least, &greatest))) = (chosen, least.zip(greatest))
         {
@@ -61,16 +66,11 @@ impl Steps {
         }
     }
 
-    pub fn check_fit(
-        &mut self,
-        call: &str,
-        node: &Node,
-        lowered: Lowered,
-        dtype: DType,
-    ) -> Result<()> {
-        let scalars = (node.is_weak || node.is_unrounded).then(|| self.extremes(lowered)).flatten();
-        match scalars.into_iter().flatten().find(|&scalar| !self.tape.fits(scalar, dtype)) {
-            Some(Number { value, .. }) => {
+    /// Refuses Rust integers that `dtype` does not hold.
+    pub fn check_fit(&mut self, call: &str, lowered: Lowered, dtype: DType) -> Result<()> {
+        let mut scalars = self.extremes(lowered).into_iter().flatten();
+        match scalars.find_map(|scalar| self.scalars.misfit(scalar, dtype)) {
+            Some(value) => {
                 Err(error!(Argument, "{call}: the scalar {value} does not fit in {dtype}"))
             }
             None => Ok(()),
@@ -79,11 +79,11 @@ impl Steps {
 
     pub fn convert(&mut self, lowered: Lowered, to: DType) -> Lowered {
         let from = match lowered {
-            Lowered::Known(scalar) => return Lowered::Known(self.tape.cast(scalar, to)),
+            Lowered::Known(scalar) => return Lowered::Known(self.scalars.cast(scalar, to)),
             Lowered::Choice(condition, scalars) => {
                 return Lowered::Choice(
                     condition,
-                    scalars.map(|scalar| self.tape.cast(scalar, to)),
+                    scalars.map(|scalar| self.scalars.cast(scalar, to)),
                 );
             }
             Lowered::Computed(value) => self.graph.dtype(value),
@@ -108,7 +108,7 @@ impl Steps {
                 Lowered::Computed(_) => None,
             };
             let numbers: Option<SmallVec<[_; MAX_ARITY]>> = args.iter().map(number).collect();
-            Some(self.tape.call(function, &numbers?))
+            Some(self.scalars.call(function, &numbers?))
         };
         let mut conditions = args.iter().filter_map(|arg| match arg {
             Lowered::Choice(condition, _) => Some(*condition),
@@ -121,8 +121,7 @@ impl Steps {
             }
             _ => {}
         }
-        let args = args.iter().map(|&arg| self.value(arg)).collect();
-        Lowered::Computed(self.push(Step { work: Work::Call(function), args }))
+        self.apply(Work::Call(function), args)
     }
 
     /// `pow` by a Rust scalar, as a product or a root if that is what it comes to.
@@ -149,9 +148,17 @@ impl Steps {
         Lowered::Computed(steps.collect::<SmallVec<[_; 3]>>()[component])
     }
 
-    pub fn gather(&mut self, args: &[Lowered]) -> Lowered {
+    pub fn gather(&mut self, index: Lowered, table: Lowered) -> Lowered {
+        self.apply(Work::Gather, &[index, table])
+    }
+
+    pub fn check_index(&mut self, args: &[Lowered]) -> Lowered {
+        self.apply(Work::CheckIndex, args)
+    }
+
+    fn apply(&mut self, work: Work, args: &[Lowered]) -> Lowered {
         let args = args.iter().map(|&arg| self.value(arg)).collect();
-        Lowered::Computed(self.push(Step { work: Work::Gather, args }))
+        Lowered::Computed(self.push(Step { work, args }))
     }
 
     fn push(&mut self, step: Step) -> Value {
@@ -161,37 +168,36 @@ impl Steps {
         })
     }
 
-    /// Scalars are shared only if they come from one slot: the kernel must not depend on their values.
+    /// Scalars are shared only if they have one origin: the kernel must not depend on their values.
     pub fn value(&mut self, lowered: Lowered) -> Value {
         match lowered {
             Lowered::Computed(value) => value,
             Lowered::Choice(condition, [a, b]) => {
                 let args = [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)];
-                let chosen = self.step(Row::Select.function(a.value.dtype), &args);
+                let chosen = self.step(Row::Select.function(a.dtype), &args);
                 self.value(chosen)
             }
-            Lowered::Known(scalar) => {
-                let place = self.tape.place(scalar, self.scalars.len());
-                if place == self.scalars.len() {
-                    self.graph.scalars.push(scalar.value.dtype);
-                    self.scalars.push(scalar.value.word);
-                }
-                Value::Scalar(place)
-            }
+            Lowered::Known(scalar) => self.seen_scalars.get_or_insert_with(scalar, |scalar| {
+                self.graph.scalars.push(scalar.dtype);
+                self.indices.push(scalar.index);
+                Value::Scalar(self.indices.len() - 1)
+            }),
         }
     }
 
     /// A bound that lies beyond every value of `dtype` does what the last of them does.
     pub fn saturated(&mut self, row: Row, place: usize, bound: Lowered, dtype: DType) -> Lowered {
-        let Lowered::Known(number @ Number { value, .. }) = bound else { return bound };
-        let is_harmless = match (row, place) {
-            (Row::Maximum, _) | (Row::Clip, 1) => value.integer() < Some(0),
-            (Row::Minimum, _) | (Row::Clip, 2) => value.integer() > Some(0),
-            _ => false,
+        let sign = match (row, place) {
+            (Row::Maximum, _) | (Row::Clip, 1) => -1.0,
+            (Row::Minimum, _) | (Row::Clip, 2) => 1.0,
+            _ => return bound,
         };
-        if !is_harmless || self.tape.fits(number, dtype) {
-            return bound;
+        let Lowered::Known(number) = bound else { return bound };
+        match self.scalars.misfit(number, dtype) {
+            Some(value) if value.to_f64().signum() == sign => {
+                Lowered::Known(self.scalars.constant(Scalar::new(sign * f64::INFINITY).cast(dtype)))
+            }
+            _ => bound,
         }
-        Lowered::Known(Scalar::new(f64::INFINITY.copysign(value.to_f64())).cast(dtype).into())
     }
 }

@@ -1,0 +1,38 @@
+//! What the CPU's work costs. The unit is one byte of a cheap step's results.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use stridewise_kernels::dtype::DType;
+use stridewise_kernels::function::Function;
+use stridewise_kernels::registry::{OPERATIONS, Row};
+
+use crate::job::cost::Costs;
+
+pub(crate) const COSTS: Costs = Costs { function: of_function, byte: 1, launch: 1 << 15 };
+
+fn of_function(function: &'static Function) -> usize {
+    static FACTORS: LazyLock<FxHashMap<&Function, usize>> = LazyLock::new(|| {
+        let of_operations = OPERATIONS.iter().flat_map(|operation| {
+            let functions = DType::ALL.iter().filter_map(|&dtype| operation.function(dtype));
+            functions.map(|function| (function, factor(operation.row)))
+        });
+        of_operations.collect()
+    });
+    function.result.size() * FACTORS.get(function).copied().unwrap_or(1)
+}
+
+/// About how many additions take as long as the operation.
+fn factor(row: Row) -> usize {
+    use Row::*;
+    match row {
+        Zeta | Igamma | Igammac | Lgamma | Digamma => 64,
+        FloorDivide | Remainder | Fmod | Pow | Hypot | Erf | Erfc | Erfinv => 16,
+        Exp | Exp2 | Expm1 | Log | Log2 | Log10 | Log1p | Logaddexp | Xlogy | Xlog1py => 8,
+        Sin | Cos | Tan | Asin | Acos | Atan | Atan2 => 8,
+        Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => 8,
+        Sigmoid | Softplus | Silu | Gelu | GeluTanh => 8,
+        Divide | Reciprocal | Sqrt | Rsqrt => 2,
+        _ => 1,
+    }
+}

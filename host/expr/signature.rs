@@ -1,0 +1,125 @@
+//! The expressions of a call, apart from its tensors, scalars and keys.
+//!
+//! A plan is made from a signature, never from the expressions themselves. So it cannot depend on
+//! anything that the plan cache's key leaves out.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use stridewise_kernels::dtype::DType;
+
+use super::key::Key;
+use super::node::{Args, Binding, Node, Term, broadcast_shape, shared_device};
+use crate::base::error::Result;
+use crate::base::layout::Shape;
+use crate::base::memo::Memo;
+
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Signature {
+    /// Each comes after its arguments.
+    entries: Vec<Entry>,
+    pub roots: SmallVec<[u32; 4]>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Entry {
+    term: Term,
+    args: SmallVec<[u32; 4]>,
+    dtype: DType,
+    is_weak: bool,
+    is_unrounded: bool,
+}
+
+/// The nodes that have a binding, in the order of their entries.
+pub(crate) type Leaves<'a> = SmallVec<[&'a Arc<Node>; 8]>;
+
+/// What makes two nodes one entry. Scalars never are for their values, since those may part later.
+#[derive(PartialEq, Eq, Hash)]
+enum Identity<'a> {
+    Node(*const Node),
+    Memory(u64, DType, &'a [usize], &'a [isize]),
+    Source(&'a Term, Key),
+}
+
+impl<'a> Identity<'a> {
+    /// None for a node that can be reached in only one way.
+    fn of(node: &'a Arc<Node>) -> Option<Self> {
+        match node.binding {
+            Some(Binding::Memory { ref region, .. }) => Some(Self::Memory(
+                region.address(),
+                node.dtype,
+                &node.shape,
+                &region.layout.strides,
+            )),
+            Some(Binding::Key(key)) => Some(Self::Source(&node.term, key)),
+            _ => (Arc::strong_count(node) > 1).then(|| Self::Node(Arc::as_ptr(node))),
+        }
+    }
+}
+
+impl Signature {
+    pub fn new<'a>(roots: &[&'a Arc<Node>]) -> (Self, Leaves<'a>) {
+        let (mut entries, mut leaves) = (Vec::with_capacity(8), Leaves::new());
+        // The nodes on the way down, each with its next argument, and the entries that await a user.
+        let (mut path, mut done) = (SmallVec::<[_; 16]>::new(), SmallVec::<[u32; 16]>::new());
+        let mut known = Memo::default();
+        path.extend(roots.iter().rev().map(|&root| (root, 0)));
+        while let Some((node, next)) = path.pop() {
+            let identity = Identity::of(node);
+            if let Some(entry) =
+                identity.as_ref().filter(|_| next == 0).and_then(|own| known.get(own))
+            {
+                done.push(entry);
+            } else if let Some(arg) = node.args.get(next) {
+                path.extend([(node, next + 1), (arg, 0)]);
+            } else {
+                let Node { dtype, is_weak, is_unrounded, .. } = **node;
+                let entry = entries.len() as u32;
+                let args = done.drain(done.len() - next..).collect();
+                entries.push(Entry { term: node.term.clone(), args, dtype, is_weak, is_unrounded });
+                leaves.extend(node.binding.is_some().then_some(node));
+                identity.into_iter().for_each(|identity| known.insert(identity, entry));
+                done.push(entry);
+            }
+        }
+        (Self { entries, roots: done[..].into() }, leaves)
+    }
+
+    /// A node for each entry, over parameters. Tensors, scalars and keys are each numbered in order,
+    /// and `shape_of` gives a tensor's shape from its number.
+    pub fn nodes<'a>(&self, shape_of: impl Fn(usize) -> &'a [usize]) -> Result<Vec<Arc<Node>>> {
+        let (mut nodes, [mut tensors, mut scalars, mut keys]) =
+            (Vec::<Arc<Node>>::new(), [0.., 0.., 0..]);
+        for Entry { term, args, dtype, is_weak, is_unrounded } in &self.entries {
+            let leaf = |shape, number: Option<usize>| {
+                Node::leaf(term.clone(), *dtype, shape, number.map(Binding::Parameter))
+            };
+            let mut node = match term {
+                Term::Tensor => leaf(shape_of(tensors.start), tensors.next()),
+                Term::Scalar => leaf(&[], scalars.next()),
+                Term::Literal(_) => leaf(&[], None),
+                Term::Index(layout) => leaf(&layout.shape, None),
+                Term::Source(.., layout) => leaf(&layout.shape, keys.next()),
+                _ => {
+                    let args = args.iter().map(|&arg| nodes[arg as usize].clone());
+                    node_over(term.clone(), *dtype, args.collect())?
+                }
+            };
+            (node.is_weak, node.is_unrounded) = (*is_weak, *is_unrounded);
+            nodes.push(Arc::new(node));
+        }
+        Ok(nodes)
+    }
+}
+
+/// The node with the shape that `term` gives for `args`, or the mistake that their shapes show.
+pub(super) fn node_over(term: Term, dtype: DType, args: Args) -> Result<Node> {
+    let device = shared_device(term.name(), &args)?;
+    let shape = match &term {
+        Term::View(_) | Term::Request(_) if args.iter().any(|arg| arg.is_open) => Shape::new(),
+        Term::View(method) => method.layout(&args[0].shape)?.shape,
+        Term::Request(request) => request.rows(&args)?.shape()?,
+        _ => broadcast_shape(term.name(), &args)?,
+    };
+    Ok(Node::over(term, dtype, shape, device, args))
+}

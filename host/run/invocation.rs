@@ -1,0 +1,215 @@
+//! One call: what its plan depends on, and the tensors, scalars and keys that it runs with.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::cache::{self, Planned};
+use super::verify;
+use crate::base::element::Scalar;
+use crate::base::error::{Error, Result, ensure, error};
+use crate::base::hashed::Hashed;
+use crate::base::layout::Layout;
+use crate::base::memory::SECTOR_BYTES;
+use crate::device::Device;
+use crate::device::region::Region;
+use crate::expr::Expr;
+use crate::expr::key::{Key, KeyKind, Scope};
+use crate::expr::node::{Binding, Node, Slot, same_device};
+use crate::expr::signature::Signature;
+use crate::job::Action;
+use crate::job::graph::KeyIn;
+use crate::job::plan::Arguments;
+use crate::schedule::call::{Call, Input, Output, TensorType};
+use crate::tensor::Tensor;
+
+/// What the slots of one update or program stand for.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SlotValues<'a> {
+    pub scope: Option<Scope>,
+    pub inputs: &'a [&'a Region],
+    pub scalars: &'a [f64],
+    pub integers: &'a [i64],
+    pub keys: &'a [Key],
+    /// Empty for a call that makes its outputs.
+    pub outputs: &'a [&'a Region],
+}
+
+pub(crate) struct Invocation<'a> {
+    /// What errors call it.
+    name: &'a str,
+    device: &'a Device,
+    call: Call,
+    outputs: &'a [&'a Region],
+    inputs: SmallVec<[&'a Region; 8]>,
+    scalars: SmallVec<[Scalar; 8]>,
+    keys: SmallVec<[[u64; 2]; 2]>,
+}
+
+impl<'a> Invocation<'a> {
+    /// Writes `values` to the outputs of `slots`, or else to tensors that are `new`.
+    pub fn of(
+        name: &'a str,
+        values: &'a [Expr<'_>],
+        slots: SlotValues<'a>,
+        new: Output,
+        device: &'a Device,
+    ) -> Result<Self> {
+        let roots = values.iter().map(Expr::node).collect::<Result<SmallVec<[_; 4]>>>()?;
+        let mut devices = roots.iter().filter_map(|root| root.device.as_ref());
+        devices.try_for_each(|own| same_device(name, device, own))?;
+        let (signature, leaves) = Signature::new(&roots);
+        Self::new(name, Hashed::new(signature), leaves, slots, new, device)
+    }
+
+    /// `leaves` must be those of the signature, and their tensors on `device`.
+    pub fn new(
+        name: &'a str,
+        signature: Hashed<Signature>,
+        leaves: impl IntoIterator<Item = &'a Arc<Node>>,
+        slots: SlotValues<'a>,
+        new: Output,
+        device: &'a Device,
+    ) -> Result<Self> {
+        let mut regions = slots.outputs.iter().chain(slots.inputs);
+        regions.try_for_each(|region| same_device(name, device, &region.device))?;
+        let outputs = match slots.outputs {
+            [] => signature.roots.iter().map(|_| new.clone()).collect(),
+            outputs => outputs.iter().map(|output| Output::Existing(type_of(output))).collect(),
+        };
+        let (inputs, keys) = Default::default();
+        let call = Call { signature, outputs, inputs, keys, processor: device.processor() };
+        let (inputs, scalars, keys) = Default::default();
+        let mut invocation =
+            Self { name, device, call, outputs: slots.outputs, inputs, scalars, keys };
+        leaves.into_iter().try_for_each(|leaf| invocation.bind(leaf, &slots))?;
+        Ok(invocation)
+    }
+
+    fn bind(&mut self, leaf: &'a Node, slots: &SlotValues<'a>) -> Result<()> {
+        let mut tensor = |region, input| {
+            self.inputs.push(region);
+            self.call.inputs.push(input);
+        };
+        match leaf.binding {
+            Some(Binding::Memory { ref region, .. }) => {
+                tensor(region, Input::Tensor(type_of(region)))
+            }
+            Some(Binding::Word(word)) => self.scalars.push(Scalar { dtype: leaf.dtype, word }),
+            Some(Binding::Key(Key(KeyKind::Slot(scope, key)))) if Some(scope) == slots.scope => {
+                self.bind_key(slots.keys[key])?
+            }
+            Some(Binding::Key(key)) => self.bind_key(key)?,
+            Some(Binding::Slot(scope, slot)) if Some(scope) == slots.scope => match slot {
+                Slot::Input(own) => {
+                    tensor(slots.inputs[own], Input::Tensor(type_of(slots.inputs[own])))
+                }
+                Slot::Output(own) => tensor(slots.outputs[own], Input::Output(own)),
+                Slot::Scalar(own) => self.scalars.push(Scalar::new(slots.scalars[own])),
+                Slot::Integer(own) => self.scalars.push(Scalar::new(slots.integers[own])),
+            },
+            Some(Binding::Slot(..) | Binding::Parameter(_)) | None => return Err(stray_slot()),
+        }
+        Ok(())
+    }
+
+    fn bind_key(&mut self, Key(kind): Key) -> Result<()> {
+        let (words, key_in) = match kind {
+            KeyKind::Host { seed, position } => ([seed, position], KeyIn::Arguments),
+            KeyKind::Device { context, address } => {
+                let Self { name, device, .. } = self;
+                ensure!(
+                    device.context_number() == Some(context),
+                    Device,
+                    "{name}: the key was taken in the graph of another GPU or context than {device}"
+                );
+                ([address, 0], KeyIn::Memory)
+            }
+            KeyKind::Slot(..) => return Err(stray_slot()),
+        };
+        self.keys.push(words);
+        self.call.keys.push(key_in);
+        Ok(())
+    }
+
+    pub(super) fn plan(&self) -> Result<(Rc<Planned>, SmallVec<[u64; 16]>)> {
+        cache::plan(self.name, &self.call, &self.scalars)
+    }
+
+    /// Gives the tensors that the call makes.
+    ///
+    /// # Safety
+    /// The outputs must come from mutable views, and all that the call reads must still be borrowed.
+    pub unsafe fn run(&self, action: Action) -> Result<SmallVec<[Tensor; 1]>> {
+        let Self { name, device, .. } = *self;
+        let (planned, scalars) = self.plan()?;
+        ensure!(
+            action != Action::Run
+                || !self.call.keys.contains(&KeyIn::Arguments)
+                || !device.is_capturing()?,
+            Device,
+            "{name}: a random fill with a host key cannot be captured into a graph, whose every replay \
+             would repeat its values; take the key from a DeviceGenerator during the capture"
+        );
+        let mut new = SmallVec::<[Tensor; 1]>::new();
+        for (dtype, layout) in &planned.outputs[self.outputs.len()..] {
+            new.push(Tensor::uninitialised(layout.clone(), *dtype, device)?);
+        }
+        let given = self.outputs.iter().chain(&self.inputs).map(|region| start_of(region));
+        let tensors = new.iter().map(Tensor::address).chain(given).collect();
+        let mut arguments = Arguments { tensors, scalars, keys: self.keys.clone(), scratch: 0 };
+        // SAFETY: the plan was made for these layouts and alignments, which are all in `self.call`.
+        // It writes only the outputs, which the caller vouches for, as for the inputs.
+        let mut execute = || unsafe { device.execute(&planned.plan, &mut arguments, action) };
+        // During a capture nothing runs yet.
+        if *verify::IS_ON
+            && action == Action::Run
+            && *device != Device::cpu()
+            && !device.is_capturing()?
+        {
+            let outputs =
+                new.iter().map(|tensor| &tensor.region).chain(self.outputs.iter().copied());
+            let regions = Vec::from_iter(outputs.chain(self.inputs.iter().copied()));
+            // SAFETY: the regions and keys are those of the call, which are still borrowed.
+            unsafe {
+                verify::verified(name, &self.call, &regions, &self.scalars, &self.keys, execute)?
+            };
+        } else {
+            execute()?;
+        }
+        Ok(new)
+    }
+}
+
+/// How far a region's first element is into its sector. The CPU's plans do not depend on that.
+fn misalignment(region: &Region) -> u64 {
+    if region.device == Device::cpu() { 0 } else { region.address() % SECTOR_BYTES as u64 }
+}
+
+/// The address from which a plan counts the region's operands.
+fn start_of(region: &Region) -> u64 {
+    region.address() - misalignment(region)
+}
+
+fn type_of(region: &Region) -> TensorType {
+    let offset = (misalignment(region) as usize / region.dtype.size()) as isize;
+    TensorType { dtype: region.dtype, layout: Layout { offset, ..region.layout.clone() } }
+}
+
+fn stray_slot() -> Error {
+    error!(
+        Argument,
+        "an update's argument or a program's slot was used outside that update or program"
+    )
+}
+
+/// Writes `values` to the outputs of `slots`.
+///
+/// # Safety
+/// As for [`Invocation::run`].
+pub(crate) unsafe fn write(name: &str, values: &[Expr<'_>], slots: SlotValues<'_>) -> Result<()> {
+    let Some(Region { device, .. }) = slots.outputs.first() else { return Ok(()) };
+    // SAFETY: the caller vouches for the outputs, and the expressions borrow their inputs.
+    unsafe { Invocation::of(name, values, slots, Output::New, device)?.run(Action::Run).map(drop) }
+}

@@ -1,0 +1,250 @@
+//! The values of a call, with every request's formula written out and equal values made one.
+
+use std::hash::BuildHasher;
+use std::ops::Index;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::{SmallVec, smallvec};
+use stridewise_kernels::dtype::DType;
+
+use super::domain::{Domain, row_major};
+use crate::base::error::Result;
+use crate::base::layout::{Layout, Shape};
+use crate::base::method::Method;
+use crate::expr::node::{Binding, Node, Term};
+use crate::job::cost::Costs;
+
+/// A vertex's number, which is above those of its arguments.
+pub(super) type Id = usize;
+
+/// A node of an expression whose arguments are numbers. No term is a request, and every view is
+/// [`Method::Strided`].
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Vertex {
+    pub term: Term,
+    pub args: SmallVec<[Id; 3]>,
+    pub dtype: DType,
+    pub is_weak: bool,
+    pub is_unrounded: bool,
+    pub shape: Shape,
+    pub value: Option<Value>,
+}
+
+/// What a leaf stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Value {
+    Constant(u64),
+    Parameter(usize),
+}
+
+/// What follows for a vertex from all that is below it.
+pub(super) struct Facts {
+    /// The longest path down to a leaf.
+    pub depth: u32,
+    /// The largest reduction below it with no other between.
+    pub reduction: Option<Rc<Reduction>>,
+    /// The most times that the domain changes on a path down.
+    pub level: u32,
+    /// The most reductions on a path down.
+    pub stages: u32,
+    /// Of computing one element from tensors and reductions, if nothing were shared.
+    pub cost: usize,
+    /// How many steps that takes. A view counts as many, since it needs operands of its own.
+    pub size: usize,
+}
+
+/// A reduction, as one vertex above it sees it.
+pub(super) struct Reduction {
+    pub domain: Domain,
+    /// For each of the vertex's elements in row-major order, the number of its row. None if a job of
+    /// the reduction would not suit the vertex.
+    pub rows: Option<Layout>,
+}
+
+pub(super) struct Dag {
+    vertices: Vec<Vertex>,
+    pub facts: Vec<Facts>,
+    pub costs: Costs,
+    /// By hash. Of two vertices with one hash, only the later is found again, which is harmless.
+    ids: FxHashMap<u64, Id>,
+    /// Each node is held, so that no other can get its address.
+    of_nodes: FxHashMap<*const Node, (Arc<Node>, Id)>,
+}
+
+/// In bytes from memory, what a load costs that the caches serve, and one random element.
+const COST_OF_A_CACHED_LOAD: usize = 4;
+const COST_OF_A_RANDOM_ELEMENT: usize = 48;
+const SIZE_OF_A_VIEW: usize = 32;
+
+impl Index<Id> for Dag {
+    type Output = Vertex;
+
+    fn index(&self, id: Id) -> &Vertex {
+        &self.vertices[id]
+    }
+}
+
+impl Vertex {
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn domain(&self, dag: &Dag) -> Option<Domain> {
+        let Term::Fold { reduced, .. } = self.term else { return None };
+        Some(Domain::new(&dag[self.args[0]].shape, |axis| reduced >> axis & 1 == 1))
+    }
+
+    /// For each of its elements, the row-major index of the one that it takes from `arg`. The vertex
+    /// must be a view, or element-wise.
+    pub fn indices_in(&self, arg: &Self) -> Layout {
+        if let Term::View(method) = &self.term
+            && let Method::Strided(layout) = &**method
+        {
+            return layout.clone();
+        }
+        stretched(&arg.shape, &self.shape)
+    }
+}
+
+/// For each element of shape `to`, its row-major index in the shape that was broadcast to it.
+pub(super) fn stretched(from: &[usize], to: &[usize]) -> Layout {
+    let (own, rank) = (row_major(from), to.len());
+    let strides = (0..rank).map(|axis| own.broadcast_stride(rank, axis)).collect();
+    Layout { shape: to.into(), strides, offset: 0 }
+}
+
+impl Facts {
+    /// Values are stored at each checkpoint for what comes after it. Each job of a long chain of
+    /// reductions would otherwise compute all of that chain again.
+    pub fn checkpoints(&self) -> u32 {
+        const STAGES_APART: u32 = 16;
+        self.stages / STAGES_APART
+    }
+}
+
+impl Dag {
+    /// With room for so many vertices.
+    pub fn new(costs: Costs, len: usize) -> Self {
+        let (vertices, facts) = (Vec::with_capacity(len), Vec::with_capacity(len));
+        let ids = FxHashMap::with_capacity_and_hasher(len, FxBuildHasher);
+        let of_nodes = FxHashMap::with_capacity_and_hasher(len, FxBuildHasher);
+        Self { vertices, facts, costs, ids, of_nodes }
+    }
+
+    /// Adding each node after its arguments keeps the recursion within one formula.
+    pub fn add(&mut self, node: &Arc<Node>) -> Result<Id> {
+        if let Some(&(_, id)) = self.of_nodes.get(&Arc::as_ptr(node)) {
+            return Ok(id);
+        }
+        let args = node.args.iter().map(|arg| self.add(arg)).collect::<Result<SmallVec<_>>>()?;
+        let id = match &node.term {
+            Term::Request(request) => {
+                let formula = self.add(request.rows(&node.args)?.formula().node()?)?;
+                debug_assert_eq!(
+                    (self[formula].dtype, self[formula].len()),
+                    (node.dtype, node.shape.iter().product())
+                );
+                self.view(formula, row_major(&node.shape))
+            }
+            Term::View(method) => self.view(args[0], method.layout(&node.args[0].shape)?),
+            Term::Cast if self[args[0]].dtype == node.dtype && !self.is_of_scalars(args[0]) => {
+                args[0]
+            }
+            term => {
+                let Node { dtype, is_weak, is_unrounded, .. } = **node;
+                let value = match node.binding {
+                    Some(Binding::Parameter(number)) => Some(Value::Parameter(number)),
+                    _ => node.scalar().map(|scalar| Value::Constant(scalar.word)),
+                };
+                let (term, shape) = (term.clone(), node.shape.clone());
+                self.intern(Vertex { term, args, dtype, is_weak, is_unrounded, shape, value })
+            }
+        };
+        self.of_nodes.insert(Arc::as_ptr(node), (node.clone(), id));
+        Ok(id)
+    }
+
+    /// Whether the vertex holds Rust scalars that have yet to be rounded. Such a one cannot be stored.
+    pub fn is_of_scalars(&self, id: Id) -> bool {
+        self[id].is_weak || self[id].is_unrounded
+    }
+
+    /// The vertex with the elements of `id` at the row-major indices that `layout` gives.
+    pub fn view(&mut self, id: Id, layout: Layout) -> Id {
+        let Vertex { dtype, is_weak, is_unrounded, ref shape, .. } = self[id];
+        if layout.shape == *shape && layout.offset == 0 && layout.is_row_major() {
+            return id;
+        }
+        let (shape, term) = (layout.shape.clone(), Term::View(Arc::new(Method::Strided(layout))));
+        let args = smallvec![id];
+        self.intern(Vertex { term, args, dtype, is_weak, is_unrounded, shape, value: None })
+    }
+
+    fn intern(&mut self, vertex: Vertex) -> Id {
+        let hash = FxBuildHasher.hash_one(&vertex);
+        self.ids.get(&hash).copied().filter(|&known| self[known] == vertex).unwrap_or_else(|| {
+            self.facts.push(self.facts_of(&vertex));
+            self.ids.insert(hash, self.vertices.len());
+            self.vertices.push(vertex);
+            self.vertices.len() - 1
+        })
+    }
+
+    fn facts_of(&self, vertex: &Vertex) -> Facts {
+        let args = || vertex.args.iter().map(|&arg| &self.facts[arg]);
+        let most = |of: fn(&Facts) -> u32| args().map(of).max().unwrap_or(0);
+        let sum = |of: fn(&Facts) -> usize, own| args().map(of).fold(own, usize::saturating_add);
+        let (cost, size) = match vertex.term {
+            Term::Operation { function, .. } | Term::Function(function) if !vertex.is_weak => {
+                ((self.costs.function)(function), 1)
+            }
+            Term::Tensor | Term::Index(_) | Term::Gather(_) => (COST_OF_A_CACHED_LOAD, 1),
+            Term::Source(..) => (COST_OF_A_RANDOM_ELEMENT, 1),
+            Term::View(_) if vertex.len() > 1 => (0, SIZE_OF_A_VIEW),
+            Term::Cast if !self[vertex.args[0]].is_weak => (1, 1),
+            _ => (0, 0),
+        };
+        let mut facts = Facts {
+            depth: most(|arg| arg.depth) + 1,
+            reduction: self.reduction_below(vertex),
+            level: most(|arg| arg.level),
+            stages: most(|arg| arg.stages),
+            cost: sum(|arg| arg.cost, cost),
+            size: sum(|arg| arg.size, size),
+        };
+        if let Some(domain) = vertex.domain(self) {
+            let is_alike = facts.reduction.as_ref().is_some_and(|own| own.domain.is_like(&domain));
+            let rows = (vertex.len() > 0).then(|| row_major(&vertex.shape));
+            facts.reduction = Some(Rc::new(Reduction { domain, rows }));
+            (facts.level, facts.stages) = (facts.level + u32::from(!is_alike), facts.stages + 1);
+            (facts.cost, facts.size) = (COST_OF_A_CACHED_LOAD, 1);
+        }
+        facts
+    }
+
+    fn reduction_below(&self, vertex: &Vertex) -> Option<Rc<Reduction>> {
+        // A gather's source is read at indices that no job runs over.
+        let count = if let Term::Gather(_) = vertex.term { 1 } else { vertex.args.len() };
+        let below = vertex.args[..count].iter().filter_map(|&arg| {
+            Some((&self[arg], self.facts[arg].reduction.as_ref()?, self.facts[arg].level))
+        });
+        let (arg, reduction, _) =
+            below.max_by_key(|(_, own, level)| (own.domain.len(), *level, own.rows.is_some()))?;
+        if arg.shape == vertex.shape && !matches!(vertex.term, Term::View(_)) {
+            return Some(reduction.clone());
+        }
+        let Reduction { domain, rows } = &**reduction;
+        let seen = |rows: &Layout| {
+            let seen = vertex.indices_in(arg).split_through(&rows.merged())?;
+            let (before, after) = (Domain::of_repeats(rows), Domain::of_repeats(&seen));
+            // Rows that are repeated along other axes than their own would be read across memory.
+            let is_suited = after.row_len() == before.row_len() || after.is_like(domain);
+            let is_once_each =
+                seen.len() / after.row_len().max(1) <= domain.len() / domain.row_len();
+            (is_suited && is_once_each && seen.len() > 0).then_some(seen)
+        };
+        Some(Rc::new(Reduction { domain: domain.clone(), rows: rows.as_ref().and_then(seen) }))
+    }
+}

@@ -1,0 +1,175 @@
+//! Chooses which values one job computes, and which it reads from earlier jobs. Either way they have
+//! the same bits, so the choice is one of cost.
+
+use std::collections::BinaryHeap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
+
+use super::call::Call;
+use super::dag::{Dag, Id, Value, stretched};
+use super::domain::{Domain, row_major};
+use super::maps::{MapId, Maps};
+use crate::base::layout::Layout;
+use crate::expr::node::Term;
+
+/// A value at the indices that a map gives.
+pub(super) type Use = (Id, MapId);
+
+/// How a job gets a value.
+pub(super) enum Way {
+    /// From these arguments.
+    Computed(SmallVec<[Use; 3]>),
+    /// From a tensor, a source or an index, at the places that this map gives.
+    Leaf(MapId),
+    /// From a temporary that an earlier job writes.
+    Stored,
+}
+
+/// The steps that are worth copying for a value's further maps, however little they cost to run.
+const MAX_COPIED_SIZE: usize = 512;
+
+pub(super) struct Fusion<'a> {
+    pub call: &'a Call,
+    pub dag: &'a Dag,
+    pub maps: &'a mut Maps,
+    /// What the job's rows are, and the map that numbers them.
+    pub rows: Option<(&'a Domain, MapId)>,
+}
+
+impl Fusion<'_> {
+    /// The way to each use that `roots` lead to.
+    pub fn choose(&mut self, roots: &[Use]) -> FxHashMap<Use, Way> {
+        let mut must_store = FxHashSet::default();
+        loop {
+            let (ways, blocked) = self.attempt(roots, &must_store);
+            if blocked.is_empty() {
+                return ways;
+            }
+            let before = must_store.len();
+            must_store.extend(blocked);
+            assert!(
+                must_store.len() > before,
+                "a stored value is row-major, which any map follows"
+            );
+        }
+    }
+
+    /// Goes from users to their arguments. Also gives the operands of the views and gathers that
+    /// something below them cannot follow.
+    fn attempt(
+        &mut self,
+        roots: &[Use],
+        must_store: &FxHashSet<Id>,
+    ) -> (FxHashMap<Use, Way>, Vec<Id>) {
+        let (mut ways, mut blocked) = (FxHashMap::default(), Vec::new());
+        // Each use comes with the operand of the nearest view or gather above it.
+        let mut waiting = BinaryHeap::from_iter(roots.iter().map(|&(id, map)| (id, map, id)));
+        let checkpoints = roots.iter().map(|root| self.dag.facts[root.0].checkpoints()).max();
+        while let Some(&(id, ..)) = waiting.peek() {
+            let mut uses = SmallVec::<[(MapId, Id); 2]>::new();
+            while let Some(&(_, map, viewed)) = waiting.peek().filter(|next| next.0 == id) {
+                uses.extend(uses.last().is_none_or(|last| last.0 != map).then_some((map, viewed)));
+                waiting.pop();
+            }
+            let is_lone_root = roots.len() == 1 && roots[0].0 == id;
+            let is_stored = self.maps.len() > 0
+                && !self.dag.is_of_scalars(id)
+                && !is_lone_root
+                && (must_store.contains(&id) || self.is_better_stored(id, &uses, checkpoints));
+            for (map, viewed) in uses {
+                let Some(way) = (if is_stored { Some(Way::Stored) } else { self.way(id, map) })
+                else {
+                    blocked.push(viewed);
+                    continue;
+                };
+                if let Way::Computed(args) = &way {
+                    let is_view = matches!(self.dag[id].term, Term::View(_) | Term::Gather(_));
+                    for &(arg, map) in args {
+                        let is_viewed = is_view && !self.dag.is_of_scalars(arg);
+                        waiting.push((arg, map, if is_viewed { arg } else { viewed }));
+                    }
+                }
+                ways.insert((id, map), way);
+            }
+        }
+        (ways, blocked)
+    }
+
+    fn is_better_stored(&self, id: Id, uses: &[(MapId, Id)], checkpoints: Option<u32>) -> bool {
+        let (vertex, facts, maps) = (&self.dag[id], &self.dag.facts[id], &*self.maps);
+        let is_distant = facts.stages > 0 && Some(facts.checkpoints()) < checkpoints;
+        match vertex.term {
+            Term::Tensor | Term::Scalar | Term::Literal(_) | Term::Index(_) | Term::View(_) => {
+                false
+            }
+            Term::Fold { .. } => is_distant || uses.len() > 1,
+            Term::CheckIndex if self.call.checks_before_writing() => true,
+            Term::Operation { .. } | Term::Function(_) if is_distant => true,
+            _ if (uses.len() - 1).saturating_mul(facts.size) > MAX_COPIED_SIZE => true,
+            _ => {
+                let count = |&(map, _): &_| {
+                    maps.len() / if maps.is_per_row(map) { maps.row_len() } else { 1 }
+                };
+                let (count, len) = (uses.iter().map(count).sum::<usize>(), vertex.len());
+                let (costs, bytes) =
+                    (self.dag.costs, (len + count).saturating_mul(vertex.dtype.size()));
+                let repeated = count.saturating_sub(len).saturating_mul(facts.cost);
+                repeated > bytes.saturating_mul(costs.byte).saturating_add(costs.launch)
+            }
+        }
+    }
+
+    /// None if the value cannot follow the map.
+    fn way(&mut self, id: Id, map: MapId) -> Option<Way> {
+        let (dag, is_gathered) = (self.dag, self.maps[map].gather.is_some());
+        let vertex = &dag[id];
+        let mut leaf = |layout: &Layout| self.maps.through(map, &layout.merged()).map(Way::Leaf);
+        match (&vertex.term, vertex.value) {
+            (Term::Tensor, Some(Value::Parameter(input))) => leaf(&self.call.input(input).layout),
+            (Term::Index(_) | Term::Source(..) | Term::Gather(_), _) if is_gathered => None,
+            (Term::Index(layout) | Term::Source(.., layout), _) => leaf(layout),
+            (Term::Fold { .. }, _) => Some(self.fold(id, map).map_or(Way::Stored, Way::Computed)),
+            (Term::Gather(layout), _) => {
+                let ([index, source], last) =
+                    ([0, 1].map(|arg| vertex.args[arg]), layout.rank() - 1);
+                let of_index = self.maps.through(map, &vertex.indices_in(&dag[index]).merged())?;
+                let starts = self.maps.through(map, &layout.with_axes(0..last).merged())?;
+                let mut of_source = self.maps[starts].layout.clone();
+                of_source.push(layout.shape[last], layout.strides[last]);
+                let of_source = self.maps.add(of_source, Some((index, of_index)));
+                Some(Way::Computed(smallvec![(index, of_index), (source, of_source)]))
+            }
+            (term, _) => {
+                let is_view = matches!(term, Term::View(_));
+                let of_arg = |&arg: &Id| match dag[arg].shape == vertex.shape && !is_view {
+                    true => Some((arg, map)),
+                    false => {
+                        Some((arg, self.maps.through(map, &vertex.indices_in(&dag[arg]).merged())?))
+                    }
+                };
+                vertex.args.iter().map(of_arg).collect::<Option<_>>().map(Way::Computed)
+            }
+        }
+    }
+
+    /// The arguments of a reduction, if its rows are the job's.
+    fn fold(&mut self, id: Id, map: MapId) -> Option<SmallVec<[Use; 3]>> {
+        let (dag, maps) = (self.dag, &mut *self.maps);
+        let (args, domain) = (&dag[id].args, dag[id].domain(dag)?);
+        if maps.len() == 0 {
+            return Some(args.iter().map(|&arg| (arg, map)).collect());
+        }
+        self.rows.filter(|&(own, rows)| rows == map && own.is_like(&domain))?;
+        // Each point's row-major index among the rows, laid end to end.
+        let (mut points, start, len) = (maps[map].layout.clone(), maps.row_start(), maps.row_len());
+        points.offset *= len as isize;
+        points.strides[..start].iter_mut().for_each(|stride| *stride *= len as isize);
+        points.strides[start..].copy_from_slice(&row_major(&maps.shape[start..]).strides);
+        let points = maps.add(points, None);
+        let (points, shape) = (maps.through(points, &domain.by_rows())?, &dag[args[0]].shape);
+        let of_arg =
+            |&arg: &Id| Some((arg, maps.through(points, &stretched(&dag[arg].shape, shape))?));
+        args.iter().map(of_arg).collect()
+    }
+}

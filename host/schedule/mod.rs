@@ -1,0 +1,75 @@
+//! From the expressions of a call to jobs: what fuses, and what is stored in between.
+//!
+//! ```text
+//! call -> dag         formulas written out, equal values made one
+//!      -> partition   which values each job writes; for each job:
+//!           fusion      which values it computes, and at which indices (maps)
+//!           lower       its graph (simplify, scalars)
+//!      -> allocate    layouts for new tensors and temporaries
+//! ```
+
+mod allocate;
+pub(crate) mod call;
+mod dag;
+mod domain;
+mod fusion;
+pub(crate) mod lower;
+mod maps;
+mod partition;
+pub(crate) mod scalars;
+mod simplify;
+
+use stridewise_kernels::dtype::{DType, kind_of};
+
+use self::call::{Call, Output};
+use self::dag::Dag;
+use self::partition::{Partition, Root, Target};
+use self::scalars::{ScalarBuilder, Scalars};
+use crate::base::element::Scalar;
+use crate::base::error::{Result, ensure};
+use crate::base::layout::{Layout, broadcasts_to};
+use crate::base::method::Method;
+use crate::expr::promotion::default_for;
+use crate::job::Job;
+use crate::job::plan::Temporaries;
+
+pub(crate) struct Schedule {
+    pub jobs: Vec<Job>,
+    pub temporaries: Temporaries,
+    pub scalars: Scalars,
+    /// The dtype and layout of each output.
+    pub outputs: Vec<(DType, Layout)>,
+}
+
+/// The schedule holds for other `scalars` too, as far as its guards allow. Errors name `name`.
+pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<Schedule> {
+    let nodes = call.signature.nodes(|input| &call.input(input).layout.shape)?;
+    let mut dag = Dag::new(call.processor.costs(), nodes.len());
+    let vertices = nodes.iter().map(|node| dag.add(node)).collect::<Result<Vec<_>>>()?;
+    let mut roots = Vec::new();
+    for (number, (&entry, output)) in call.signature.roots.iter().zip(&call.outputs).enumerate() {
+        let (node, mut vertex) = (&nodes[entry as usize], vertices[entry as usize]);
+        let mut dtype = if node.is_weak { default_for(node.dtype) } else { node.dtype };
+        if let Output::Existing(target) = output {
+            let (from, to) = (&node.shape, &target.layout.shape);
+            ensure!(
+                broadcasts_to(from, to),
+                Shape,
+                "{name}: shape {from:?} does not broadcast to the target's {to:?}"
+            );
+            ensure!(
+                kind_of(dtype) <= kind_of(target.dtype),
+                DType,
+                "{name}: writing {dtype} into {} needs a cast",
+                target.dtype
+            );
+            (vertex, dtype) =
+                (dag.view(vertex, Method::BroadcastTo(to.clone()).layout(from)?), target.dtype);
+        }
+        roots.push(Root { vertex, dtype, target: Target::Output(number) });
+    }
+    let mut scalars = ScalarBuilder::new(scalars);
+    let partition = Partition::new(name, call, &dag, &roots, &mut scalars)?;
+    let (jobs, temporaries, outputs) = allocate::allocate(call, &dag, &roots, partition)?;
+    Ok(Schedule { jobs, temporaries, scalars: scalars.finish(), outputs })
+}
