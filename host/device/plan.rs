@@ -4,12 +4,13 @@ use super::storage::Storage;
 use super::{Backend, Device};
 use crate::backend::cpu::{self, Cpu};
 #[cfg(any(feature = "cuda", feature = "simulator"))]
-use crate::backend::gpu::{self, Chip};
+use crate::backend::gpu::{self, DeviceProperties};
 use crate::base::error::Result;
+use crate::job::backend::Backend as _;
 use crate::job::cost::Costs;
-use crate::job::passes::{self, Backend as _};
+use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Arguments, Describe, Launch, Plan, Temporaries};
-use crate::job::walk::Walk;
+use crate::job::planner;
 use crate::job::{Action, Job};
 
 /// All that plans depend on of a device.
@@ -17,7 +18,7 @@ use crate::job::{Action, Job};
 pub(crate) enum Processor {
     Cpu(Cpu),
     #[cfg(any(feature = "cuda", feature = "simulator"))]
-    Gpu(Chip),
+    Gpu(DeviceProperties),
 }
 
 /// It holds no device, so that a caller's context can go before it does.
@@ -32,15 +33,17 @@ impl Processor {
         match self {
             Self::Cpu(cpu) => cpu.costs(),
             #[cfg(any(feature = "cuda", feature = "simulator"))]
-            Self::Gpu(chip) => chip.costs(),
+            Self::Gpu(properties) => properties.costs(),
         }
     }
 
     pub fn plan(self, jobs: Vec<Job>, temporaries: Temporaries) -> Result<DevicePlan> {
         match self {
-            Self::Cpu(cpu) => passes::plan(&cpu, jobs, temporaries).map(DevicePlan::Cpu),
+            Self::Cpu(cpu) => planner::plan(&cpu, jobs, temporaries).map(DevicePlan::Cpu),
             #[cfg(any(feature = "cuda", feature = "simulator"))]
-            Self::Gpu(chip) => passes::plan(&chip, jobs, temporaries).map(DevicePlan::Gpu),
+            Self::Gpu(properties) => {
+                planner::plan(&properties, jobs, temporaries).map(DevicePlan::Gpu)
+            }
         }
     }
 }
@@ -55,9 +58,9 @@ impl DevicePlan {
     }
 
     /// The launches, in the form that every back end shares.
-    pub fn launches(&self) -> Vec<(&dyn Describe, &Walk, &[usize])> {
-        fn parts<Config: Describe>(one: &Launch<Config>) -> (&dyn Describe, &Walk, &[usize]) {
-            (&one.config, &one.walk, &one.scalars)
+    pub fn launches(&self) -> Vec<(&dyn Describe, &IterSpace, &[usize])> {
+        fn parts<Config: Describe>(one: &Launch<Config>) -> (&dyn Describe, &IterSpace, &[usize]) {
+            (&one.config, &one.space, &one.scalars)
         }
         match self {
             Self::Cpu(plan) => plan.launches.iter().map(parts).collect(),
@@ -72,9 +75,9 @@ impl Device {
         match &self.0 {
             Backend::Cpu => Processor::Cpu(Cpu::current()),
             #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => Processor::Gpu(stream.chip()),
+            Backend::Cuda(stream) => Processor::Gpu(stream.properties()),
             #[cfg(feature = "simulator")]
-            Backend::Simulator => Processor::Gpu(gpu::simulator::CHIP),
+            Backend::Simulator => Processor::Gpu(gpu::simulator::PROPERTIES),
         }
     }
 

@@ -16,7 +16,7 @@ use crate::base::layout::{Layout, Shape, broadcast_shapes, broadcasts_to, checke
 use crate::base::method::Method;
 use crate::device::Device;
 use crate::device::region::Region;
-use crate::job::fold::Fold;
+use crate::job::reduce::op::Reducer;
 use crate::tensor::Tensor;
 
 pub(crate) type Args = SmallVec<[Arc<Node>; 3]>;
@@ -67,8 +67,8 @@ pub(crate) enum Term {
     Request(Arc<Request>),
     /// One value of the state into which each row of the arguments folds. `reduced` has a bit for each
     /// axis of a row, which the result keeps with size 1.
-    Fold {
-        fold: Fold,
+    Reduce {
+        reducer: Reducer,
         component: usize,
         reduced: u64,
     },

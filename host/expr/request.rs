@@ -14,7 +14,7 @@ use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::fp8::ensure_computable;
 use crate::base::layout::{Layout, Shape, broadcasts_to};
-use crate::job::fold::{Fold, Rule, State};
+use crate::job::reduce::op::{Reducer, Rule, State};
 
 /// A request is a part of the plan cache's key, so it must hold all that its formula depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -239,18 +239,22 @@ impl Rows<'_> {
         first: Expr<'static>,
         rest: Option<Expr<'static>>,
     ) -> [Expr<'static>; N] {
-        let fold = Fold { rule, dtype: first.dtype().unwrap_or(DType::F32) };
+        let reducer = Reducer { rule, dtype: first.dtype().unwrap_or(DType::F32) };
         let operands: State<_> = [first].into_iter().chain(rest).collect();
         let constant = |scalar| self.constant(scalar);
         let state: State<_> = match self.len {
-            0 => fold.identity().into_iter().map(constant).collect(),
-            1 => operands.iter().cloned().chain(fold.seeds(operands.len()).map(constant)).collect(),
+            0 => reducer.identity().into_iter().map(constant).collect(),
+            1 => operands
+                .iter()
+                .cloned()
+                .chain(reducer.seeds(operands.len()).map(constant))
+                .collect(),
             _ => {
                 let node = |args: Args, component| {
-                    let term = Term::Fold { fold, component, reduced: self.reduced };
+                    let term = Term::Reduce { reducer, component, reduced: self.reduced };
                     Ok(Node::over(
                         term,
-                        fold.dtype_of(component),
+                        reducer.dtype_of(component),
                         self.shape_of_result(),
                         None,
                         args,

@@ -9,7 +9,7 @@ use stridewise_kernels::dtype::facts;
 use super::Expr;
 use super::request::{Rows, Task};
 use crate::base::element::Scalar;
-use crate::job::fold::Rule;
+use crate::job::reduce::op::Rule;
 
 /// Up to this length a row is likely to be held on the chip, where going over it again is free.
 const HELD_ROW: usize = 1 << 16;

@@ -6,7 +6,7 @@ use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::{Function, MAX_ARITY};
 use stridewise_kernels::source::Source;
 
-use super::fold::Fold;
+use super::reduce::op::Reducer;
 
 /// The arithmetic of an expression. It holds no value, size or address, so it identifies a kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ pub(crate) enum Work {
     Call(&'static Function),
     /// One value of the state into which a row of the arguments folds. The steps for all of a
     /// state's values are always there, one after another.
-    Fold(Fold, usize),
+    Reduce(Reducer, usize),
     /// Of a u64 index within a table's extra axis, and that table: the element there.
     Gather,
     /// Of a bool, a u64 index and a [site](super::bad_index::site): that bool. Where it is false, the
@@ -100,7 +100,7 @@ impl Graph {
             Value::Scalar(scalar) => self.scalars[scalar],
             Value::Step(step) => match self.steps[step].work {
                 Work::Call(function) => function.result,
-                Work::Fold(fold, component) => fold.dtype_of(component),
+                Work::Reduce(reducer, component) => reducer.dtype_of(component),
                 Work::Gather => match self.inputs[self.number(self.steps[step].args[1])] {
                     Input::Table(dtype) => dtype,
                     _ => unreachable!("a gather reads a table"),
@@ -137,9 +137,9 @@ impl Graph {
     }
 
     /// Each fold, with its first step.
-    pub fn folds(&self) -> impl Iterator<Item = (usize, Fold)> + Clone {
+    pub fn reductions(&self) -> impl Iterator<Item = (usize, Reducer)> + Clone {
         self.steps.iter().enumerate().filter_map(|(place, step)| match step.work {
-            Work::Fold(fold, 0) => Some((place, fold)),
+            Work::Reduce(reducer, 0) => Some((place, reducer)),
             _ => None,
         })
     }
@@ -149,7 +149,7 @@ impl Graph {
         let mut stages = smallvec::smallvec![0; self.number(Value::Step(0))];
         for Step { work, args } in &self.steps {
             let latest = args.iter().map(|&arg| stages[self.number(arg)]).max().unwrap_or(0);
-            SmallVec::push(&mut stages, latest + usize::from(matches!(work, Work::Fold(..))));
+            SmallVec::push(&mut stages, latest + usize::from(matches!(work, Work::Reduce(..))));
         }
         stages
     }
@@ -160,7 +160,7 @@ impl Graph {
         is_per_row.resize(self.number(Value::Step(0)), true);
         for Step { work, args } in &self.steps {
             is_per_row.push(
-                matches!(work, Work::Fold(..))
+                matches!(work, Work::Reduce(..))
                     || args.iter().all(|&arg| is_per_row[self.number(arg)]),
             );
         }

@@ -12,7 +12,7 @@ impl Work {
     pub fn name(self) -> String {
         match self {
             Self::Call(function) => function.name.to_owned(),
-            Self::Fold(fold, _) => format!("{:?}", fold.rule),
+            Self::Reduce(reducer, _) => format!("{:?}", reducer.rule),
             Self::Gather => "gather".to_owned(),
             Self::CheckIndex => "check_index".to_owned(),
         }

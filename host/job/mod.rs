@@ -1,43 +1,59 @@
 //! What a back end is given: a list of steps, and the operands that they run over.
 
+pub(crate) mod backend;
 pub(crate) mod bad_index;
 pub(crate) mod cost;
-pub(crate) mod extract;
-pub(crate) mod fold;
 pub(crate) mod graph;
-pub(crate) mod grid;
+pub(crate) mod iter_space;
 mod listing;
-mod lookup;
-pub(crate) mod passes;
+mod lut;
+mod map;
+pub(crate) mod operand;
 pub(crate) mod plan;
-pub(crate) mod walk;
+pub(crate) mod planner;
+pub(crate) mod reduce;
 
 use smallvec::smallvec;
 use stridewise_kernels::dtype::DType;
 
 use self::graph::{Graph, Input, Value};
-use self::walk::Operand;
+use self::operand::Operand;
 use crate::base::layout::Shape;
 
 /// A graph to run at each point of a shape.
-///
-/// The points that differ only on the reduced axes are a *row*. Folds run over each row, and an
-/// output that is broadcast along the rows is written once for each.
 ///
 /// A job is *sound* for a device if its operands lie in live memory of that device, and each
 /// output's elements are distinct and shared with no other operand. The one exception is an input
 /// with the layout of an output that is written at every point.
 #[derive(Clone)]
 pub(crate) struct Job {
+    pub kind: Kind,
     pub graph: Graph,
     /// For each of the graph's scalars, its index in [`Arguments::scalars`](plan::Arguments).
     pub scalars: Vec<usize>,
     /// No size is 0.
     pub shape: Shape,
-    /// A bit for each reduced axis. All have more than one index.
-    pub reduced: u64,
     /// The graph's outputs, then its inputs.
     pub operands: Vec<Operand>,
+}
+
+/// How the results at a job's points depend on one another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// Each point is computed alone.
+    Map,
+    /// The points that differ only on `axes` are a *row*. Reductions run over each row, and an output
+    /// that is broadcast along the rows is written once for each.
+    ///
+    /// `axes` has a bit for each reduced axis. There is at least one, and each has several indices.
+    Reduce { axes: u64 },
+}
+
+impl Kind {
+    /// A reduction over `axes`, or a map if there are none.
+    pub fn reducing(axes: u64) -> Self {
+        if axes == 0 { Self::Map } else { Self::Reduce { axes } }
+    }
 }
 
 impl Job {
@@ -45,27 +61,12 @@ impl Job {
         let (inputs, outputs) = (smallvec![Input::Memory(dtype)], smallvec![Value::Input(0)]);
         let graph = Graph { inputs, outputs, ..Graph::default() };
         Self {
+            kind: Kind::Map,
             graph,
             scalars: Vec::new(),
             shape: shape.into(),
-            reduced: 0,
             operands: vec![to, from],
         }
-    }
-
-    pub fn is_reduced(&self, axis: usize) -> bool {
-        self.reduced >> axis & 1 == 1
-    }
-
-    /// Whether the operand is the same all along each row.
-    pub fn is_per_row(&self, operand: &Operand) -> bool {
-        (0..self.shape.len()).all(|axis| !self.is_reduced(axis) || operand.strides[axis] == 0)
-    }
-
-    /// The shape with one point for each row.
-    pub fn shape_of_rows(&self) -> Shape {
-        let size = |axis| if self.is_reduced(axis) { 1 } else { self.shape[axis] };
-        (0..self.shape.len()).map(size).collect()
     }
 }
 

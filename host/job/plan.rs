@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use smallvec::SmallVec;
 
 use super::graph::Graph;
-use super::walk::{Buffer, Operand, Walk};
+use super::iter_space::IterSpace;
+use super::operand::{Buffer, Operand};
 use crate::base::layout::Layout;
 
 /// Every temporary starts at a multiple of this, as memory from a GPU's allocator does.
@@ -15,7 +16,7 @@ const ALIGNMENT: usize = 256;
 /// One kernel of a GPU, or one pass of the CPU. `Config` is what its back end chose for it.
 pub(crate) struct Launch<Config> {
     pub config: Config,
-    pub walk: Walk,
+    pub space: IterSpace,
     /// For each of the graph's scalars, its index in [`Arguments::scalars`].
     pub scalars: Vec<usize>,
 }
@@ -63,7 +64,7 @@ impl<Config> PlanBuilder<Config> {
         let mut last_uses = vec![0; sizes.len()];
         for (index, launch) in launches.iter().enumerate() {
             launch
-                .walk
+                .space
                 .operands
                 .iter()
                 .filter_map(number_of)
@@ -74,7 +75,7 @@ impl<Config> PlanBuilder<Config> {
         let mut scratch_bytes = 0usize;
         for (index, launch) in launches.iter_mut().enumerate() {
             let mut ending = Vec::new();
-            for operand in &mut launch.walk.operands {
+            for operand in &mut launch.space.operands {
                 let Some(number) = number_of(operand) else { continue };
                 let block = *blocks[number].get_or_insert_with(|| {
                     let bytes = sizes[number].next_multiple_of(ALIGNMENT);

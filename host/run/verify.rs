@@ -12,8 +12,8 @@ use crate::device::region::Region;
 use crate::device::{Device, storage};
 use crate::job::Action;
 use crate::job::graph::KeyIn;
+use crate::job::operand::Buffer;
 use crate::job::plan::Arguments;
-use crate::job::walk::Buffer;
 use crate::schedule::call::{Call, Input, Output, TensorType};
 
 pub(super) static IS_ON: LazyLock<bool> = LazyLock::new(|| {
@@ -120,9 +120,9 @@ impl Snapshot {
 
 /// The last steps that lead to an output.
 fn steps_of(output: usize, plan: &DevicePlan, words: &[u64]) -> String {
-    let listing = plan.launches().into_iter().find_map(|(launch, walk, scalars)| {
+    let listing = plan.launches().into_iter().find_map(|(launch, space, scalars)| {
         let graph = launch.graph();
-        let mut outputs = graph.outputs.iter().zip(&walk.operands);
+        let mut outputs = graph.outputs.iter().zip(&space.operands);
         let (&result, _) = outputs.find(|(_, operand)| operand.buffer == Buffer::Tensor(output))?;
         Some(graph.listing(result, |scalar| words[scalars[scalar]]))
     });

@@ -12,10 +12,10 @@ use super::maps::Maps;
 use super::partition::{Draft, Partition, Root, Target};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
-use crate::job::Job;
 use crate::job::graph::Input;
+use crate::job::operand::{Buffer, ExtraAxis, Operand};
 use crate::job::plan::Temporaries;
-use crate::job::walk::{Buffer, ExtraAxis, Operand};
+use crate::job::{Job, Kind};
 
 struct Allocator<'a> {
     call: &'a Call,
@@ -81,8 +81,8 @@ impl Allocator<'_> {
         }
         graph.idle_inputs().for_each(|input| inputs[input].strides.fill(0));
         operands.append(&mut inputs);
-        let reduced = ((1 << maps.row_rank) - 1) << maps.row_start();
-        Ok(Job { graph, scalars, shape: maps.shape, reduced, operands })
+        let kind = Kind::reducing(((1 << maps.row_rank) - 1) << maps.row_start());
+        Ok(Job { kind, graph, scalars, shape: maps.shape, operands })
     }
 
     /// `natural` gives the layout of a shape that nothing else decides.
@@ -113,7 +113,7 @@ fn operand(buffer: Buffer, width: usize, places: &Layout, maps: &Maps) -> Operan
     let mut operand = Operand::new(buffer, width, places, places.rank());
     if let Some(&size) = places.shape.get(maps.shape.len()) {
         let stride = operand.strides.pop().unwrap_or(0);
-        operand.extra = ExtraAxis { last: size.saturating_sub(1), stride, is_chunks: false };
+        operand.extra = ExtraAxis::Table { last: size.saturating_sub(1), stride };
     }
     operand
 }

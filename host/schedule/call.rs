@@ -8,7 +8,7 @@ use crate::base::layout::Layout;
 use crate::device::plan::Processor;
 use crate::expr::signature::Signature;
 use crate::job::graph::KeyIn;
-use crate::job::walk::Buffer;
+use crate::job::operand::Buffer;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Call {

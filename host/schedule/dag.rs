@@ -92,7 +92,7 @@ impl Vertex {
     }
 
     pub fn domain(&self, dag: &Dag) -> Option<Domain> {
-        let Term::Fold { reduced, .. } = self.term else { return None };
+        let Term::Reduce { reduced, .. } = self.term else { return None };
         Some(Domain::new(&dag[self.args[0]].shape, |axis| reduced >> axis & 1 == 1))
     }
 

@@ -103,7 +103,7 @@ impl Fusion<'_> {
             Term::Tensor | Term::Scalar | Term::Literal(_) | Term::Index(_) | Term::View(_) => {
                 false
             }
-            Term::Fold { .. } => is_distant || uses.len() > 1,
+            Term::Reduce { .. } => is_distant || uses.len() > 1,
             Term::CheckIndex if self.call.checks_before_writing() => true,
             Term::Operation { .. } | Term::Function(_) if is_distant => true,
             _ if (uses.len() - 1).saturating_mul(facts.size) > MAX_COPIED_SIZE => true,
@@ -129,7 +129,9 @@ impl Fusion<'_> {
             (Term::Tensor, Some(Value::Parameter(input))) => leaf(&self.call.input(input).layout),
             (Term::Index(_) | Term::Source(..) | Term::Gather(_), _) if is_gathered => None,
             (Term::Index(layout) | Term::Source(.., layout), _) => leaf(layout),
-            (Term::Fold { .. }, _) => Some(self.fold(id, map).map_or(Way::Stored, Way::Computed)),
+            (Term::Reduce { .. }, _) => {
+                Some(self.reduce(id, map).map_or(Way::Stored, Way::Computed))
+            }
             (Term::Gather(layout), _) => {
                 let ([index, source], last) =
                     ([0, 1].map(|arg| vertex.args[arg]), layout.rank() - 1);
@@ -154,7 +156,7 @@ impl Fusion<'_> {
     }
 
     /// The arguments of a reduction, if its rows are the job's.
-    fn fold(&mut self, id: Id, map: MapId) -> Option<SmallVec<[Use; 3]>> {
+    fn reduce(&mut self, id: Id, map: MapId) -> Option<SmallVec<[Use; 3]>> {
         let (dag, maps) = (self.dag, &mut *self.maps);
         let (args, domain) = (&dag[id].args, dag[id].domain(dag)?);
         if maps.len() == 0 {

@@ -15,7 +15,7 @@ use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::expr::node::Term;
 use crate::job::graph::{Input, Value};
-use crate::job::walk::Buffer;
+use crate::job::operand::Buffer;
 
 /// The most operations and distinct tensors that one pass over memory can have.
 pub const MAX_STEPS: usize = 100_000;
@@ -123,7 +123,9 @@ impl<'a> Lowering<'a> {
             (_, Term::Cast | Term::View(_)) => args[0],
             (_, Term::Gather(_)) => args[1],
             (_, Term::CheckIndex) => steps.check_index(&args),
-            (_, &Term::Fold { fold, component, .. }) => steps.fold(fold, component, &args),
+            (_, &Term::Reduce { reducer, component, .. }) => {
+                steps.reduce(reducer, component, &args)
+            }
             (_, Term::Function(function)) => {
                 for (arg, &dtype) in args.iter_mut().zip(function.args) {
                     *arg = steps.convert(*arg, dtype);

@@ -12,8 +12,8 @@ use super::scalars::{Number, ScalarBuilder};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, error};
 use crate::base::memo::Memo;
-use crate::job::fold::Fold;
 use crate::job::graph::{Graph, Step, Value, Work};
+use crate::job::reduce::op::Reducer;
 
 #[derive(Clone, Copy)]
 pub(super) enum Lowered {
@@ -140,11 +140,11 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// One value of a fold's state. The others become steps too.
-    pub fn fold(&mut self, fold: Fold, component: usize, args: &[Lowered]) -> Lowered {
+    /// One value of a reduction's state. The others become steps too.
+    pub fn reduce(&mut self, reducer: Reducer, component: usize, args: &[Lowered]) -> Lowered {
         let args: SmallVec<_> = args.iter().map(|&arg| self.value(arg)).collect();
-        let steps = (0..fold.components())
-            .map(|at| self.push(Step { work: Work::Fold(fold, at), args: args.clone() }));
+        let steps = (0..reducer.components())
+            .map(|at| self.push(Step { work: Work::Reduce(reducer, at), args: args.clone() }));
         Lowered::Computed(steps.collect::<SmallVec<[_; 3]>>()[component])
     }
 

@@ -12,7 +12,8 @@ use crate::base::error::Result;
 use crate::base::memo::Memo;
 use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::graph::{Graph, Input, Step, Value, Work};
-use crate::job::walk::{Operand, Walk};
+use crate::job::iter_space::IterSpace;
+use crate::job::operand::Operand;
 
 /// The most elements that one call of a chain takes.
 pub(super) const STRIP: usize = 1024;
@@ -43,22 +44,27 @@ pub(super) struct Routine<'a> {
 }
 
 impl<'a> Routine<'a> {
-    pub fn new(graph: &'a Graph, scalars: &'a [u64], walk: &Walk, schedule: Schedule) -> Self {
-        let (outputs, inputs) = walk.operands.split_at(graph.outputs.len());
+    pub fn new(
+        graph: &'a Graph,
+        scalars: &'a [u64],
+        space: &IterSpace,
+        schedule: Schedule,
+    ) -> Self {
+        let (outputs, inputs) = space.operands.split_at(graph.outputs.len());
         let mut addresses = Memo::default();
         outputs.iter().for_each(|output| addresses.get_or_insert_with(output.address, |_| ()));
         let is_in_place = inputs.iter().any(|input| addresses.get(&input.address).is_some());
         let is_uncached = |operand: &Operand| {
-            let moving = walk.sizes.iter().zip(&operand.strides).filter(|axis| *axis.1 != 0);
+            let moving = space.sizes.iter().zip(&operand.strides).filter(|axis| *axis.1 != 0);
             moving.map(|axis| axis.0).product::<usize>() * operand.width >= UNCACHED_BYTES
         };
-        let is_uncached = walk.operands.iter().map(is_uncached).collect();
+        let is_uncached = space.operands.iter().map(is_uncached).collect();
         let widest = graph.values().map(|value| graph.dtype(value).size()).max().unwrap_or(1);
         Self { graph, scalars, schedule, is_in_place, widest, is_uncached }
     }
 
-    /// The chain that is all of the work, if it can read and write each row of `walk` where it lies.
-    pub fn direct_chain(&self, walk: &Walk) -> Option<&Chain> {
+    /// The chain that is all of the work, if it can read and write each row of `iteration space` where it lies.
+    pub fn direct_chain(&self, space: &IterSpace) -> Option<&Chain> {
         let Self { graph, schedule, .. } = self;
         let (Instruction::Chain(chain), loads) = schedule.instructions.split_last()? else {
             return None;
@@ -66,7 +72,7 @@ impl<'a> Routine<'a> {
         let is_direct = loads.iter().all(|load| matches!(load, Instruction::Load(_)))
             && graph.inputs.iter().all(|input| matches!(input, Input::Memory(_)))
             && chain.outputs.len() == graph.outputs.len()
-            && walk.operands.iter().all(|operand| operand.strides[0] == operand.width as i64);
+            && space.operands.iter().all(|operand| operand.strides[0] == operand.width as i64);
         (is_direct && !self.is_in_place && !self.is_uncached.contains(&true)).then_some(chain)
     }
 
@@ -121,7 +127,7 @@ pub(super) struct Strip {
 }
 
 /// # Safety
-/// Each method needs its stretch to lie in the walk of a sound job, to be no longer than the block,
+/// Each method needs its stretch to lie in the iteration space of a sound job, to be no longer than the block,
 /// and to be no other thread's. The values that it reads must have been made for that stretch.
 pub(super) struct Block<'a> {
     routine: &'a Routine<'a>,
@@ -191,7 +197,7 @@ impl<'a> Block<'a> {
     pub unsafe fn load(&mut self, input: usize, stretch: Stretch<'_>) {
         let (routine, value) = (self.routine, Value::Input(input));
         let (kind, outputs) = (routine.graph.inputs[input], routine.graph.outputs.len());
-        let operand = &stretch.walk.operands[outputs + input];
+        let operand = &stretch.space.operands[outputs + input];
         // An input that is stored unchanged may be overwritten by another output first.
         let may_borrow = matches!(kind, Input::Memory(_))
             && !(routine.is_in_place && routine.home(value).output.is_some());
@@ -208,7 +214,7 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Runs a step other than a fold, outside a chain, on the arguments at `columns`.
+    /// Runs a step other than a reduction, outside a chain, on the arguments at `columns`.
     pub unsafe fn call(
         &mut self,
         step: usize,
@@ -222,10 +228,10 @@ impl<'a> Block<'a> {
             match work {
                 Work::Call(function) => (function.run)(columns, place, stretch.len),
                 Work::Gather => {
-                    gather(&columns, &stretch.walk.operands[graph.table(args)], place, stretch.len)
+                    gather(&columns, &stretch.space.operands[graph.table(args)], place, stretch.len)
                 }
                 Work::CheckIndex => check_indices(&columns, place, stretch.len)?,
-                Work::Fold(..) => unreachable!("a fold needs more than a block"),
+                Work::Reduce(..) => unreachable!("a reducer needs more than a block"),
             }
         }
         Ok(())
@@ -245,7 +251,7 @@ impl<'a> Block<'a> {
     ) {
         let (routine, mut outflows) = (self.routine, SmallVec::<[_; 2]>::new());
         for &(value, output) in &chain.outputs {
-            let (operand, mut place) = (&stretch.walk.operands[output], self.buffer(value));
+            let (operand, mut place) = (&stretch.space.operands[output], self.buffer(value));
             if let Some(run) = stretch.one_run(operand).filter(|_| !routine.is_in_place) {
                 match routine.is_streamed(output) {
                     true => outflows.push(Outflow::new(
@@ -299,16 +305,16 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// Runs the routine's [direct chain](Routine::direct_chain) over all of `walk`, in strips that
+    /// Runs the routine's [direct chain](Routine::direct_chain) over all of `iteration space`, in strips that
     /// must fit the block. Finding every operand anew for each row would cost as much as plain
     /// arithmetic does.
-    pub unsafe fn run_directly(&mut self, chain: &Chain, walk: &Walk, strip: usize) {
+    pub unsafe fn run_directly(&mut self, chain: &Chain, space: &IterSpace, strip: usize) {
         let graph = self.routine.graph;
         let values = graph.outputs.iter().copied().chain((0..graph.inputs.len()).map(Value::Input));
-        let (row_len, rows) = (walk.sizes[0], *walk.sizes.get(1).unwrap_or(&1));
-        for plane in (0..walk.len()).step_by(rows * row_len) {
-            let first_row = Stretch::new(walk, plane, row_len);
-            for (value, operand) in values.clone().zip(&walk.operands) {
+        let (row_len, rows) = (space.sizes[0], *space.sizes.get(1).unwrap_or(&1));
+        for plane in (0..space.len()).step_by(rows * row_len) {
+            let first_row = Stretch::new(space, plane, row_len);
+            for (value, operand) in values.clone().zip(&space.operands) {
                 let lane = self.lane(value);
                 lane.start = pointer_to(first_row.one_run(operand).expect("a run"));
                 lane.down = *operand.strides.get(1).unwrap_or(&0) as isize;
@@ -330,7 +336,7 @@ impl<'a> Block<'a> {
         if std::mem::take(&mut self.is_stored[output]) {
             return;
         }
-        let operand = &stretch.walk.operands[output];
+        let operand = &stretch.space.operands[output];
         // SAFETY: the output is ours to write. Without in-place work nothing reads it before the
         // block is dropped.
         unsafe {

@@ -5,12 +5,13 @@ use stridewise_kernels::source::{BLOCK_BYTES, Block, Source};
 use super::vectors::{reverse_each, with_width};
 use crate::base::memory::{address_of, pointer_to};
 use crate::job::graph::Input;
-use crate::job::walk::{Operand, Walk};
+use crate::job::iter_space::IterSpace;
+use crate::job::operand::Operand;
 
-/// `len` consecutive points of a walk, from `start`.
+/// `len` consecutive points of an iteration space, from `start`.
 #[derive(Clone, Copy)]
 pub(super) struct Stretch<'a> {
-    pub walk: &'a Walk,
+    pub space: &'a IterSpace,
     start: usize,
     pub len: usize,
     /// The first point's index on axis 0, and the number of its row along that axis.
@@ -43,8 +44,8 @@ impl Run {
 }
 
 impl<'a> Stretch<'a> {
-    pub fn new(walk: &'a Walk, start: usize, len: usize) -> Self {
-        Self { walk, start, len, place: start % walk.sizes[0], row: start / walk.sizes[0] }
+    pub fn new(space: &'a IterSpace, start: usize, len: usize) -> Self {
+        Self { space, start, len, place: start % space.sizes[0], row: start / space.sizes[0] }
     }
 
     pub fn first(self, len: usize) -> Self {
@@ -54,18 +55,19 @@ impl<'a> Stretch<'a> {
     /// The operand's address, if its elements here are consecutive in memory.
     #[inline]
     pub fn one_run(self, operand: &Operand) -> Option<u64> {
-        let Self { walk, start, len, place, row } = self;
-        if place + len <= walk.sizes[0] && operand.strides[0] == operand.width as i64 {
+        let Self { space, start, len, place, row } = self;
+        if place + len <= space.sizes[0] && operand.strides[0] == operand.width as i64 {
             return Some(self.row_of(operand, row).at(place));
         }
-        walk.is_dense(operand, 0..walk.rank())
+        space
+            .is_dense(operand, 0..space.rank())
             .then(|| operand.address.wrapping_add((start * operand.width) as u64))
     }
 
     /// The operand's first address here, if it has short reversed rows with no gaps between them.
     /// Like one run, these are read from one end of a stretch of memory to the other.
     pub fn reversed_rows(self, operand: &Operand) -> Option<u64> {
-        let (row_len, width) = (self.walk.sizes[0], operand.width as i64);
+        let (row_len, width) = (self.space.sizes[0], operand.width as i64);
         let is_gapless = operand.strides.starts_with(&[-width, width * row_len as i64]);
         (is_gapless && row_len < LONG).then(|| self.row_of(operand, self.row).address)
     }
@@ -73,7 +75,7 @@ impl<'a> Stretch<'a> {
     #[inline]
     fn row_of(self, operand: &Operand, mut row: usize) -> Run {
         let (sizes, strides, mut address) =
-            (&self.walk.sizes[..], &operand.strides[..], operand.address);
+            (&self.space.sizes[..], &operand.strides[..], operand.address);
         for (&size, &stride) in sizes.iter().zip(strides).skip(1) {
             let (index, rest) = if row < size { (row, 0) } else { (row % size, row / size) };
             (address, row) = (Run { address, stride }.at(index), rest);
@@ -94,7 +96,7 @@ impl<'a> Stretch<'a> {
         if let Some(address) = self.one_run(operand) {
             return visit(Run { address, stride: operand.width as i64 }, buffer, self.len);
         }
-        let (row_len, plane_rows) = (self.walk.sizes[0], *self.walk.sizes.get(1).unwrap_or(&1));
+        let (row_len, plane_rows) = (self.space.sizes[0], *self.space.sizes.get(1).unwrap_or(&1));
         let down = *operand.strides.get(1).unwrap_or(&0);
         let is_nearer = down != 0 && down.abs() < operand.strides[0].abs();
         let (mut done, mut place, mut row) = (0, self.place, self.row);
@@ -153,22 +155,22 @@ impl<'a> Stretch<'a> {
     /// # Safety
     /// As for [`collect`](Self::collect).
     unsafe fn read<T: Copy>(self, operand: &Operand, buffer: *mut T) {
-        let Self { walk, start, len, place, .. } = self;
+        let Self { space, start, len, place, .. } = self;
         let by_runs = |from: usize, to: usize| {
             let packed = Run::packed(buffer.wrapping_add(from).cast(), size_of::<T>());
             // SAFETY: passed on from the caller.
             let copy = |run, to, len| unsafe { copy::<T>(run, to, len) };
-            Self::new(walk, start + from, to - from).for_each_run(operand, packed, true, copy);
+            Self::new(space, start + from, to - from).for_each_run(operand, packed, true, copy);
         };
         // Complex numbers and colours are the usual rows to reverse.
-        let reverse = match walk.sizes[..] {
+        let reverse = match space.sizes[..] {
             _ if self.reversed_rows(operand).is_none() || len < LONG => return by_runs(0, len),
             [2, _] => reverse_each::<T, 2>,
             [3, _] => reverse_each::<T, 3>,
             [4, _] => reverse_each::<T, 4>,
             _ => return by_runs(0, len),
         };
-        let row_len = walk.sizes[0];
+        let row_len = space.sizes[0];
         let head = (row_len - place) % row_len;
         let rows = (len - head) / row_len;
         let lowest = self.row_of(operand, (start + head) / row_len).at(row_len - 1);

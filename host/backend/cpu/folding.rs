@@ -10,8 +10,8 @@ use super::{PIECE_WORK, PIECES_PER_THREAD, threads};
 use crate::base::error::Result;
 use crate::base::layout::Shape;
 use crate::job::graph::Graph;
-use crate::job::grid::Grid;
-use crate::job::walk::Walk;
+use crate::job::iter_space::IterSpace;
+use crate::job::reduce::rows::RowMatrix;
 
 /// The most elements in a block that is gone over again. It must stay in the second-level cache.
 const MAX_REVISITED: usize = 1 << 15;
@@ -25,8 +25,8 @@ const MAX_ROWS: usize = 4096;
 
 /// Into how many pieces the job is worth cutting. Each takes microseconds to set up, so once every
 /// thread has two they are made longer.
-fn pieces(graph: &Graph, grid: &Grid) -> usize {
-    let worthwhile = grid.walk.len().saturating_mul(graph.steps.len() + 1) / PIECE_WORK;
+fn pieces(graph: &Graph, matrix: &RowMatrix) -> usize {
+    let worthwhile = matrix.space.len().saturating_mul(graph.steps.len() + 1) / PIECE_WORK;
     if worthwhile < 2 {
         return 1;
     }
@@ -35,44 +35,52 @@ fn pieces(graph: &Graph, grid: &Grid) -> usize {
 }
 
 /// Into how many pieces the rows can be cut without shortening the runs in memory.
-fn groups_of_rows(grid: &Grid) -> usize {
-    if grid.is_along { grid.rows() } else { grid.rows().div_ceil(MAX_ROWS) }
+fn groups_of_rows(matrix: &RowMatrix) -> usize {
+    if matrix.is_along { matrix.rows() } else { matrix.rows().div_ceil(MAX_ROWS) }
 }
 
-pub(super) fn takes_whole_rows(graph: &Graph, grid: &Grid) -> bool {
-    let side_by_side = if grid.is_along { 1 } else { grid.rows().min(LINE_ROWS) };
-    let is_short = grid.row_len() * side_by_side <= MAX_REVISITED;
-    let is_enough = || groups_of_rows(grid) >= pieces(graph, grid).div_ceil(PIECES_PER_THREAD / 2);
-    let fits = || !grid.is_revisited(graph) || grid.is_along && grid.row_len() <= MAX_REVISITED_ROW;
-    is_short || grid.along().len() == 1 && fits() && is_enough()
+pub(super) fn takes_whole_rows(graph: &Graph, matrix: &RowMatrix) -> bool {
+    let side_by_side = if matrix.is_along { 1 } else { matrix.rows().min(LINE_ROWS) };
+    let is_short = matrix.row_len() * side_by_side <= MAX_REVISITED;
+    let is_enough =
+        || groups_of_rows(matrix) >= pieces(graph, matrix).div_ceil(PIECES_PER_THREAD / 2);
+    let fits = || {
+        !matrix.is_multi_stage(graph) || matrix.is_along && matrix.row_len() <= MAX_REVISITED_ROW
+    };
+    is_short || matrix.along().len() == 1 && fits() && is_enough()
 }
 
-pub(super) fn chunk(graph: &Graph, grid: &Grid) -> usize {
-    let len = grid.row_len();
+pub(super) fn chunk(graph: &Graph, matrix: &RowMatrix) -> usize {
+    let len = matrix.row_len();
     // A long row gets two chunks at least. The pass that merges them also makes the row's other
     // values, which a later pass would otherwise make again for each element.
     let least = if len * LINE_ROWS > MAX_REVISITED { 2 } else { 1 };
-    let count = pieces(graph, grid).div_ceil(groups_of_rows(grid));
+    let count = pieces(graph, matrix).div_ceil(groups_of_rows(matrix));
     len.div_ceil(count).next_power_of_two().min(len.next_power_of_two() / least).max(2)
 }
 
 /// # Safety
-/// The grid must be that of a [sound](crate::job::Job) job. If that revisits its rows, `chunk`
+/// The matrix must be that of a [sound](crate::job::Job) job. If that revisits its rows, `chunk`
 /// must cover them.
-pub(super) unsafe fn run(graph: &Graph, scalars: &[u64], grid: &Grid, chunk: usize) -> Result<()> {
+pub(super) unsafe fn run(
+    graph: &Graph,
+    scalars: &[u64],
+    matrix: &RowMatrix,
+    chunk: usize,
+) -> Result<()> {
     let folder = Folder {
-        program: RowProgram::new(graph, scalars, grid),
-        is_revisited: grid.is_revisited(graph),
+        program: RowProgram::new(graph, scalars, matrix),
+        is_multi_stage: matrix.is_multi_stage(graph),
         chunk,
-        piece_len: grid.walk.len().div_ceil(pieces(graph, grid)),
+        piece_len: matrix.space.len().div_ceil(pieces(graph, matrix)),
     };
     // SAFETY: passed on from the caller.
-    unsafe { folder.divide(grid, 0..grid.row_len()) }
+    unsafe { folder.divide(matrix, 0..matrix.row_len()) }
 }
 
 struct Folder<'a> {
     program: RowProgram<'a>,
-    is_revisited: bool,
+    is_multi_stage: bool,
     chunk: usize,
     /// The elements below which a piece is not cut for the sake of other threads.
     piece_len: usize,
@@ -82,28 +90,28 @@ impl Folder<'_> {
     /// Runs the places `range` of each row, which must be whole chunks.
     ///
     /// # Safety
-    /// The grid must be a part of a sound job's, which no other thread is running.
-    unsafe fn divide(&self, grid: &Grid, range: Range<usize>) -> Result<()> {
-        let (rows, chunks) = (grid.rows(), range.len().div_ceil(self.chunk));
+    /// The matrix must be a part of a sound job's, which no other thread is running.
+    unsafe fn divide(&self, matrix: &RowMatrix, range: Range<usize>) -> Result<()> {
+        let (rows, chunks) = (matrix.rows(), range.len().div_ceil(self.chunk));
         let is_large = rows * range.len() > self.piece_len;
-        let is_too_wide = !grid.is_along
-            && (rows > MAX_ROWS || self.is_revisited && rows * range.len() > MAX_REVISITED);
+        let is_too_wide = !matrix.is_along
+            && (rows > MAX_ROWS || self.is_multi_stage && rows * range.len() > MAX_REVISITED);
         // SAFETY: the halves write different elements.
         let (low, high) = unsafe {
             if chunks > 1 && is_large {
                 let middle = range.start + chunks / 2 * self.chunk;
                 threads::join(
-                    || self.divide(grid, range.start..middle),
-                    || self.divide(grid, middle..range.end),
+                    || self.divide(matrix, range.start..middle),
+                    || self.divide(matrix, middle..range.end),
                 )
-            } else if rows > 1 && (is_too_wide || is_large && groups_of_rows(grid) > 1) {
-                let [low, high] = grid.halves();
+            } else if rows > 1 && (is_too_wide || is_large && groups_of_rows(matrix) > 1) {
+                let [low, high] = matrix.halves();
                 threads::join(
                     || self.divide(&low, range.clone()),
                     || self.divide(&high, range.clone()),
                 )
             } else {
-                return self.piece(grid, range);
+                return self.piece(matrix, range);
             }
         };
         low.and(high)
@@ -112,33 +120,37 @@ impl Folder<'_> {
     /// Whether the job is one fold of an input, with a state of one value.
     fn is_lone(&self) -> bool {
         let Routine { graph, schedule, .. } = &self.program.routine;
-        schedule.chain_count == 0 && graph.folds().map(|(_, fold)| fold.components()).eq([1])
+        schedule.chain_count == 0
+            && graph.reductions().map(|(_, reducer)| reducer.components()).eq([1])
     }
 
     /// A lone fold needs little scratch memory, and no chain reads ahead for it. So it takes long
     /// blocks, between which memory is seldom left idle. Rows that are gone over again have many
     /// instructions, whose cost a longer block spreads.
     fn block_len(&self) -> usize {
-        let times = if self.is_revisited { 4 } else { 1 };
+        let times = if self.is_multi_stage { 4 } else { 1 };
         self.program.routine.schedule.block_len() * if self.is_lone() { 8 } else { times }
     }
 
     /// # Safety
-    /// As for [`divide`](Self::divide). A grid that lies across must be narrow enough for a block.
-    unsafe fn piece(&self, grid: &Grid, range: Range<usize>) -> Result<()> {
-        let (rows, row_len, is_along) = (grid.rows(), grid.row_len(), grid.is_along);
-        let walk_of = |groups: &[Range<usize>]| {
+    /// As for [`divide`](Self::divide). A matrix that lies across must be narrow enough for a block.
+    unsafe fn piece(&self, matrix: &RowMatrix, range: Range<usize>) -> Result<()> {
+        let (rows, row_len, is_along) = (matrix.rows(), matrix.row_len(), matrix.is_along);
+        let space_of = |groups: &[Range<usize>]| {
             let axes: Shape = groups
                 .iter()
                 .cloned()
                 .flatten()
-                .filter(|&axis| grid.walk.sizes[axis] > 1)
+                .filter(|&axis| matrix.space.sizes[axis] > 1)
                 .collect();
-            Walk::merged(&grid.walk.sizes, &axes, grid.walk.operands.clone())
+            IterSpace::merged(&matrix.space.sizes, &axes, matrix.space.operands.clone())
         };
-        let order =
-            if is_along { [grid.along(), grid.across()] } else { [grid.across(), grid.along()] };
-        let (of_points, mut of_rows) = (walk_of(&order), walk_of(&[grid.across()]));
+        let order = if is_along {
+            [matrix.along(), matrix.across()]
+        } else {
+            [matrix.across(), matrix.along()]
+        };
+        let (of_points, mut of_rows) = (space_of(&order), space_of(&[matrix.across()]));
 
         let block_len = self.block_len();
         let side_by_side = if is_along { 1 } else { rows };
@@ -150,7 +162,7 @@ impl Folder<'_> {
         } else {
             1 << (block_len / side_by_side).max(1).ilog2()
         };
-        let len = if self.is_revisited { row_len } else { self.chunk.min(fitting) }.min(row_len);
+        let len = if self.is_multi_stage { row_len } else { self.chunk.min(fitting) }.min(row_len);
         let group = if !is_along {
             rows
         } else if len == row_len {
@@ -159,10 +171,10 @@ impl Folder<'_> {
             1
         };
 
-        let mut worker = Worker::new(&self.program, grid, group * len, group)?;
+        let mut worker = Worker::new(&self.program, matrix, group * len, group)?;
         for chunk_start in range.clone().step_by(self.chunk) {
             let chunk_end = range.end.min(chunk_start + self.chunk);
-            for (own, operand) in of_rows.operands.iter_mut().zip(&grid.walk.operands) {
+            for (own, operand) in of_rows.operands.iter_mut().zip(&matrix.space.operands) {
                 own.address = operand.address;
                 own.skip_chunks(chunk_start / self.chunk);
             }
@@ -178,7 +190,7 @@ impl Folder<'_> {
                         Stretch::new(&of_points, start, patch.rows * patch.len),
                         Stretch::new(&of_rows, row, patch.rows),
                     ];
-                    // SAFETY: both stretches lie within the grid, and fit the block.
+                    // SAFETY: both stretches lie within the matrix, and fit the block.
                     unsafe { worker.run(patch, stretches, place + len >= chunk_end)? };
                 }
             }

@@ -8,7 +8,7 @@ use super::vectors::with_width;
 use crate::base::error::Result;
 use crate::base::memory::pointer_to;
 use crate::job::bad_index::BadIndex;
-use crate::job::walk::Operand;
+use crate::job::operand::Operand;
 
 /// Runs [`Work::Gather`](crate::job::graph::Work::Gather) on `len` elements of `table`.
 ///
@@ -16,7 +16,7 @@ use crate::job::walk::Operand;
 /// Each column must hold that many arguments, every index be within the table, and `to` have room for
 /// the results.
 pub(super) unsafe fn gather(columns: &Columns, table: &Operand, to: *mut u8, len: usize) {
-    let stride = table.extra.stride.cast_unsigned();
+    let stride = table.extra.stride().cast_unsigned();
     // SAFETY: the caller vouches for the columns, the elements that they name, and `to`.
     unsafe {
         let [indices, starts] = [0, 1].map(|arg| slice::from_raw_parts(columns[arg].cast(), len));

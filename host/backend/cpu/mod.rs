@@ -20,12 +20,12 @@ use smallvec::SmallVec;
 use self::cost::COSTS;
 use crate::base::error::Result;
 use crate::job::Job;
+use crate::job::backend::Backend;
 use crate::job::cost::Costs;
 use crate::job::graph::Graph;
-use crate::job::grid::Grid;
-use crate::job::passes::Backend;
+use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Arguments, Describe, Launch, PlanBuilder};
-use crate::job::walk::Walk;
+use crate::job::reduce::rows::RowMatrix;
 
 /// Elements times steps below which a piece is not worth another thread's waking.
 const PIECE_WORK: usize = 1 << 18;
@@ -43,7 +43,7 @@ pub(crate) struct Cpu {
 /// One pass over a job's memory.
 pub(crate) enum Pass {
     Map(Graph),
-    Fold { graph: Graph, grid: Grid, chunk: usize },
+    Reduce { graph: Graph, matrix: RowMatrix, chunk: usize },
 }
 
 impl Cpu {
@@ -67,37 +67,42 @@ impl Backend for Cpu {
     }
 
     fn plan_map(&self, job: Job, plan: &mut PlanBuilder<Pass>) -> Result<()> {
-        let (config, walk) = (Pass::Map(job.graph), Walk::new(&job.shape, job.operands));
-        plan.launches.push(Launch { config, walk, scalars: job.scalars });
+        let (config, space) = (Pass::Map(job.graph), IterSpace::new(&job.shape, job.operands));
+        plan.launches.push(Launch { config, space, scalars: job.scalars });
         Ok(())
     }
 
-    fn for_rows(&self, graph: &Graph, grid: &Grid) -> Option<usize> {
-        folding::takes_whole_rows(graph, grid).then(|| grid.row_len())
+    fn for_rows(&self, graph: &Graph, matrix: &RowMatrix) -> Option<usize> {
+        folding::takes_whole_rows(graph, matrix).then(|| matrix.row_len())
     }
 
-    fn for_chunks(&self, graph: &Graph, grid: &Grid, limit: usize) -> Option<(usize, usize)> {
-        let chunk = folding::chunk(graph, grid).min(limit);
+    fn for_chunks(
+        &self,
+        graph: &Graph,
+        matrix: &RowMatrix,
+        limit: usize,
+    ) -> Option<(usize, usize)> {
+        let chunk = folding::chunk(graph, matrix).min(limit);
         Some((chunk, chunk))
     }
 
-    fn plan_fold(&self, chunk: usize, job: Job, grid: Grid, plan: &mut PlanBuilder<Pass>) {
-        let (walk, grid) = grid.into_parts();
-        let config = Pass::Fold { graph: job.graph, grid, chunk };
-        plan.launches.push(Launch { config, walk, scalars: job.scalars });
+    fn plan_reduce(&self, chunk: usize, job: Job, matrix: RowMatrix, plan: &mut PlanBuilder<Pass>) {
+        let (space, matrix) = matrix.into_parts();
+        let config = Pass::Reduce { graph: job.graph, matrix, chunk };
+        plan.launches.push(Launch { config, space, scalars: job.scalars });
     }
 }
 
 impl Describe for Pass {
     fn graph(&self) -> &Graph {
-        let (Self::Map(graph) | Self::Fold { graph, .. }) = self;
+        let (Self::Map(graph) | Self::Reduce { graph, .. }) = self;
         graph
     }
 
     fn strategy(&self) -> &'static str {
         match self {
             Self::Map(_) => "map",
-            Self::Fold { .. } => "reduce",
+            Self::Reduce { .. } => "reduce",
         }
     }
 }
@@ -105,19 +110,19 @@ impl Describe for Pass {
 /// # Safety
 /// The arguments must make the launch's job [sound](Job) for the CPU.
 pub(crate) unsafe fn run(launch: &Launch<Pass>, arguments: &Arguments) -> Result<()> {
-    let mut walk = launch.walk.clone();
-    for operand in &mut walk.operands {
+    let mut space = launch.space.clone();
+    for operand in &mut space.operands {
         (operand.address, operand.settings) =
             (arguments.address(operand), arguments.settings(operand));
     }
     let scalars: SmallVec<[u64; 16]> =
         launch.scalars.iter().map(|&index| arguments.scalars[index]).collect();
-    // SAFETY: the walk now has the addresses that the caller vouches for.
+    // SAFETY: the iteration space now has the addresses that the caller vouches for.
     unsafe {
         match &launch.config {
-            Pass::Map(graph) => mapping::run(graph, &scalars, &walk),
-            Pass::Fold { graph, grid, chunk } => {
-                folding::run(graph, &scalars, &grid.over(walk), *chunk)
+            Pass::Map(graph) => mapping::run(graph, &scalars, &space),
+            Pass::Reduce { graph, matrix, chunk } => {
+                folding::run(graph, &scalars, &matrix.over(space), *chunk)
             }
         }
     }

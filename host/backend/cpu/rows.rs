@@ -13,9 +13,9 @@ use super::tree::{Column, Patch, Pool, Tenure, Tree};
 use super::vectors::{GROUP, fill, repeat_each};
 use crate::base::element::Scalar;
 use crate::base::error::Result;
-use crate::job::fold::State;
 use crate::job::graph::{Graph, Step, Value, Work};
-use crate::job::grid::Grid;
+use crate::job::reduce::op::State;
+use crate::job::reduce::rows::RowMatrix;
 
 /// The length from which a row is worth calls of its own.
 const LONG_ROW: usize = 256;
@@ -33,15 +33,15 @@ pub(super) struct RowProgram<'a> {
 }
 
 impl<'a> RowProgram<'a> {
-    pub fn new(graph: &'a Graph, scalars: &'a [u64], grid: &Grid) -> Self {
-        let inputs = &grid.walk.operands[graph.outputs.len()..];
-        let is_per_row = graph.per_row(|input| grid.is_per_row(&inputs[input]));
+    pub fn new(graph: &'a Graph, scalars: &'a [u64], matrix: &RowMatrix) -> Self {
+        let inputs = &matrix.space.operands[graph.outputs.len()..];
+        let is_per_row = graph.per_row(|input| matrix.is_per_row(&inputs[input]));
         let unchained = graph.steps.iter().filter(|step| !matches!(step.work, Work::Call(_)));
         let read_whole = unchained.flat_map(|step| &step.args).chain(&graph.outputs);
         let is_weight = |&input: &usize| {
-            grid.rows() > 1
+            matrix.rows() > 1
                 && !is_per_row[input]
-                && inputs[input].strides[grid.across()].iter().all(|&stride| stride == 0)
+                && inputs[input].strides[matrix.across()].iter().all(|&stride| stride == 0)
                 && read_whole.clone().all(|&value| value != Value::Input(input))
         };
         let weights: SmallVec<_> = (0..inputs.len()).filter(is_weight).map(Value::Input).collect();
@@ -53,7 +53,7 @@ impl<'a> RowProgram<'a> {
         let is_of_rows: Vec<_> = graph.values().map(is_of_rows).collect();
         let shares_calls = !schedule.args_of_loops().any(|arg| is_of_rows[arg]);
         Self {
-            routine: Routine::new(graph, scalars, &grid.walk, schedule),
+            routine: Routine::new(graph, scalars, &matrix.space, schedule),
             stages: graph.stages().into_vec(),
             weights,
             is_per_row,
@@ -70,7 +70,7 @@ impl<'a> RowProgram<'a> {
 
 pub(super) struct Worker<'a> {
     program: &'a RowProgram<'a>,
-    grid: &'a Grid,
+    matrix: &'a RowMatrix,
     block: Block<'a>,
     pool: Pool,
     /// For each fold, its first step, its tree and a block of each of its seeds.
@@ -82,13 +82,13 @@ pub(super) struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn new(
         program: &'a RowProgram<'a>,
-        grid: &'a Grid,
+        matrix: &'a RowMatrix,
         len: usize,
         rows: usize,
     ) -> Result<Self> {
         let (graph, mut pool, mut trees) =
             (program.routine.graph, Pool::new(program.routine.widest * len), Vec::new());
-        for (step, fold) in graph.folds() {
+        for (step, reducer) in graph.reductions() {
             let block_of = |seed: Scalar| {
                 let Column { start, .. } = pool.lend()?;
                 // SAFETY: the buffer is free, and has room for a block.
@@ -96,16 +96,16 @@ impl<'a> Worker<'a> {
                 Ok(Column { start, tenure: Tenure::Lasting })
             };
             let seeds =
-                fold.seeds(graph.steps[step].args.len()).map(block_of).collect::<Result<_>>()?;
+                reducer.seeds(graph.steps[step].args.len()).map(block_of).collect::<Result<_>>()?;
             trees.push((
                 step,
-                Tree::new(fold, program.routine.leaves_reading_ahead_to_folds()),
+                Tree::new(reducer, program.routine.leaves_reading_ahead_to_folds()),
                 seeds,
             ));
         }
         Ok(Self {
             program,
-            grid,
+            matrix,
             block: Block::new(&program.routine, len, rows)?,
             pool,
             trees,
@@ -113,7 +113,7 @@ impl<'a> Worker<'a> {
         })
     }
 
-    /// Runs one block. What comes after a fold waits for the chunk's last.
+    /// Runs one block. What comes after a reduction waits for the chunk's last.
     ///
     /// # Safety
     /// The stretches must be the patch's points and its rows, and meet the conditions of [`Block`].
@@ -166,19 +166,19 @@ impl<'a> Worker<'a> {
                         self.block.call(step, columns.map(|column| column.start), points)?;
                         self.pool.release(&columns);
                     }
-                    Work::Fold(fold, component) => {
+                    Work::Reduce(reducer, component) => {
                         if component == 0 {
                             self.fold(step, patch, is_last)?;
                         }
                         if is_last {
-                            let bytes = patch.rows * fold.dtype_of(component).size();
+                            let bytes = patch.rows * reducer.dtype_of(component).size();
                             self.state[component].start.copy_to(self.block.buffer(value), bytes);
                         }
                     }
                 }
             }
             for (output, &value) in graph.outputs.iter().enumerate() {
-                if !self.grid.is_per_row(&self.grid.walk.operands[output]) {
+                if !self.matrix.is_per_row(&self.matrix.space.operands[output]) {
                     let column = self.column(value, patch)?;
                     self.block.store(column.start, output, points);
                     self.pool.release(&[column]);

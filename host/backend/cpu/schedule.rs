@@ -7,12 +7,12 @@ use stridewise_kernels::function::{Function, MAX_ARITY};
 
 use super::accumulator::{Sequence, can_join, is_plain};
 use super::block::STRIP;
-use crate::job::fold::Rule;
 use crate::job::graph::{Graph, Value, Work};
+use crate::job::reduce::op::Rule;
 
 pub(super) enum Instruction {
     Load(usize),
-    /// A fold, a gather, or a call that is made once for each row.
+    /// A reduction, a gather, or a call that is made once for each row.
     Step(usize),
     Chain(Chain),
 }
@@ -186,7 +186,7 @@ impl Planner<'_> {
     fn is_only_summed(&self, value: Value) -> bool {
         let (steps, last) = (&self.graph.steps, self.last_uses[self.graph.number(value)]);
         let reader = steps.get(last).map(|step| step.work);
-        matches!(reader, Some(Work::Fold(fold, _)) if fold.rule == Rule::Sum)
+        matches!(reader, Some(Work::Reduce(reducer, _)) if reducer.rule == Rule::Sum)
             && steps[..last].iter().all(|step| !step.args.contains(&value))
     }
 

@@ -1,4 +1,4 @@
-//! A fold's tree over blocks, which arrive in the order of the row.
+//! A reduction's tree over blocks, which arrive in the order of the row.
 
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
@@ -9,7 +9,7 @@ use super::vectors::{GROUP, deal, fill, sum_across, sum_groups};
 use crate::base::element::Scalar;
 use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
-use crate::job::fold::{Fold, Rule, State};
+use crate::job::reduce::op::{Reducer, Rule, State};
 
 /// Elements in a run that is worth a call of its own.
 const WIDE: usize = 256;
@@ -86,7 +86,7 @@ impl Pool {
 /// Each method needs its columns to hold valid values for the patch, which must fit the pool's
 /// buffers.
 pub(super) struct Tree {
-    fold: Fold,
+    reducer: Reducer,
     identity: State<Scalar>,
     /// The states of whole subtrees, each with its height. They get lower towards the end.
     stack: Vec<(u32, State<Column>)>,
@@ -97,10 +97,10 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub fn new(fold: Fold, reads_ahead: bool) -> Self {
+    pub fn new(reducer: Reducer, reads_ahead: bool) -> Self {
         Self {
-            fold,
-            identity: fold.identity(),
+            reducer,
+            identity: reducer.identity(),
             stack: Vec::new(),
             waiting: SmallVec::new(),
             reads_ahead,
@@ -120,7 +120,7 @@ impl Tree {
             if !patch.is_along && patch.rows >= WIDE {
                 return (0..patch.len).try_for_each(|place| {
                     let at = |(component, column): (usize, &Column)| {
-                        let bytes = place * patch.rows * self.fold.dtype_of(component).size();
+                        let bytes = place * patch.rows * self.reducer.dtype_of(component).size();
                         Column { start: column.start.add(bytes), ..*column }
                     };
                     self.push_place(states.iter().enumerate().map(at).collect(), patch.rows, pool)
@@ -187,7 +187,7 @@ impl Tree {
     }
 
     fn is_sum_of_floats(&self) -> bool {
-        self.fold.rule == Rule::Sum && self.fold.dtype.is_float()
+        self.reducer.rule == Rule::Sum && self.reducer.dtype.is_float()
     }
 
     unsafe fn stack_up(
@@ -205,7 +205,7 @@ impl Tree {
         }
         for (component, column) in state.iter_mut().enumerate() {
             if column.tenure == Tenure::Block {
-                let (copy, bytes) = (pool.lend()?, rows * self.fold.dtype_of(component).size());
+                let (copy, bytes) = (pool.lend()?, rows * self.reducer.dtype_of(component).size());
                 // SAFETY: the copy's buffer is free.
                 unsafe { column.start.copy_to_nonoverlapping(copy.start.cast_mut(), bytes) };
                 *column = copy;
@@ -224,7 +224,7 @@ impl Tree {
         pool: &mut Pool,
     ) -> State<Column> {
         let mut made = SmallVec::<[Column; 8]>::new();
-        let state = self.fold.merge(left, right, |function, args| {
+        let state = self.reducer.merge(left, right, |function, args| {
             let (result, columns) = (pool.take(), columns_of(args, |arg| arg.start));
             // SAFETY: the result's buffer is free, and the caller vouches for the rest.
             unsafe { (function.run)(columns, result.start.cast_mut(), len) };
@@ -246,14 +246,14 @@ impl Tree {
         let (pairs, len) = (patch.len / 2, patch.len.div_ceil(2));
         // A line is a run of units, among which neighbours are paired.
         let (lines, unit) = if patch.is_along { (patch.rows, 1) } else { (1, patch.rows) };
-        if !self.fold.is_ordered() && pairs == len && (lines == 1 || len >= WIDE) {
+        if !self.reducer.is_ordered() && pairs == len && (lines == 1 || len >= WIDE) {
             // In any order, the halves of a line can be paired where they lie.
-            let (merged, bytes) = (pool.take(), len * unit * self.fold.dtype.size());
+            let (merged, bytes) = (pool.take(), len * unit * self.reducer.dtype.size());
             for line in 0..lines {
                 let [left, right] =
                     [0, 1].map(|half| [states[0].start.wrapping_add((2 * line + half) * bytes)]);
                 let to = merged.start.wrapping_add(line * bytes);
-                self.fold.merge(&left, &right, |function, args| {
+                self.reducer.merge(&left, &right, |function, args| {
                     // SAFETY: the result's buffer is free, and the caller vouches for the rest.
                     unsafe {
                         (function.run)(columns_of(args, |arg| arg), to.cast_mut(), len * unit)
@@ -303,12 +303,12 @@ impl Tree {
             return None;
         }
         let (Column { start: from, tenure }, sums) = (states[0], pool.take());
-        let (to, place_bytes) = (sums.start.cast_mut(), rows * self.fold.dtype.size());
+        let (to, place_bytes) = (sums.start.cast_mut(), rows * self.reducer.dtype.size());
         let ahead =
             (self.reads_ahead && tenure == Tenure::Lasting).then_some((len * place_bytes) as isize);
         // SAFETY: the sums' buffer is free, and the caller vouches for the rest.
         let len = unsafe {
-            match self.fold.dtype {
+            match self.reducer.dtype {
                 _ if !is_along => {
                     let terms = std::array::from_fn(|at| from.add(at * place_bytes));
                     self.sum_across(terms, to, rows, len / GROUP, ahead);
@@ -331,7 +331,7 @@ impl Tree {
     ) {
         // SAFETY: passed on from the caller.
         unsafe {
-            match self.fold.dtype {
+            match self.reducer.dtype {
                 DType::F64 => sum_across::<f64>(terms, to.cast(), rows, groups, ahead),
                 _ => sum_across::<f32>(terms, to.cast(), rows, groups, ahead),
             }

@@ -1,4 +1,4 @@
-//! Compiled kernels, kept by recipe.
+//! Compiled kernels, kept by kernel key.
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::compile::Compiled;
 use super::context::Context;
-use crate::backend::gpu::SharedRecipe;
+use crate::backend::gpu::SharedKey;
 use crate::base::error::Result;
 
 /// Kernels kept for each context. The one that has gone unused longest makes room.
@@ -43,10 +43,10 @@ type Entry = Arc<OnceLock<Result<Arc<Compiled>>>>;
 
 /// Every method needs the context to be current.
 pub(super) struct KernelCache {
-    entries: Mutex<LruCache<SharedRecipe, Entry, FxBuildHasher>>,
+    entries: Mutex<LruCache<SharedKey, Entry, FxBuildHasher>>,
     callers: Mutex<Callers>,
     /// Kernels that a CUDA graph may refer to, which must never be unloaded.
-    captured: Mutex<FxHashMap<SharedRecipe, Arc<Compiled>>>,
+    captured: Mutex<FxHashMap<SharedKey, Arc<Compiled>>>,
     /// Modules that nothing can launch any more, to be unloaded after a wait.
     pub evicted: Arc<Mutex<Vec<Module>>>,
 }
@@ -67,14 +67,14 @@ impl KernelCache {
         }
     }
 
-    pub fn get(&self, recipe: &SharedRecipe, context: &Context) -> Result<Arc<Compiled>> {
+    pub fn get(&self, key: &SharedKey, context: &Context) -> Result<Arc<Compiled>> {
         let has_company = lock(&self.callers).enter();
         let mut entries = lock(&self.entries);
-        let known = entries.get(recipe).cloned();
+        let known = entries.get(key).cloned();
         let (entry, evicted) = known.map_or_else(
             || {
                 let entry = Entry::default();
-                (entry.clone(), entries.push(recipe.clone(), entry))
+                (entry.clone(), entries.push(key.clone(), entry))
             },
             |entry| (entry, None),
         );
@@ -82,18 +82,14 @@ impl KernelCache {
         drop(evicted);
         // A failure, such as a lack of memory, may not last, so it is not kept.
         entry
-            .get_or_init(|| Compiled::new(recipe, context, has_company).map(Arc::new))
+            .get_or_init(|| Compiled::new(key, context, has_company).map(Arc::new))
             .clone()
-            .inspect_err(|_| _ = lock(&self.entries).pop(recipe))
+            .inspect_err(|_| _ = lock(&self.entries).pop(key))
     }
 
-    pub fn get_for_capture(
-        &self,
-        recipe: &SharedRecipe,
-        context: &Context,
-    ) -> Result<Arc<Compiled>> {
-        let compiled = self.get(recipe, context)?;
-        Ok(lock(&self.captured).entry(recipe.clone()).or_insert_with(|| compiled.clone()).clone())
+    pub fn get_for_capture(&self, key: &SharedKey, context: &Context) -> Result<Arc<Compiled>> {
+        let compiled = self.get(key, context)?;
+        Ok(lock(&self.captured).entry(key.clone()).or_insert_with(|| compiled.clone()).clone())
     }
 
     pub fn clear(&self) {

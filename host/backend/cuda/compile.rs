@@ -1,4 +1,4 @@
-//! From a recipe to a loaded kernel.
+//! From a kernel key to a loaded kernel.
 
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
@@ -12,7 +12,7 @@ use super::context::Context;
 use super::driver::{self, checked};
 use crate::backend::gpu::kernel::Param;
 use crate::backend::gpu::ptx::{Architecture, splice};
-use crate::backend::gpu::{Recipe, compose};
+use crate::backend::gpu::{KernelKey, compose};
 use crate::base::error::Result;
 
 pub(super) struct Compiled {
@@ -35,12 +35,12 @@ impl Compiled {
     /// Loading PTX as a module stalls every other thread's launches until it is compiled. The
     /// driver's linker does not, but its kernels make their calls by the full ABI, which has cost
     /// `pow` a tenth of its speed and `zeta` a third. So it serves only a thread that `has_company`.
-    pub fn new(recipe: &Recipe, context: &Context, has_company: bool) -> Result<Self> {
+    pub fn new(key: &KernelKey, context: &Context, has_company: bool) -> Result<Self> {
         let (relaxed, evicted) = (Relaxed::enter()?, context.kernels.evicted.clone());
         if !lock(&evicted).is_empty() {
             context.wait_and_unload(&relaxed)?;
         }
-        let kernel = compose(recipe);
+        let kernel = compose(key);
         let ptx = splice(&kernel, context.gpu.architecture);
         let (function, module) = context.with_room(|| {
             // After a failure the linker gives the driver's own code, which `cust` may have lost.

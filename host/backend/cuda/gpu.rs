@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize};
 
 use super::driver::{self, checked};
-use crate::backend::gpu::Chip;
+use crate::backend::gpu::DeviceProperties;
 use crate::backend::gpu::ptx::Architecture;
 use crate::base::error::{Result, ensure, error};
 
@@ -25,7 +25,7 @@ pub(super) struct Gpu {
     device: cust::device::Device,
     pub name: String,
     pub architecture: Architecture,
-    pub chip: Chip,
+    pub properties: DeviceProperties,
     pub has_pools: bool,
 }
 
@@ -62,9 +62,11 @@ impl Gpu {
         .check("ask about memory pools")?;
         let has_pools = has_pools != 0;
         // A graph can hold a pool's allocations from CUDA 11.4 on.
-        let chip =
-            Chip::new(attribute(L2CacheSize)? as usize, has_pools && driver_version() >= 11_040);
-        Ok(Self { device, name, architecture, chip, has_pools })
+        let properties = DeviceProperties::new(
+            attribute(L2CacheSize)? as usize,
+            has_pools && driver_version() >= 11_040,
+        );
+        Ok(Self { device, name, architecture, properties, has_pools })
     }
 
     /// Retains the primary context, and makes it current.

@@ -53,7 +53,7 @@ impl Buffer {
     /// allocation and free, so the graph gets memory of its own.
     pub fn scratch(bytes: usize, stream: &Arc<Stream>) -> Result<Self> {
         let _bound = stream.context.bind()?;
-        if !stream.chip().has_free_scratch {
+        if !stream.properties().has_free_scratch {
             stream.refuse_capture("a temporary without memory pools and a driver for CUDA 11.4")?;
         }
         // SAFETY: the stream is alive, and its context current.

@@ -16,7 +16,7 @@ use super::driver::{self, checked};
 use super::event::Event;
 use super::launch::Config;
 use crate::backend::gpu::kernel::Param;
-use crate::backend::gpu::{self, Chip};
+use crate::backend::gpu::{self, DeviceProperties};
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory::pointer_to;
 use crate::job::Action;
@@ -180,8 +180,8 @@ impl Stream {
 }
 
 impl Stream {
-    pub fn chip(&self) -> Chip {
-        self.context.gpu.chip
+    pub fn properties(&self) -> DeviceProperties {
+        self.context.gpu.properties
     }
 
     /// Queues the launches, unless an earlier one has found an error.
@@ -200,8 +200,8 @@ impl Stream {
         let is_capturing = unsafe { is_capturing(self.raw)? };
         for launch in launches {
             let kernel = match is_capturing {
-                true => kernels.get_for_capture(&launch.config.recipe, &self.context)?,
-                false => kernels.get(&launch.config.recipe, &self.context)?,
+                true => kernels.get_for_capture(&launch.config.key, &self.context)?,
+                false => kernels.get(&launch.config.key, &self.context)?,
             };
             let record =
                 if kernel.params.contains(&Param::ErrorRecord) { self.error_record()? } else { 0 };

@@ -6,7 +6,7 @@ use stridewise_kernels::registry::Row;
 use stridewise_kernels::source::{BLOCK_BYTES, Source};
 
 use super::kernel::{Arg, Builder, Callee, Count, Param};
-use super::recipe::{Access, LINE_BYTES, Recipe, Spacing, Span, Sweep, VECTOR_BYTES};
+use super::recipe::{Access, KernelKey, LINE_BYTES, Spacing, Span, Sweep, VECTOR_BYTES};
 use crate::job::graph::{Input, KeyIn};
 
 /// Where a vector starts, as an index over a sweep's minor axes and one over its major axes.
@@ -109,8 +109,8 @@ pub(super) fn offset(code: &mut Builder, address: Arg, bytes: i64) -> Arg {
 }
 
 impl<'a> Accessor<'a> {
-    pub fn new(recipe: &Recipe, sweep: &'a Sweep, operand: usize) -> Self {
-        let (input, access) = (recipe.input(operand), sweep.accesses[operand]);
+    pub fn new(key: &KernelKey, sweep: &'a Sweep, operand: usize) -> Self {
+        let (input, access) = (key.input(operand), sweep.accesses[operand]);
         let (first_axis, lanes) = (sweep.minor[0].into(), sweep.lanes);
         Self { operand, input, width: input.width(), access, sweep, first_axis, lanes }
     }

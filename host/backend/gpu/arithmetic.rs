@@ -9,7 +9,7 @@ use stridewise_kernels::registry::Row;
 
 use super::access::{Accessor, pack, select_for, sized};
 use super::kernel::{Arg, Builder, Callee, Param};
-use super::recipe::{Form, Recipe, Sweep};
+use super::recipe::{Form, KernelKey, Sweep};
 use crate::job::graph::{Graph, Step, Value, Work};
 
 /// The registers of each of `args`, from those of all values by number.
@@ -33,17 +33,17 @@ pub(super) fn operands(
     args.iter().map(column).collect()
 }
 
-/// The registers of a step other than a fold. `values` holds whole vectors of `sweep`.
+/// The registers of a step other than a reduction. `values` holds whole vectors of `sweep`.
 pub(super) fn step(
     code: &mut Builder,
-    recipe: &Recipe,
+    key: &KernelKey,
     sweep: &Sweep,
     Step { work, args }: &Step,
     values: &[Vec<Arg>],
 ) -> Vec<Arg> {
-    let columns = operands(code, &recipe.graph, args, values);
+    let columns = operands(code, &key.graph, args, values);
     // A thread that folds has no registers to keep dividends in for the rare path.
-    let is_folding = matches!(recipe.form, Form::Folding(_));
+    let is_folding = matches!(key.form, Form::Folding(_));
     match work {
         Work::Call(function) if is_division_by_few(function, &columns) && !is_folding => {
             let inverses = match args[1] {
@@ -64,7 +64,7 @@ pub(super) fn step(
         }
         Work::Call(function) => apply(code, function, &columns),
         Work::Gather => {
-            let table = Accessor::new(recipe, sweep, recipe.graph.table(args));
+            let table = Accessor::new(key, sweep, key.graph.table(args));
             let vector = |start: usize| {
                 table.gather(code, std::array::from_fn(|arg| &columns[arg][start..][..sweep.lanes]))
             };
@@ -74,7 +74,7 @@ pub(super) fn step(
             report_bad_index(code, &columns);
             columns[0].clone()
         }
-        Work::Fold(..) => unreachable!("a fold needs more than one thread"),
+        Work::Reduce(..) => unreachable!("a reducer needs more than one thread"),
     }
 }
 

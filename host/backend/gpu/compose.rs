@@ -1,26 +1,26 @@
-//! Fills a loop's holes as a recipe says.
+//! Fills a loop's holes as a kernel key says.
 
 use stridewise_kernels::parts::Part;
 
 use super::access::{Accessor, Index, select_for};
 use super::arithmetic;
 use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
-use super::recipe::{Form, Pass, Recipe, Sweep, THREADS, Tiling};
+use super::recipe::{Form, KernelKey, Pass, Sweep, THREADS, Tiling};
 use super::shared::{Shared, Spot};
 use crate::job::graph::Work;
 
-pub(crate) fn compose(recipe: &Recipe) -> Kernel {
-    let composer = Composer { recipe, code: Builder::default() };
-    match &recipe.form {
+pub(crate) fn compose(key: &KernelKey) -> Kernel {
+    let composer = Composer { key, code: Builder::default() };
+    match &key.form {
         Form::Flat(sweep) => composer.flat(sweep),
         Form::Realigned(sweep) => composer.realigned(sweep),
         Form::Tiled(tiling) => composer.tiled(tiling),
-        Form::Folding(folding) => super::folding::compose(recipe, folding),
+        Form::Folding(folding) => super::folding::compose(key, folding),
     }
 }
 
 struct Composer<'a> {
-    recipe: &'a Recipe,
+    key: &'a KernelKey,
     code: Builder,
 }
 
@@ -35,7 +35,7 @@ struct Position {
 /// What the thread writes of a vector.
 #[derive(Clone, Copy)]
 enum Share {
-    /// All, unless this is 0. Then the vector lies outside the walk, and its index is some place inside.
+    /// All, unless this is 0. Then the vector lies outside the iteration space, and its index is some place inside.
     Whole(Arg),
     /// What lies in the aligned vector so many bytes before it.
     Within(Arg),
@@ -87,7 +87,7 @@ impl Composer<'_> {
     fn realigned(mut self, sweep: &Sweep) -> Kernel {
         let [slots, multiplier, shift] = self.code.divisor(Count::Line);
         let [row, slot] = self.code.parts(Part::Split, &[Arg::Hole, slots, multiplier, shift]);
-        let output = Accessor::new(self.recipe, sweep, 0);
+        let output = Accessor::new(self.key, sweep, 0);
         let [place, past] = output.aligned_slot(&mut self.code, row, slot);
         output.prefetch_ends(&mut self.code, row, place);
         let position = Position {
@@ -107,12 +107,11 @@ impl Composer<'_> {
     }
 
     fn tiled(mut self, tiling: &Tiling) -> Kernel {
-        let (shared, Tiling { stage, compute, .. }) =
-            (Shared { recipe: self.recipe, tiling }, tiling);
+        let (shared, Tiling { stage, compute, .. }) = (Shared { key: self.key, tiling }, tiling);
         let positions = self.tile_positions(tiling, 1);
         let mut loaded = Vec::new();
         for &operand in &tiling.staged {
-            let accessor = Accessor::new(self.recipe, &stage.sweep, operand);
+            let accessor = Accessor::new(self.key, &stage.sweep, operand);
             loaded.extend(
                 positions
                     .iter()
@@ -176,7 +175,7 @@ impl Composer<'_> {
         let (own, idle) = (code.scaled(tile[0], slots, number), code.count(Count::Line));
         let origin = realigned_origin(code, compute);
         let (output, height) =
-            (Accessor::new(self.recipe, &compute.sweep, 0), code.count(Count::Side(1)));
+            (Accessor::new(self.key, &compute.sweep, 0), code.count(Count::Side(1)));
         let position = |round| {
             let line = code.plus(first_line, round * compute.lines());
             let [row, has_row] =
@@ -200,18 +199,18 @@ impl Composer<'_> {
         positions: &[Position],
         shared: Option<&Shared<'_>>,
     ) -> Vec<Call> {
-        let (recipe, graph) = (self.recipe, &self.recipe.graph);
+        let (key, graph) = (self.key, &self.key.graph);
         let inputs = graph.outputs.len()..sweep.accesses.len();
         let staged = |operand| shared.filter(|shared| shared.tiling.staged.contains(&operand));
         for operand in inputs.clone().filter(|&operand| staged(operand).is_none()) {
-            let accessor = Accessor::new(recipe, sweep, operand);
+            let accessor = Accessor::new(key, sweep, operand);
             positions
                 .iter()
                 .for_each(|position| accessor.draw_early(&mut self.code, position.index));
         }
         let mut load = |position: Position, operand| match staged(operand) {
             Some(shared) => shared.load(&mut self.code, operand, position.spot),
-            None => Accessor::new(recipe, sweep, operand).load(&mut self.code, position.index),
+            None => Accessor::new(key, sweep, operand).load(&mut self.code, position.index),
         };
         let vectors: Vec<Vec<_>> = positions
             .iter()
@@ -223,7 +222,7 @@ impl Composer<'_> {
         }
         for (position, inputs) in positions.iter().zip(vectors) {
             for (output, elements) in self.arithmetic(sweep, &inputs).into_iter().enumerate() {
-                let (accessor, code) = (Accessor::new(recipe, sweep, output), &mut self.code);
+                let (accessor, code) = (Accessor::new(key, sweep, output), &mut self.code);
                 match position.share {
                     Share::Whole(wanted) => accessor.store(code, position.index, wanted, elements),
                     Share::Within(past) => {
@@ -237,14 +236,14 @@ impl Composer<'_> {
 
     /// The graph's outputs for one vector of each input.
     fn arithmetic(&mut self, sweep: &Sweep, inputs: &[Vec<Arg>]) -> Vec<Vec<Arg>> {
-        let (graph, code) = (&self.recipe.graph, &mut self.code);
+        let (graph, code) = (&self.key.graph, &mut self.code);
         let mut vectors = inputs.to_vec();
         vectors.extend(
             (0..graph.scalars.len())
                 .map(|scalar| vec![code.param(Param::Scalar(scalar)); sweep.lanes]),
         );
         for step in &graph.steps {
-            vectors.push(arithmetic::step(code, self.recipe, sweep, step, &vectors));
+            vectors.push(arithmetic::step(code, self.key, sweep, step, &vectors));
         }
         graph.outputs.iter().map(|&value| vectors[graph.number(value)].clone()).collect()
     }

@@ -1,4 +1,4 @@
-//! Composes a fold's tree over the states that a team holds: between the threads of a warp by
+//! Composes a reduction's tree over the states that a team holds: between the threads of a warp by
 //! shuffles, and between warps through shared memory.
 
 use stridewise_kernels::parts::Part;
@@ -7,7 +7,7 @@ use super::access::select_for;
 use super::kernel::{Arg, Builder, Count};
 use super::recipe::Teams;
 use super::tree::{Tree, is_zero};
-use crate::job::fold::{Fold, State};
+use crate::job::reduce::op::{Reducer, State};
 
 impl Teams {
     /// The lowest bit of a thread's index that numbers the members of a team.
@@ -32,8 +32,8 @@ pub(super) struct Team<'a> {
 }
 
 impl<'a> Team<'a> {
-    pub fn new(code: &'a mut Builder, teams: Teams, fold: Fold) -> Self {
-        Self { tree: Tree { code, fold }, teams }
+    pub fn new(code: &'a mut Builder, teams: Teams, reducer: Reducer) -> Self {
+        Self { tree: Tree { code, reducer }, teams }
     }
 
     /// Gives each member the state of the chunk with its number, from the one that `is_own` for it.
@@ -73,7 +73,7 @@ impl<'a> Team<'a> {
         let received = self.tree.by_word(&sent, |code, word| {
             code.part(Part::Shuffle, &[word, (1usize << shift).into()])
         });
-        if self.tree.fold.is_commutative() {
+        if self.tree.reducer.is_commutative() {
             return self.tree.merge(&kept, &received);
         }
         let (left, right) = (
@@ -91,7 +91,7 @@ impl<'a> Team<'a> {
     /// Folds the states of a row that the members in one warp hold. All of them get the result.
     pub fn in_warp(&mut self, mut states: Vec<State<Arg>>) -> State<Arg> {
         let members = self.teams.members_in_warp();
-        if !self.teams.takes_turns() || !self.tree.fold.is_ordered() {
+        if !self.teams.takes_turns() || !self.tree.reducer.is_ordered() {
             let state = self.tree.in_thread(states);
             return self.between(members, state);
         }

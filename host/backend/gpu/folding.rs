@@ -9,17 +9,17 @@ use super::exchange::Team;
 use super::kernel::{Arg, Builder, Call, Count, Kernel, Param};
 use super::lifetimes::due_stages;
 use super::order::depth_first;
-use super::recipe::{Ending, Folding, LEAN_THREADS, Recipe, Spacing, Span, Sweep, Teams};
+use super::recipe::{Ending, Folding, KernelKey, LEAN_THREADS, Spacing, Span, Sweep, Teams};
 use super::seat::{Place, Seat};
 use super::shifting::Shifter;
 use super::tree::{constant, is_zero};
-use crate::job::fold::{Fold, State};
 use crate::job::graph::{Input, Value, Work};
+use crate::job::reduce::op::{Reducer, State};
 
-pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
+pub(super) fn compose(key: &KernelKey, folding: &Folding) -> Kernel {
     let (mut code, teams) = (Builder::default(), folding.teams);
     let holes = [false, true].map(|is_checked| match folding.holes[usize::from(is_checked)] {
-        true => Hole::new(&mut code, recipe, folding, is_checked).compose(),
+        true => Hole::new(&mut code, key, folding, is_checked).compose(),
         false => Vec::new(),
     });
     let [count, multiplier, shift] = code.divisor(Count::FirstTiles);
@@ -28,7 +28,7 @@ pub(super) fn compose(recipe: &Recipe, folding: &Folding) -> Kernel {
         [has_whole, _] => Arg::Constant(if has_whole { u32::MAX.into() } else { 0 }),
     };
     let args = [count, multiplier, shift, usize::from(teams.is_along).into(), whole_chunks];
-    let (shared_bytes, threads) = (teams.shared_bytes(&recipe.graph), teams.threads());
+    let (shared_bytes, threads) = (teams.shared_bytes(&key.graph), teams.threads());
     let is_plain = teams.lanes > 1
         && folding.ending == Ending::Whole
         && folding.sweep.accesses.iter().all(|access| access.is_linear == [true; 2]);
@@ -47,9 +47,9 @@ impl Seat {
 
 struct Hole<'a> {
     code: &'a mut Builder,
-    recipe: &'a Recipe,
+    key: &'a KernelKey,
     folding: &'a Folding,
-    /// That of the recipe, or by element where a row may end inside a vector.
+    /// That of the kernel key, or by element where a row may end inside a vector.
     sweep: Sweep,
     seat: Seat,
     ending: Option<Ending>,
@@ -62,7 +62,7 @@ struct Hole<'a> {
 impl<'a> Hole<'a> {
     fn new(
         code: &'a mut Builder,
-        recipe: &'a Recipe,
+        key: &'a KernelKey,
         folding: &'a Folding,
         is_checked: bool,
     ) -> Self {
@@ -73,12 +73,12 @@ impl<'a> Hole<'a> {
             Some(Ending::Overlapped) => folding.sweep.clone().unaligned(),
             Some(Ending::Whole | Ending::Spread) | None => folding.sweep.clone(),
         };
-        let values = vec![Vec::new(); recipe.graph.value_count()];
+        let values = vec![Vec::new(); key.graph.value_count()];
         Self {
             seat: Seat::new(code, folding, ending, 0),
             ending,
             code,
-            recipe,
+            key,
             folding,
             sweep,
             values,
@@ -87,7 +87,7 @@ impl<'a> Hole<'a> {
     }
 
     fn compose(mut self) -> Vec<Call> {
-        let graph = &self.recipe.graph;
+        let graph = &self.key.graph;
         let stages = graph.stages();
         let due = due_stages(graph);
         for scalar in 0..graph.scalars.len() {
@@ -96,7 +96,9 @@ impl<'a> Hole<'a> {
         }
         for stage in 0..=stages.iter().copied().max().unwrap_or(0) {
             self.folds(
-                graph.folds().filter(|&(step, _)| stages[graph.number(Value::Step(step))] == stage),
+                graph
+                    .reductions()
+                    .filter(|&(step, _)| stages[graph.number(Value::Step(step))] == stage),
             );
             self.seat = Seat::new(self.code, self.folding, self.ending, 2 * stage);
             if stage == 1 && self.folding.rows_ahead > 0 {
@@ -114,9 +116,9 @@ impl<'a> Hole<'a> {
             }
             for (place, step) in graph.steps.iter().enumerate() {
                 let number = graph.number(Value::Step(place));
-                if due[number] == stage && !matches!(step.work, Work::Fold(..)) {
+                if due[number] == stage && !matches!(step.work, Work::Reduce(..)) {
                     self.values[number] =
-                        arithmetic::step(self.code, self.recipe, &self.sweep, step, &self.values);
+                        arithmetic::step(self.code, self.key, &self.sweep, step, &self.values);
                 }
             }
             for (output, &value) in graph.outputs.iter().enumerate() {
@@ -147,12 +149,12 @@ impl<'a> Hole<'a> {
 
     /// An input can be an output only if the two move alike.
     fn may_be_written(&self, input: usize) -> bool {
-        let (outputs, inputs) = self.sweep.accesses.split_at(self.recipe.graph.outputs.len());
+        let (outputs, inputs) = self.sweep.accesses.split_at(self.key.graph.outputs.len());
         outputs.iter().any(|output| output.moving_axes == inputs[input].moving_axes)
     }
 
     fn is_shifted(&self, operand: usize) -> bool {
-        let (access, input) = (self.sweep.accesses[operand], self.recipe.input(operand));
+        let (access, input) = (self.sweep.accesses[operand], self.key.input(operand));
         self.folding.is_shifted
             && (access.span, access.spacing) == (Span::OneRun, Spacing::Forward)
             && matches!(input, Input::Memory(dtype) if dtype.size() == 2)
@@ -168,7 +170,7 @@ impl<'a> Hole<'a> {
     fn load(&mut self, operand: usize) -> Vec<Arg> {
         let (by_element, (places, lone)) = (self.sweep.by_element(), self.places());
         let [accessor, single] =
-            [&self.sweep, &by_element].map(|sweep| Accessor::new(self.recipe, sweep, operand));
+            [&self.sweep, &by_element].map(|sweep| Accessor::new(self.key, sweep, operand));
         for &row in &self.seat.rows {
             for place in &places {
                 accessor
@@ -195,13 +197,13 @@ impl<'a> Hole<'a> {
     }
 
     fn prefetch(&mut self) {
-        let (Folding { teams, rows_ahead, .. }, graph) = (self.folding, &self.recipe.graph);
+        let (Folding { teams, rows_ahead, .. }, graph) = (self.folding, &self.key.graph);
         let (own, rows) = (self.seat.rows[0].index, self.code.count(Count::Side(1)));
         let later = self.code.plus(own, *rows_ahead);
         let [row, _] = self.code.parts(Part::Confined, &[later, rows, own]);
         for operand in (graph.outputs.len()..).take(graph.inputs.len()) {
             if self.moves(operand, false) {
-                Accessor::new(self.recipe, &self.sweep, operand).prefetch_row(
+                Accessor::new(self.key, &self.sweep, operand).prefetch_row(
                     self.code,
                     row,
                     teams.chunk(),
@@ -214,7 +216,7 @@ impl<'a> Hole<'a> {
     fn store_elements(&mut self, output: usize, number: usize) {
         let (by_element, (places, lone)) = (self.sweep.by_element(), self.places());
         let [accessor, single] =
-            [&self.sweep, &by_element].map(|sweep| Accessor::new(self.recipe, sweep, output));
+            [&self.sweep, &by_element].map(|sweep| Accessor::new(self.key, sweep, output));
         let (teams, lanes) = (self.folding.teams, self.sweep.lanes);
         let of_rows = self.values[number].chunks(self.seat.places.len() * lanes);
         for (&row, elements) in self.seat.rows.iter().zip(of_rows) {
@@ -261,7 +263,7 @@ impl<'a> Hole<'a> {
                 ..self.seat.index(teams, *row, 0.into())
             };
             let wanted = self.code.all([row.is_inside, Some(is_first)]);
-            Accessor::new(self.recipe, &sweep, output).store(
+            Accessor::new(self.key, &sweep, output).store(
                 self.code,
                 index,
                 wanted,
@@ -271,31 +273,32 @@ impl<'a> Hole<'a> {
     }
 
     /// Runs the folds of one stage, which share a barrier.
-    fn folds(&mut self, folds: impl Iterator<Item = (usize, Fold)>) {
-        let (teams, graph) = (self.folding.teams, &self.recipe.graph);
+    fn folds(&mut self, folds: impl Iterator<Item = (usize, Reducer)>) {
+        let (teams, graph) = (self.folding.teams, &self.key.graph);
         let mut results: Vec<_> =
-            folds.map(|(step, fold)| (step, fold, self.in_warps(step, fold))).collect();
+            folds.map(|(step, reducer)| (step, reducer, self.in_warps(step, reducer))).collect();
         if teams.warps() > 1 && !results.is_empty() {
             let mut starts = Vec::new();
-            for &(_, fold, ref states) in &results {
+            for &(_, reducer, ref states) in &results {
                 for state in states {
                     starts.push(self.shared_bytes);
-                    Team::new(self.code, teams, fold).post(state, &mut self.shared_bytes);
+                    Team::new(self.code, teams, reducer).post(state, &mut self.shared_bytes);
                 }
             }
             let [] = self.code.parts(Part::Barrier, &[self.shared_bytes.into()]);
             let mut starts = starts.into_iter();
-            for &mut (_, fold, ref mut states) in &mut results {
+            for &mut (_, reducer, ref mut states) in &mut results {
                 for (state, start) in states.iter_mut().zip(&mut starts) {
-                    *state = Team::new(self.code, teams, fold).collect(start);
+                    *state = Team::new(self.code, teams, reducer).collect(start);
                 }
             }
         }
         let (across, in_row) = (teams.spread()[1], self.len() / self.seat.rows.len());
-        for (step, fold, states) in results {
+        for (step, reducer, states) in results {
             let by_element: Vec<_> =
                 (0..self.len()).map(|at| &states[at / in_row * across + at % across]).collect();
-            let values = &mut self.values[graph.number(Value::Step(step))..][..fold.components()];
+            let values =
+                &mut self.values[graph.number(Value::Step(step))..][..reducer.components()];
             for (component, registers) in values.iter_mut().enumerate() {
                 *registers = by_element.iter().map(|state| state[component]).collect();
             }
@@ -303,18 +306,18 @@ impl<'a> Hole<'a> {
     }
 
     /// For each of the thread's rows, the state of all that its warp holds of it.
-    fn in_warps(&mut self, step: usize, fold: Fold) -> Vec<State<Arg>> {
-        let (teams, graph) = (self.folding.teams, &self.recipe.graph);
+    fn in_warps(&mut self, step: usize, reducer: Reducer) -> Vec<State<Arg>> {
+        let (teams, graph) = (self.folding.teams, &self.key.graph);
         let columns = operands(self.code, graph, &graph.steps[step].args, &self.values);
         let state = |at: usize| -> State<Arg> {
             columns
                 .iter()
                 .map(|column| column[at])
-                .chain(fold.seeds(columns.len()).map(constant))
+                .chain(reducer.seeds(columns.len()).map(constant))
                 .collect()
         };
         let (lanes, across) = (self.sweep.lanes, teams.spread()[1]);
-        let mut team = Team::new(self.code, teams, fold);
+        let mut team = Team::new(self.code, teams, reducer);
         let mut states = Vec::new();
         for (row, lane) in
             (0..self.seat.rows.len()).flat_map(|row| (0..across).map(move |lane| (row, lane)))

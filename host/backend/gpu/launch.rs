@@ -1,4 +1,4 @@
-//! The grid and the arguments of one launch.
+//! The matrix and the arguments of one launch.
 
 use std::ops::Range;
 
@@ -6,14 +6,14 @@ use stridewise_kernels::parts::index::Divisor;
 use stridewise_kernels::quotient::INVERSE;
 
 use super::kernel::{Count, Param};
-use super::recipe::{Form, SharedRecipe, THREADS, Teams, head, len_of, slots};
+use super::recipe::{Form, SharedKey, THREADS, Teams, head, len_of, slots};
 use crate::job::graph::Graph;
-use crate::job::grid::Grid;
+use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Arguments, Describe, Launch};
-use crate::job::walk::Walk;
+use crate::job::reduce::rows::RowMatrix;
 
 pub(crate) struct Config {
-    pub recipe: SharedRecipe,
+    pub key: SharedKey,
     pub blocks: usize,
     pub threads: usize,
     is_across_first: bool,
@@ -30,21 +30,21 @@ pub(crate) struct Config {
 impl Config {
     /// For the places `range` of each row, which must start a chunk.
     pub(super) fn window(
-        recipe: SharedRecipe,
+        key: SharedKey,
         teams: Teams,
-        grid: &Grid,
+        matrix: &RowMatrix,
         range: Range<usize>,
-    ) -> (Self, Walk) {
-        let (mut walk, outermost) = (grid.walk.clone(), grid.along().end - 1);
-        let inner = grid.row_len() / walk.sizes[outermost];
+    ) -> (Self, IterSpace) {
+        let (mut space, outermost) = (matrix.space.clone(), matrix.along().end - 1);
+        let inner = matrix.row_len() / space.sizes[outermost];
         let head = range.start % inner;
         if range.start > 0 {
-            for operand in &mut walk.operands {
+            for operand in &mut space.operands {
                 operand.advance(outermost, range.start / inner);
                 operand.skip_chunks(range.start / teams.chunk());
             }
         }
-        let line = teams.line_len(grid);
+        let line = teams.line_len(matrix);
         let mut line_groups = range.len() / line;
         let [blocks_in_row, whole_blocks] = if teams.abreast > 0 {
             line_groups = line_groups.div_ceil(teams.abreast);
@@ -52,9 +52,9 @@ impl Config {
         } else {
             [range.len().div_ceil(teams.chunk()), range.len() / teams.chunk()]
         };
-        let tiles = [blocks_in_row, grid.rows().div_ceil(teams.rows())];
+        let tiles = [blocks_in_row, matrix.rows().div_ceil(teams.rows())];
         let config = Self {
-            recipe,
+            key,
             blocks: tiles[0] * tiles[1],
             threads: teams.threads(),
             is_across_first: teams.is_along,
@@ -63,16 +63,16 @@ impl Config {
             line_groups,
             head,
             whole_blocks,
-            sides: [head + range.len(), grid.rows()],
+            sides: [head + range.len(), matrix.rows()],
             tiles,
         };
-        (config, walk)
+        (config, space)
     }
 
-    pub(super) fn new(recipe: SharedRecipe, walk: &Walk) -> Self {
-        let len = walk.len();
+    pub(super) fn new(key: SharedKey, space: &IterSpace) -> Self {
+        let len = space.len();
         let mut launch = Self {
-            recipe: recipe.clone(),
+            key: key.clone(),
             threads: THREADS,
             is_across_first: true,
             blocks: 0,
@@ -84,25 +84,26 @@ impl Config {
             sides: [1; 2],
             tiles: [1; 2],
         };
-        match &recipe.form {
+        match &key.form {
             Form::Flat(sweep) => {
                 let block_len = THREADS * sweep.lanes * sweep.unroll;
                 // With one element a thread, the element blocks do everything.
                 if block_len > THREADS {
-                    launch.head = head(walk, sweep.lanes);
+                    launch.head = head(space, sweep.lanes);
                     launch.whole_blocks = (len - launch.head) / block_len;
                 }
                 launch.blocks =
                     launch.whole_blocks + (len - launch.whole_blocks * block_len).div_ceil(THREADS);
             }
             Form::Realigned(sweep) => {
-                (launch.sides[0], launch.line) = (walk.sizes[0], slots(walk.sizes[0], sweep.lanes));
-                launch.len = len / walk.sizes[0] * launch.line;
+                (launch.sides[0], launch.line) =
+                    (space.sizes[0], slots(space.sizes[0], sweep.lanes));
+                launch.len = len / space.sizes[0] * launch.line;
                 launch.blocks = launch.len.div_ceil(THREADS);
             }
             Form::Tiled(tiling) => {
                 let passes = [&tiling.compute, &tiling.stage];
-                launch.sides = passes.map(|pass| len_of(walk, &pass.sweep.minor));
+                launch.sides = passes.map(|pass| len_of(space, &pass.sweep.minor));
                 launch.tiles = [0, 1].map(|way| launch.sides[way].div_ceil(passes[way].side()));
                 if tiling.is_realigned {
                     launch.line = slots(launch.sides[0], tiling.compute.sweep.lanes);
@@ -113,7 +114,7 @@ impl Config {
                 // much the shorter, going down keeps tiles that share cache lines close in time.
                 launch.is_across_first = launch.tiles[0] <= 4 * launch.tiles[1];
             }
-            Form::Folding(_) => unreachable!("folds are launched for a grid"),
+            Form::Folding(_) => unreachable!("folds are launched for a matrix"),
         }
         launch
     }
@@ -121,11 +122,11 @@ impl Config {
 
 impl Describe for Config {
     fn graph(&self) -> &Graph {
-        &self.recipe.graph
+        &self.key.graph
     }
 
     fn strategy(&self) -> &'static str {
-        match &self.recipe.form {
+        match &self.key.form {
             Form::Flat(_) | Form::Realigned(_) => "map",
             Form::Tiled(_) => "transpose",
             Form::Folding(folding) if folding.teams.line_rank > 0 => "reduce interleaved",
@@ -139,11 +140,11 @@ impl Launch<Config> {
     /// The value of a kernel's parameter. `error_record` is where it may report a bad index.
     pub fn argument(&self, param: Param, arguments: &Arguments, error_record: u64) -> u64 {
         let (operands, scalar) =
-            (&self.walk.operands, |at: usize| arguments.scalars[self.scalars[at]]);
+            (&self.space.operands, |at: usize| arguments.scalars[self.scalars[at]]);
         match param {
             Param::Address { operand } => arguments.address(&operands[operand]),
             Param::Stride { operand, axis } => operands[operand].strides[axis].cast_unsigned(),
-            Param::ExtraStride { operand } => operands[operand].extra.stride.cast_unsigned(),
+            Param::ExtraStride { operand } => operands[operand].extra.stride().cast_unsigned(),
             Param::Setting { operand, place } => arguments.settings(&operands[operand])[place],
             Param::Scalar(at) => scalar(at),
             Param::Inverse(at, dtype) => INVERSE.function(dtype).call(&[scalar(at)]),
@@ -157,7 +158,7 @@ impl Launch<Config> {
     fn count(&self, count: Count) -> u32 {
         let config = &self.config;
         let count = match count {
-            Count::Size { axis } => self.walk.sizes[axis],
+            Count::Size { axis } => self.space.sizes[axis],
             Count::Len => config.len,
             Count::Line => config.line,
             Count::Lines => config.len / config.line,

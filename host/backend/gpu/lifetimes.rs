@@ -1,7 +1,7 @@
 //! When a row program's values are computed, and how long they take up registers.
 
 use crate::job::graph::{Graph, Value, Work};
-use crate::job::grid::Grid;
+use crate::job::reduce::rows::RowMatrix;
 
 /// By value number, the stage in which it is first needed. Computing it no earlier saves registers.
 pub(super) fn due_stages(graph: &Graph) -> Vec<usize> {
@@ -9,9 +9,10 @@ pub(super) fn due_stages(graph: &Graph) -> Vec<usize> {
 }
 
 /// The most words that must be kept for each element of a row while it is folded.
-pub(super) fn words_kept(graph: &Graph, grid: &Grid) -> usize {
-    let inputs = &grid.walk.operands[graph.outputs.len()..];
-    let (is_per_row, uses) = (graph.per_row(|input| grid.is_per_row(&inputs[input])), uses(graph));
+pub(super) fn words_kept(graph: &Graph, matrix: &RowMatrix) -> usize {
+    let inputs = &matrix.space.operands[graph.outputs.len()..];
+    let (is_per_row, uses) =
+        (graph.per_row(|input| matrix.is_per_row(&inputs[input])), uses(graph));
     let mut words = vec![0; graph.stages().into_iter().max().unwrap_or(0)];
     let steps = (0..graph.steps.len()).map(Value::Step);
     for value in (0..inputs.len()).map(Value::Input).chain(steps) {
@@ -33,8 +34,11 @@ fn uses(graph: &Graph) -> Vec<[usize; 2]> {
     }
     for (place, step) in graph.steps.iter().enumerate().rev() {
         let number = graph.number(Value::Step(place));
-        let stage =
-            if matches!(step.work, Work::Fold(..)) { stages[number] - 1 } else { uses[number][0] };
+        let stage = if matches!(step.work, Work::Reduce(..)) {
+            stages[number] - 1
+        } else {
+            uses[number][0]
+        };
         for &arg in step.args.iter().filter(|_| stage < usize::MAX) {
             let [first, last] = &mut uses[graph.number(arg)];
             (*first, *last) = (stage.min(*first), stage.max(*last));

@@ -1,11 +1,12 @@
-//! Everything that a kernel's text depends on. Equal recipes share one compiled kernel.
+//! Everything that a kernel's text depends on. Equal kernel keys share one compiled kernel.
 
 use smallvec::SmallVec;
 
 use crate::base::hashed::Hashed;
 use crate::job::graph::{Graph, Input};
-use crate::job::grid::Grid;
-use crate::job::walk::{Operand, Walk};
+use crate::job::iter_space::IterSpace;
+use crate::job::operand::Operand;
+use crate::job::reduce::rows::RowMatrix;
 
 /// Threads in a block, unless a row needs more or fewer.
 pub(crate) const THREADS: usize = 256;
@@ -23,12 +24,12 @@ pub(super) const LEAN_THREADS: usize = 512;
 pub(super) const LINE_BYTES: usize = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Recipe {
+pub(crate) struct KernelKey {
     pub graph: Graph,
     pub form: Form,
 }
 
-pub(crate) type SharedRecipe = Hashed<Recipe>;
+pub(crate) type SharedKey = Hashed<KernelKey>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
@@ -97,7 +98,7 @@ pub(crate) struct Teams {
     pub abreast: usize,
 }
 
-/// The walk seen as a matrix and cut into tiles. Rows run along the output's nearest axes, and
+/// The iteration space seen as a matrix and cut into tiles. Rows run along the output's nearest axes, and
 /// columns along those of the staged operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tiling {
@@ -135,7 +136,7 @@ pub(crate) struct Sweep {
     pub lanes: usize,
     /// Vectors of the flat loop, or lines of a tile, that a thread loads before it uses any.
     pub unroll: usize,
-    /// For each operand of the walk.
+    /// For each operand of the iteration space.
     pub accesses: SmallVec<[Access; 4]>,
 }
 
@@ -176,32 +177,32 @@ pub(crate) enum Span {
 }
 
 /// The number of values that an index over `axes` takes.
-pub(super) fn len_of(walk: &Walk, axes: &[u8]) -> usize {
-    axes.iter().map(|&axis| walk.sizes[usize::from(axis)]).product()
+pub(super) fn len_of(space: &IterSpace, axes: &[u8]) -> usize {
+    axes.iter().map(|&axis| space.sizes[usize::from(axis)]).product()
 }
 
 /// The first of `axes`, for as long as the operand's elements are evenly spaced along them.
-pub(super) fn linear_run<'a>(walk: &Walk, operand: &Operand, axes: &'a [u8]) -> &'a [u8] {
+pub(super) fn linear_run<'a>(space: &IterSpace, operand: &Operand, axes: &'a [u8]) -> &'a [u8] {
     let stride = |axis: u8| operand.strides[usize::from(axis)];
     let joined = axes
         .windows(2)
-        .take_while(|pair| stride(pair[1]) == stride(pair[0]) * len_of(walk, &pair[..1]) as i64);
+        .take_while(|pair| stride(pair[1]) == stride(pair[0]) * len_of(space, &pair[..1]) as i64);
     &axes[..axes.len().min(1 + joined.count())]
 }
 
 /// The elements that come before the first output's first aligned vector. They are left to the
 /// flat loop's element-by-element blocks.
-pub(super) fn head(walk: &Walk, lanes: usize) -> usize {
-    let output = &walk.operands[0];
-    if !walk.is_dense(output, 0..walk.rank()) {
+pub(super) fn head(space: &IterSpace, lanes: usize) -> usize {
+    let output = &space.operands[0];
+    if !space.is_dense(output, 0..space.rank()) {
         return 0;
     }
     let alignment = (lanes * output.width).min(VECTOR_BYTES) as u64;
-    ((output.address.wrapping_neg() % alignment) as usize / output.width).min(walk.len())
+    ((output.address.wrapping_neg() % alignment) as usize / output.width).min(space.len())
 }
 
-impl Recipe {
-    /// What operand number `operand` of the walk is. Outputs count as memory.
+impl KernelKey {
+    /// What operand number `operand` of the iteration space is. Outputs count as memory.
     pub(super) fn input(&self, operand: usize) -> Input {
         match self.graph.outputs.get(operand) {
             Some(&value) => Input::Memory(self.graph.dtype(value)),
@@ -247,8 +248,8 @@ impl Teams {
         if self.line_rank > 0 { 1 } else { self.count * self.repeats * self.spread()[1] }
     }
 
-    pub(super) fn line_len(self, grid: &Grid) -> usize {
-        grid.walk.sizes[..self.line_rank].iter().product()
+    pub(super) fn line_len(self, matrix: &RowMatrix) -> usize {
+        matrix.space.sizes[..self.line_rank].iter().product()
     }
 
     /// Where lone threads go by lines of `line_len`: the blocks that take a group of lines, and how many
@@ -281,7 +282,7 @@ impl Teams {
 
     /// The shared memory in which the warps of a team exchange the graph's states.
     pub(super) fn shared_bytes(self, graph: &Graph) -> usize {
-        let values = graph.folds().flat_map(|(_, fold)| fold.identity());
+        let values = graph.reductions().flat_map(|(_, reducer)| reducer.identity());
         let bytes: usize = values.map(|value| value.dtype.size().max(4)).sum();
         let of_warps = if self.warps() == 1 { 0 } else { self.rows() * self.warps() };
         let of_chunks = if self.line_rank > 0 && self.abreast == 0 { self.members } else { 0 };
@@ -290,11 +291,11 @@ impl Teams {
 }
 
 impl Sweep {
-    pub(super) fn of_grid(grid: &Grid, is_along: bool, lanes: usize) -> Self {
+    pub(super) fn of_matrix(matrix: &RowMatrix, is_along: bool, lanes: usize) -> Self {
         let [along, across]: [Axes; 2] =
-            [grid.along(), grid.across()].map(|axes| axes.map(|axis| axis as u8).collect());
+            [matrix.along(), matrix.across()].map(|axes| axes.map(|axis| axis as u8).collect());
         let (minor, major) = if is_along { (along, across) } else { (across, along) };
-        Self::new(&grid.walk, &minor, &major, lanes, 0)
+        Self::new(&matrix.space, &minor, &major, lanes, 0)
     }
 
     /// The same order, one element at a time.
@@ -317,7 +318,13 @@ impl Sweep {
     }
 
     /// Vectors start at `head` and at every `lanes` elements after it.
-    pub(super) fn new(walk: &Walk, minor: &[u8], major: &[u8], lanes: usize, head: usize) -> Self {
+    pub(super) fn new(
+        space: &IterSpace,
+        minor: &[u8],
+        major: &[u8],
+        lanes: usize,
+        head: usize,
+    ) -> Self {
         let mut sweep = Self {
             minor: minor.into(),
             major: major.into(),
@@ -326,14 +333,14 @@ impl Sweep {
             accesses: SmallVec::new(),
         };
         sweep.accesses =
-            walk.operands.iter().map(|operand| sweep.access(walk, operand, head)).collect();
+            space.operands.iter().map(|operand| sweep.access(space, operand, head)).collect();
         sweep
     }
 
-    fn access(&self, walk: &Walk, operand: &Operand, head: usize) -> Access {
+    fn access(&self, space: &IterSpace, operand: &Operand, head: usize) -> Access {
         let (strides, width, lanes) = (&operand.strides, operand.width as i64, self.lanes);
         let [run, major_run] =
-            [&self.minor, &self.major].map(|axes| linear_run(walk, operand, axes));
+            [&self.minor, &self.major].map(|axes| linear_run(space, operand, axes));
         let is_linear = [run.len() == self.minor.len(), major_run.len() == self.major.len()];
         let stride = strides[usize::from(run[0])];
         let spacing = match stride {
@@ -342,22 +349,22 @@ impl Sweep {
             _ if stride == -width => Spacing::Backward,
             _ => Spacing::Other,
         };
-        let span = if is_linear[0] || len_of(walk, run).is_multiple_of(lanes) && head == 0 {
+        let span = if is_linear[0] || len_of(space, run).is_multiple_of(lanes) && head == 0 {
             let alignment = (lanes as i64 * width).min(VECTOR_BYTES as i64);
             let lowest_lane = if spacing == Spacing::Backward { head + lanes - 1 } else { head };
             let start = operand.address.wrapping_add_signed(stride * lowest_lane as i64);
             let mut other_axes = self.minor[run.len()..].iter().chain(&self.major);
             let is_aligned = matches!(spacing, Spacing::Forward | Spacing::Backward)
                 && start.is_multiple_of(alignment as u64)
-                && operand.extra.stride % alignment == 0
+                && operand.extra.stride() % alignment == 0
                 && other_axes.all(|&axis| strides[usize::from(axis)] % alignment == 0);
             if is_aligned { Span::Aligned } else { Span::OneRun }
-        } else if len_of(walk, &run[..1]) >= lanes {
+        } else if len_of(space, &run[..1]) >= lanes {
             Span::TwoRows
         } else if self.minor[1..].iter().all(|&axis| strides[usize::from(axis)] == 0)
-            || stride == 0 && len_of(walk, &run[..1]) > 2
+            || stride == 0 && len_of(space, &run[..1]) > 2
         {
-            Span::Periodic(len_of(walk, &run[..1]) as u8)
+            Span::Periodic(len_of(space, &run[..1]) as u8)
         } else {
             Span::Scattered
         };

@@ -7,10 +7,10 @@ use stridewise_kernels::cast::cast;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::job::Job;
-use crate::job::extract::Stored;
 use crate::job::graph::{Graph, Step, Value, Work};
+use crate::job::iter_space::IterSpace;
 use crate::job::plan::Temporaries;
-use crate::job::walk::Walk;
+use crate::job::reduce::extract::Stored;
 
 /// These bound a kernel's compile time and registers.
 const MAX_KERNEL_STEPS: usize = 512;
@@ -27,8 +27,8 @@ fn fits(rank: usize, steps: usize, operands: usize, scalars: usize) -> bool {
         && params <= MAX_PARAMS
 }
 
-pub(super) fn fits_one_kernel(graph: &Graph, walk: &Walk) -> bool {
-    fits(walk.rank(), graph.steps.len(), walk.operands.len(), graph.scalars.len())
+pub(super) fn fits_one_kernel(graph: &Graph, space: &IterSpace) -> bool {
+    fits(space.rank(), graph.steps.len(), space.operands.len(), graph.scalars.len())
 }
 
 /// Jobs that each fit one kernel, and that together do what `job` does. The real

@@ -4,11 +4,11 @@ use stridewise_kernels::parts::Part;
 
 use super::access::{load_shared, sized};
 use super::kernel::{Arg, Builder};
-use super::recipe::{Recipe, Tiling};
+use super::recipe::{KernelKey, Tiling};
 
 /// The tiles lie one after another. Each holds the lines of the staging pass as its rows.
 pub(super) struct Shared<'a> {
-    pub recipe: &'a Recipe,
+    pub key: &'a KernelKey,
     pub tiling: &'a Tiling,
 }
 
@@ -27,7 +27,7 @@ impl Spot {
 
 impl Shared<'_> {
     fn width(&self, operand: usize) -> usize {
-        self.recipe.input(operand).width()
+        self.key.input(operand).width()
     }
 
     /// The bytes from row to row, and the shift of `TileOffset`'s skew. A realigned vector may start on

@@ -1,4 +1,4 @@
-//! Moves a team's vectors of 16-bit elements in a misaligned row. The fixed order of a fold decides
+//! Moves a team's vectors of 16-bit elements in a misaligned row. The fixed order of a reduction decides
 //! which a thread holds, so to fill an aligned slot it takes the end of the vector before its own.
 
 use stridewise_kernels::parts::Part;

@@ -40,21 +40,21 @@ const CACHED_BYTES: usize = 4 << 20;
 
 impl Tuner<'_> {
     pub(super) fn tiled(&self) -> Option<Tiling> {
-        let walk = self.walk;
+        let space = self.space;
         let (axis, staged) = self.staged()?;
-        let widths = staged.iter().map(|&operand| walk.operands[operand].width);
+        let widths = staged.iter().map(|&operand| space.operands[operand].width);
         let (staged_bytes, widest) = (widths.clone().sum::<usize>(), widths.max()?);
         let [row, column] = self.matrix(axis, staged[0]);
-        let row_len = len_of(walk, &row);
-        let run_len = len_of(walk, linear_run(walk, &walk.operands[staged[0]], &column));
+        let row_len = len_of(space, &row);
+        let run_len = len_of(space, linear_run(space, &space.operands[staged[0]], &column));
         let is_cached =
-            walk.sizes[..=axis].iter().product::<usize>() * staged_bytes <= CACHED_BYTES;
+            space.sizes[..=axis].iter().product::<usize>() * staged_bytes <= CACHED_BYTES;
         if row_len <= MAX_GATHERED_ROWS || run_len <= MAX_GATHERED_COLUMNS && is_cached {
             return None;
         }
 
         let dividing = |len: usize, lanes: usize| lanes.min(1 << len.trailing_zeros());
-        let stage = Sweep::new(walk, &column, &row, dividing(run_len, VECTOR_BYTES / widest), 0);
+        let stage = Sweep::new(space, &column, &row, dividing(run_len, VECTOR_BYTES / widest), 0);
         let compute = self.widest_sweep(&row, &column, dividing(row_len, self.full_lanes()), |_| 0);
         let is_slow_in_tiles = compute.lanes == 1 && (stage.lanes == 1 || widest == 1);
         if is_slow_in_tiles && row_len <= MAX_GATHERED_NARROW_ROWS {
@@ -74,13 +74,13 @@ impl Tuner<'_> {
             _ => (TILE_BYTES, NARROW_TILE_LEN),
         };
         let area = power_of_two_below(bytes / staged_bytes).min(most);
-        let wide_width = (TILE_ROW_BYTES / walk.operands[0].width).min(MAX_TILE_WIDTH);
+        let wide_width = (TILE_ROW_BYTES / space.operands[0].width).min(MAX_TILE_WIDTH);
         let width =
             if use_vectors[0] { wide_width } else { area / WARP.max(NARROW_COLUMN_BYTES / widest) };
         let width = width.min(row_len.next_power_of_two());
         // A short run is worth fitting the tile to, if the rows are long enough to fill it.
         let is_fitted = run_len <= WARP && run_len * row_len >= area;
-        let column_len = if is_fitted { run_len } else { len_of(walk, &column) };
+        let column_len = if is_fitted { run_len } else { len_of(space, &column) };
         let height = (area / width).min(column_len.next_power_of_two()).max(stage.lanes);
         let width = area / height;
 
@@ -97,7 +97,7 @@ impl Tuner<'_> {
         staged_bytes: usize,
         run_len: usize,
     ) -> Option<[Pass; 2]> {
-        let [row_len, column_len] = [&compute, stage].map(|sweep| len_of(self.walk, &sweep.minor));
+        let [row_len, column_len] = [&compute, stage].map(|sweep| len_of(self.space, &sweep.minor));
         let (lanes, across) = (compute.lanes, MAX_SLOTS_IN_ROW.min(MAX_TILE_WIDTH / compute.lanes));
         // Narrow elements need long columns, over which to spread the address of each.
         let is_high = staged_bytes == 1 || staged_bytes == 2 && run_len >= LONG_SIDE;
@@ -122,7 +122,7 @@ impl Tuner<'_> {
 
     /// The inputs worth staging, and the axis along which their elements lie closest.
     fn staged(&self) -> Option<(usize, SmallVec<[usize; 4]>)> {
-        let operands = &self.walk.operands;
+        let operands = &self.space.operands;
         let loaded = self
             .inputs()
             .filter(|&(_, input)| matches!(input, Input::Memory(_) | Input::Source(..)));
@@ -144,18 +144,18 @@ impl Tuner<'_> {
     /// and columns with the operand's. The shorter of the two takes the next axis that continues
     /// it in memory, until neither can; the columns take the rest.
     fn matrix(&self, axis: usize, operand: usize) -> [Axes; 2] {
-        let walk = self.walk;
+        let space = self.space;
         let mut sides: [Axes; 2] = [smallvec![0], smallvec![axis as u8]];
         let mut free: Axes =
-            (1..walk.rank() as u8).filter(|&other| usize::from(other) != axis).collect();
+            (1..space.rank() as u8).filter(|&other| usize::from(other) != axis).collect();
         loop {
             let extension = |way: usize| {
-                let strides = &walk.operands[[0, operand][way]].strides;
-                let next = strides[usize::from(sides[way][0])] * len_of(walk, &sides[way]) as i64;
+                let strides = &space.operands[[0, operand][way]].strides;
+                let next = strides[usize::from(sides[way][0])] * len_of(space, &sides[way]) as i64;
                 Some((way, free.iter().position(|&axis| strides[usize::from(axis)] == next)?))
             };
             let shortest =
-                (0..2).filter_map(extension).min_by_key(|&(way, _)| len_of(walk, &sides[way]));
+                (0..2).filter_map(extension).min_by_key(|&(way, _)| len_of(space, &sides[way]));
             let Some((way, place)) = shortest else { break };
             sides[way].push(free.remove(place));
         }
@@ -207,7 +207,8 @@ mod tests {
     use crate::backend::gpu::{compose, tuning};
     use crate::base::layout::Layout;
     use crate::job::graph::{Graph, Input, Value};
-    use crate::job::walk::{Buffer, Operand, Walk};
+    use crate::job::iter_space::IterSpace;
+    use crate::job::operand::{Buffer, Operand};
     use stridewise_kernels::dtype::DType;
 
     /// The simulator's tensors are too small to reach every tile shape.
@@ -233,15 +234,15 @@ mod tests {
                 Operand::new(Buffer::None, dtype.size(), layout, shape.len())
             };
             let inputs = dtypes.iter().map(|dtype| operand(dtype, &layouts[1]));
-            let walk = Walk::new(
+            let space = IterSpace::new(
                 &shape,
                 [operand(&dtypes[0], &layouts[0])].into_iter().chain(inputs).collect(),
             );
 
-            let recipe = tuning::choose(graph, &walk, 1 << rng.u32(0..12));
-            let Form::Tiled(tiling) = &recipe.form else { continue };
+            let key = tuning::choose(graph, &space, 1 << rng.u32(0..12));
+            let Form::Tiled(tiling) = &key.form else { continue };
             tiled += 1;
-            assert!(compose(&recipe).shared_bytes <= 48 << 10, "{shape:?} {tiling:?}");
+            assert!(compose(&key).shared_bytes <= 48 << 10, "{shape:?} {tiling:?}");
             for (pass, other) in
                 [(&tiling.stage, &tiling.compute), (&tiling.compute, &tiling.stage)]
             {

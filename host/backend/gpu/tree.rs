@@ -1,4 +1,4 @@
-//! Composes a fold's tree over the states that one thread holds, and moves states as words.
+//! Composes a reduction's tree over the states that one thread holds, and moves states as words.
 
 use stridewise_kernels::parts::Part;
 use stridewise_kernels::registry::Row;
@@ -6,7 +6,7 @@ use stridewise_kernels::registry::Row;
 use super::access::{pack, unpack};
 use super::kernel::{Arg, Builder, Callee, Count};
 use crate::base::element::Scalar;
-use crate::job::fold::{Fold, Rule, State};
+use crate::job::reduce::op::{Reducer, Rule, State};
 
 pub(super) fn constant(scalar: Scalar) -> Arg {
     Arg::Constant(scalar.word.cast_signed())
@@ -19,28 +19,28 @@ pub(super) fn is_zero(code: &mut Builder, number: Arg) -> Arg {
 
 pub(super) struct Tree<'a> {
     pub code: &'a mut Builder,
-    pub fold: Fold,
+    pub reducer: Reducer,
 }
 
 impl Tree<'_> {
     pub fn identity(&self) -> State<Arg> {
-        self.fold.identity().into_iter().map(constant).collect()
+        self.reducer.identity().into_iter().map(constant).collect()
     }
 
     pub fn merge(&mut self, left: &[Arg], right: &[Arg]) -> State<Arg> {
         // The compiler may not drop a product with a constant 0.
-        let seeds = || self.fold.seeds(1).map(constant);
-        let are_lone = self.fold.rule == Rule::Exponentials
+        let seeds = || self.reducer.seeds(1).map(constant);
+        let are_lone = self.reducer.rule == Rule::Exponentials
             && [left, right].iter().all(|state| state[1..].iter().copied().eq(seeds()));
         let given = if are_lone { 1 } else { left.len() };
-        self.fold.merge(&left[..given], &right[..given], |function, args| {
+        self.reducer.merge(&left[..given], &right[..given], |function, args| {
             self.code.call::<1>(Callee::Function(function), args)[0]
         })
     }
 
     pub fn select(&mut self, condition: Arg, a: &[Arg], b: &[Arg]) -> State<Arg> {
         let select = |at: usize| {
-            let function = Row::Select.function(self.fold.dtype_of(at));
+            let function = Row::Select.function(self.reducer.dtype_of(at));
             self.code.call::<1>(Callee::Function(function), &[condition, a[at], b[at]])[0]
         };
         (0..a.len()).map(select).collect()
@@ -92,7 +92,7 @@ impl Tree<'_> {
         let pair = |at: usize| {
             let (before, own, after) =
                 (if at == 0 { before } else { &states[at - 1] }, &states[at], &states[at + 1]);
-            if self.fold.is_commutative() {
+            if self.reducer.is_commutative() {
                 let partner = self.select(is_right, before, after);
                 return self.merge(own, &partner);
             }
@@ -120,7 +120,7 @@ impl Tree<'_> {
         mut change: impl FnMut(&mut Builder, Arg) -> Arg,
     ) -> State<Arg> {
         let value = |at: usize| {
-            let width = self.fold.dtype_of(at).size().max(4);
+            let width = self.reducer.dtype_of(at).size().max(4);
             let words = pack(self.code, &[state[at]], width);
             let words: Vec<_> = words.into_iter().map(|word| change(self.code, word)).collect();
             unpack(self.code, &words, width, 1)[0]
@@ -147,11 +147,11 @@ impl Tree<'_> {
     pub fn posted(&mut self, offset: Arg, bytes: usize, start: usize) -> State<Arg> {
         let mut boards = (start..).step_by(bytes);
         let value = |component| {
-            let width = self.fold.dtype_of(component).size().max(4);
+            let width = self.reducer.dtype_of(component).size().max(4);
             let load = |more: usize| self.code.part(Part::LoadShared4, &[offset, more.into()]);
             let words: Vec<_> = boards.by_ref().take(width / 4).map(load).collect();
             unpack(self.code, &words, width, 1)[0]
         };
-        (0..self.fold.components()).map(value).collect()
+        (0..self.reducer.components()).map(value).collect()
     }
 }

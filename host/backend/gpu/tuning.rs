@@ -3,9 +3,9 @@
 
 use stridewise_kernels::dtype::DType;
 
-use super::recipe::{Axes, Form, Recipe, Span, Sweep, VECTOR_BYTES, head, len_of};
+use super::recipe::{Axes, Form, KernelKey, Span, Sweep, VECTOR_BYTES, head, len_of};
 use crate::job::graph::{Graph, Input};
-use crate::job::walk::Walk;
+use crate::job::iter_space::IterSpace;
 
 /// Bytes that a thread should be waiting for at once, to cover the memory's latency.
 const BYTES_IN_FLIGHT: usize = 32;
@@ -20,12 +20,12 @@ const MAX_ELEMENTS_PER_THREAD: usize = 32;
 const MAX_WEIGHT: usize = 1600;
 
 /// `weight` is the size of one copy of the graph's arithmetic.
-pub(super) fn choose(graph: Graph, walk: &Walk, weight: usize) -> Recipe {
+pub(super) fn choose(graph: Graph, space: &IterSpace, weight: usize) -> KernelKey {
     let copies = (MAX_WEIGHT / weight.max(1)).clamp(1, MAX_ELEMENTS_PER_THREAD);
-    let tuner = Tuner { graph: &graph, walk, weight, max_elements: power_of_two_below(copies) };
+    let tuner = Tuner { graph: &graph, space, weight, max_elements: power_of_two_below(copies) };
     let form =
         tuner.tiled().map_or_else(|| tuner.untiled(), |tiling| Form::Tiled(Box::new(tiling)));
-    Recipe { graph, form }
+    KernelKey { graph, form }
 }
 
 pub(super) fn power_of_two_below(value: usize) -> usize {
@@ -34,7 +34,7 @@ pub(super) fn power_of_two_below(value: usize) -> usize {
 
 pub(super) struct Tuner<'a> {
     graph: &'a Graph,
-    pub walk: &'a Walk,
+    pub space: &'a IterSpace,
     weight: usize,
     /// Copies of the arithmetic that a thread may hold.
     pub max_elements: usize,
@@ -48,9 +48,9 @@ impl Tuner<'_> {
     /// Lanes that fill a vector of the widest operand, and use all of each source's block.
     pub(super) fn full_lanes(&self) -> usize {
         // A short row that repeats, such as a value for each colour, is not loaded in vectors.
-        let is_short = self.walk.sizes[0] <= MAX_PERIOD && self.walk.rank() > 1;
+        let is_short = self.space.sizes[0] <= MAX_PERIOD && self.space.rank() > 1;
         let repeats = |strides: &[i64]| is_short && strides[1..].iter().all(|&stride| stride == 0);
-        let operands = self.walk.operands.iter();
+        let operands = self.space.operands.iter();
         let moving =
             operands.filter(|operand| operand.strides[0] != 0 && !repeats(&operand.strides));
         let widest = moving.map(|operand| operand.width).max().unwrap_or(1);
@@ -69,7 +69,7 @@ impl Tuner<'_> {
         head: impl Fn(usize) -> usize,
     ) -> Sweep {
         loop {
-            let sweep = Sweep::new(self.walk, minor, major, lanes, head(lanes));
+            let sweep = Sweep::new(self.space, minor, major, lanes, head(lanes));
             if lanes == 1 || sweep.accesses[0].span == Span::Aligned {
                 return sweep;
             }
@@ -88,20 +88,20 @@ impl Tuner<'_> {
     }
 
     fn unroll(&self, lanes: usize) -> usize {
-        let (walk, mut loaded, mut requested) = (self.walk, 0.0, 0);
+        let (space, mut loaded, mut requested) = (self.space, 0.0, 0);
         for (operand, input) in self.inputs() {
-            let operand = &walk.operands[operand];
+            let operand = &space.operands[operand];
             if matches!(input, Input::Memory(_)) && !operand.strides.contains(&0) {
                 // Rows that overlap come from the cache, but for what is new in them.
-                let extent = operand.extent(&walk.sizes);
-                let share = extent.end.wrapping_sub(extent.start) as f64 / walk.len() as f64;
+                let extent = operand.extent(&space.sizes);
+                let share = extent.end.wrapping_sub(extent.start) as f64 / space.len() as f64;
                 loaded += share.min(input.width() as f64);
                 requested += input.width();
             }
         }
         let loaded = loaded.round() as usize;
         let (bytes, width) = if loaded == 0 {
-            (BYTES_WRITTEN, walk.operands[0].width)
+            (BYTES_WRITTEN, space.operands[0].width)
         } else if self.is_busy(loaded) || requested >= 2 * loaded {
             // A longer block also finds more of its overlapping rows in the nearest cache.
             (2 * BYTES_IN_FLIGHT, loaded)
@@ -114,20 +114,20 @@ impl Tuner<'_> {
 
     /// Where `sweep` has to store short vectors into long rows: one with whole vectors, for aligned slots.
     pub(super) fn realigned(&self, sweep: &Sweep, row: &[u8], others: &[u8]) -> Option<Sweep> {
-        let (walk, output) = (self.walk, &self.walk.operands[0]);
+        let (space, output) = (self.space, &self.space.operands[0]);
         let lanes = self.full_lanes().min(VECTOR_BYTES / output.width);
         let is_better = self.graph.outputs.len() == 1
-            && walk.is_dense(output, row.iter().map(|&axis| axis.into()))
+            && space.is_dense(output, row.iter().map(|&axis| axis.into()))
             && sweep.lanes < lanes
             && lanes * output.width >= 4
-            && len_of(walk, row) >= MIN_VECTORS_IN_ROW * lanes;
-        is_better.then(|| Sweep::new(walk, row, others, lanes, 0).unaligned())
+            && len_of(space, row) >= MIN_VECTORS_IN_ROW * lanes;
+        is_better.then(|| Sweep::new(space, row, others, lanes, 0).unaligned())
     }
 
     fn untiled(&self) -> Form {
-        let axes: Axes = (0..self.walk.rank() as u8).collect();
+        let axes: Axes = (0..self.space.rank() as u8).collect();
         let sweep =
-            self.widest_sweep(&axes, &[], self.full_lanes(), |lanes| head(self.walk, lanes));
+            self.widest_sweep(&axes, &[], self.full_lanes(), |lanes| head(self.space, lanes));
         if let Some(sweep) = self.realigned(&sweep, &axes[..1], &axes[1..]) {
             return Form::Realigned(sweep);
         }

@@ -225,7 +225,7 @@ fn by_argument<'a>(node: &Arc<Node>, place: usize, flow: &Expr<'a>) -> Option<Ex
         }
         Term::Function(function) => Some(operations::by_argument(node, function, place, flow)),
         Term::Request(request) => reductions::by_operand(request, &node.args, place, flow),
-        Term::Fold { .. } | Term::Gather(_) | Term::CheckIndex => {
+        Term::Reduce { .. } | Term::Gather(_) | Term::CheckIndex => {
             unreachable!("their request has the rule")
         }
         _ => unreachable!("a leaf has no arguments"),

@@ -7,18 +7,19 @@ use stridewise_kernels::fill::random::BITS_16;
 use stridewise_kernels::registry::Row;
 
 use crate::backend::gpu::recipe::{Folding, Form, Teams};
-use crate::backend::gpu::{Recipe, teams, tuning};
+use crate::backend::gpu::{KernelKey, teams, tuning};
 use crate::base::layout::Layout;
-use crate::job::Job;
-use crate::job::fold::{Fold, Rule};
 use crate::job::graph::{Graph, Input, KeyIn, Step, Value, Work};
-use crate::job::grid::Grid;
-use crate::job::walk::{Buffer, Operand, Walk};
+use crate::job::iter_space::IterSpace;
+use crate::job::operand::{Buffer, Operand};
+use crate::job::reduce::op::{Reducer, Rule};
+use crate::job::reduce::rows::RowMatrix;
+use crate::job::{Job, Kind};
 
 const CACHE_BYTES: usize = 8 << 20;
 
 /// Casts from each width to each width, over each kind of layout.
-pub(super) fn sample_recipes() -> Vec<Recipe> {
+pub(super) fn sample_recipes() -> Vec<KernelKey> {
     // The shape, and the input's strides and offset.
     let layouts: [(&[usize], &[isize], isize); 10] = [
         (&[512, 512], &[512, 1], 0),
@@ -63,7 +64,7 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
                     Operand::new(Buffer::None, dtype.size(), &to, shape.len()),
                     Operand::new(Buffer::None, input.width(), &from, shape.len()),
                 ];
-                recipes.push(tuning::choose(graph, &Walk::new(shape, operands), 1));
+                recipes.push(tuning::choose(graph, &IterSpace::new(shape, operands), 1));
             }
         }
     }
@@ -79,17 +80,17 @@ pub(super) fn sample_recipes() -> Vec<Recipe> {
             ..Graph::default()
         };
         let operands = [dtype.size(), 4].map(|width| Operand::new(Buffer::None, width, &padded, 2));
-        recipes.push(tuning::choose(graph, &Walk::new(&padded.shape, operands.into()), 1));
+        recipes.push(tuning::choose(graph, &IterSpace::new(&padded.shape, operands.into()), 1));
     }
     recipes.extend([folding(), ragged_row_program(), division_by_a_scalar()]);
-    for (graph, grid) in [[1001, 1], [1, 33]].map(narrow_sum) {
-        let teams = teams::for_chunks(&graph, &grid, usize::MAX, true).unwrap();
-        recipes.push(folded_by(teams, graph, &grid));
+    for (graph, matrix) in [[1001, 1], [1, 33]].map(narrow_sum) {
+        let teams = teams::for_chunks(&graph, &matrix, usize::MAX, true).unwrap();
+        recipes.push(folded_by(teams, graph, &matrix));
     }
     recipes
 }
 
-fn division_by_a_scalar() -> Recipe {
+fn division_by_a_scalar() -> KernelKey {
     let graph = Graph {
         inputs: smallvec![Input::Memory(DType::F32)],
         scalars: smallvec![DType::F32],
@@ -100,13 +101,13 @@ fn division_by_a_scalar() -> Recipe {
         outputs: smallvec![Value::Step(0)],
     };
     let operands = vec![Operand::new(Buffer::None, 4, &Layout::row_major(&[4096]).unwrap(), 1); 2];
-    tuning::choose(graph, &Walk::new(&[4096], operands), 1)
+    tuning::choose(graph, &IterSpace::new(&[4096], operands), 1)
 }
 
 /// A sum of all of an odd matrix with these strides.
-fn narrow_sum(strides: [isize; 2]) -> (Graph, Grid) {
+fn narrow_sum(strides: [isize; 2]) -> (Graph, RowMatrix) {
     let layout = Layout { shape: smallvec![33, 1001], strides: strides[..].into(), offset: 0 };
-    let sum = Work::Fold(Fold { rule: Rule::Sum, dtype: DType::F32 }, 0);
+    let sum = Work::Reduce(Reducer { rule: Rule::Sum, dtype: DType::F32 }, 0);
     let graph = Graph {
         inputs: smallvec![Input::Memory(DType::BF16)],
         steps: smallvec![
@@ -123,15 +124,21 @@ fn narrow_sum(strides: [isize; 2]) -> (Graph, Grid) {
         Operand::new(Buffer::None, 4, &Layout::default(), 2),
         Operand::new(Buffer::None, 2, &layout, 2),
     ];
-    let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b11, operands };
-    let grid = Grid::new(&job);
-    (job.graph, grid)
+    let job = Job {
+        graph,
+        scalars: Vec::new(),
+        shape: layout.shape,
+        kind: Kind::Reduce { axes: 0b11 },
+        operands,
+    };
+    let matrix = RowMatrix::new(&job);
+    (job.graph, matrix)
 }
 
 /// A sum of gathered rows that each take several warps.
-fn folding() -> Recipe {
+fn folding() -> KernelKey {
     let shape = [8, 5000];
-    let sum = Work::Fold(Fold { rule: Rule::Sum, dtype: DType::F64 }, 0);
+    let sum = Work::Reduce(Reducer { rule: Rule::Sum, dtype: DType::F64 }, 0);
     let graph = Graph {
         inputs: smallvec![Input::Table(DType::F64)],
         scalars: smallvec![DType::Bool, DType::U64, DType::U64],
@@ -148,16 +155,16 @@ fn folding() -> Recipe {
         graph,
         scalars: Vec::new(),
         shape: shape[..].into(),
-        reduced: 0b10,
+        kind: Kind::Reduce { axes: 0b10 },
         operands: operands.into(),
     };
-    let grid = Grid::new(&job);
-    let teams = teams::for_rows(&job.graph, &grid).unwrap();
-    folded_by(teams, job.graph, &grid)
+    let matrix = RowMatrix::new(&job);
+    let teams = teams::for_rows(&job.graph, &matrix).unwrap();
+    folded_by(teams, job.graph, &matrix)
 }
 
 /// Each element times its row's sum, in rows that fill a block and start anywhere.
-fn ragged_row_program() -> Recipe {
+fn ragged_row_program() -> KernelKey {
     let layout = Layout::row_major(&[100, 50_001]).unwrap();
     let (wide, narrow) = (DType::F32, DType::BF16);
     let step = |work, args: &[Value]| Step { work, args: args.into() };
@@ -165,7 +172,7 @@ fn ragged_row_program() -> Recipe {
         inputs: smallvec![Input::Memory(narrow)],
         steps: smallvec![
             step(Work::Call(cast(narrow, wide)), &[Value::Input(0)]),
-            step(Work::Fold(Fold { rule: Rule::Sum, dtype: wide }, 0), &[Value::Step(0)]),
+            step(Work::Reduce(Reducer { rule: Rule::Sum, dtype: wide }, 0), &[Value::Step(0)]),
             step(Work::Call(Row::Multiply.function(wide)), &[Value::Step(0), Value::Step(1)]),
             step(Work::Call(cast(wide, narrow)), &[Value::Step(2)]),
         ],
@@ -173,11 +180,20 @@ fn ragged_row_program() -> Recipe {
         ..Graph::default()
     };
     let operands = vec![Operand::new(Buffer::None, 2, &layout, 2); 2];
-    let job = Job { graph, scalars: Vec::new(), shape: layout.shape, reduced: 0b10, operands };
-    let grid = Grid::new(&job);
-    folded_by(teams::for_rows(&job.graph, &grid).unwrap(), job.graph, &grid)
+    let job = Job {
+        graph,
+        scalars: Vec::new(),
+        shape: layout.shape,
+        kind: Kind::Reduce { axes: 0b10 },
+        operands,
+    };
+    let matrix = RowMatrix::new(&job);
+    folded_by(teams::for_rows(&job.graph, &matrix).unwrap(), job.graph, &matrix)
 }
 
-fn folded_by(teams: Teams, graph: Graph, grid: &Grid) -> Recipe {
-    Recipe { form: Form::Folding(Box::new(Folding::new(teams, &graph, grid, CACHE_BYTES))), graph }
+fn folded_by(teams: Teams, graph: Graph, matrix: &RowMatrix) -> KernelKey {
+    KernelKey {
+        form: Form::Folding(Box::new(Folding::new(teams, &graph, matrix, CACHE_BYTES))),
+        graph,
+    }
 }

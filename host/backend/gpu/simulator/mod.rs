@@ -16,7 +16,7 @@ use stridewise_kernels::thread::Thread;
 use self::shared::SharedMemory;
 use super::kernel::{Arg, Call, Callee, Kernel};
 use super::recipe::{UNASKED_SHARED_BYTES, VECTOR_BYTES, WARP};
-use super::{Chip, Config, compose};
+use super::{Config, DeviceProperties, compose};
 use crate::base::error::Result;
 use crate::base::memory::{address_of, pointer_to};
 use crate::job::Action;
@@ -25,7 +25,7 @@ use crate::job::graph::{Input, KeyIn};
 use crate::job::plan::{Arguments, Launch};
 
 /// Its limits and costs are small enough for tests to pass them.
-pub(crate) const CHIP: Chip = Chip {
+pub(crate) const PROPERTIES: DeviceProperties = DeviceProperties {
     cache_bytes: 2 << 20,
     has_free_scratch: true,
     window: 1 << 17,
@@ -39,36 +39,33 @@ pub(crate) unsafe fn run(
     arguments: &Arguments,
     action: Action,
 ) -> Result<()> {
-    let Launch { config: Config { recipe, blocks, threads, .. }, walk, .. } = launch;
-    let kernel = compose(recipe);
-    assert!(
-        kernel.params.len() <= 512 && kernel.shared_bytes <= UNASKED_SHARED_BYTES,
-        "{recipe:?}"
-    );
+    let Launch { config: Config { key, blocks, threads, .. }, space, .. } = launch;
+    let kernel = compose(key);
+    assert!(kernel.params.len() <= 512 && kernel.shared_bytes <= UNASKED_SHARED_BYTES, "{key:?}");
     if action == Action::CompileOnly {
         return Ok(());
     }
     assert!(kernel.threads == *threads && threads.is_multiple_of(WARP) && *threads <= 1024);
     let extent = |operand: usize| {
-        let mut operand = walk.operands[operand].clone();
+        let mut operand = space.operands[operand].clone();
         operand.address = arguments.address(&operand);
-        operand.extent(&walk.sizes)
+        operand.extent(&space.sizes)
     };
-    let read_by = |operand: usize| match recipe.input(operand) {
+    let read_by = |operand: usize| match key.input(operand) {
         Input::Memory(_) | Input::Table(_) => Some(extent(operand)),
         Input::Source(_, KeyIn::Memory) => {
-            let [key, ..] = arguments.settings(&walk.operands[operand]);
+            let [key, ..] = arguments.settings(&space.operands[operand]);
             Some(key..key + size_of::<[u64; 2]>() as u64)
         }
         Input::Index | Input::Source(_, KeyIn::Arguments) => None,
     };
-    let (outputs, mut bad_index) = (recipe.graph.outputs.len(), BadIndex::default());
+    let (outputs, mut bad_index) = (key.graph.outputs.len(), BadIndex::default());
     let record = address_of(&raw mut bad_index);
     let of_record = record..record + size_of::<BadIndex>() as u64;
     let mut machine = Machine {
         kernel: &kernel,
         params: kernel.params.iter().map(|&one| launch.argument(one, arguments, record)).collect(),
-        readable: (outputs..walk.operands.len()).filter_map(read_by).collect(),
+        readable: (outputs..space.operands.len()).filter_map(read_by).collect(),
         writable: (0..outputs).map(extent).chain([of_record]).collect(),
         shared: SharedMemory::new(kernel.shared_bytes, kernel.threads, false),
         results: vec![

@@ -14,7 +14,7 @@ use crate::base::element::Scalar;
 pub(crate) type State<V> = SmallVec<[V; 3]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Fold {
+pub(crate) struct Reducer {
     pub rule: Rule,
     /// That of the state's first value: bool, or 32 or 64 bits wide, as threads exchange whole words.
     pub dtype: DType,
@@ -34,7 +34,7 @@ pub(crate) enum Rule {
     Moments,
 }
 
-impl Fold {
+impl Reducer {
     /// The state that changes no bit of one on its left. It pads the tree.
     pub fn identity(self) -> State<Scalar> {
         let of = |value: f64| Scalar::new(value).cast(self.dtype);

@@ -2,30 +2,50 @@
 
 use std::ops::Range;
 
-use super::Job;
-use super::graph::{Graph, Input};
-use super::walk::{Operand, Walk, joined};
 use crate::base::layout::Shape;
+use crate::job::graph::{Graph, Input};
+use crate::job::iter_space::{IterSpace, joined};
+use crate::job::operand::Operand;
+use crate::job::{Job, Kind};
 
 /// With fewer bytes than this in a run, neighbouring rows are nearer than the row's next run.
 const SHORT_RUN_BYTES: usize = 32;
 
 #[derive(Clone)]
-pub(crate) struct Grid {
+pub(crate) struct RowMatrix {
     /// The axes along a row come first, in their logical order and direction if that matters to a
     /// fold. Those across the rows follow. Each group has at least one axis.
-    pub walk: Walk,
+    pub space: IterSpace,
     along_rank: usize,
     /// The operand whose memory is walked in order.
     #[cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
-    pub leader: usize,
-    /// Whether the leader's neighbours in memory are in one row.
+    pub dominant: usize,
+    /// Whether the dominant operand's neighbours in memory are in one row.
     pub is_along: bool,
 }
 
 impl Job {
+    pub(super) fn reduced_axes(&self) -> u64 {
+        if let Kind::Reduce { axes } = self.kind { axes } else { 0 }
+    }
+
+    pub(super) fn is_reduced(&self, axis: usize) -> bool {
+        self.reduced_axes() >> axis & 1 == 1
+    }
+
+    /// Whether the operand is the same all along each row.
+    pub(super) fn is_per_row(&self, operand: &Operand) -> bool {
+        (0..self.shape.len()).all(|axis| !self.is_reduced(axis) || operand.strides[axis] == 0)
+    }
+
+    /// The shape with one point for each row.
+    pub(super) fn shape_of_rows(&self) -> Shape {
+        let size = |axis| if self.is_reduced(axis) { 1 } else { self.shape[axis] };
+        (0..self.shape.len()).map(size).collect()
+    }
+
     /// The first of the operands that hold the most memory.
-    pub(super) fn leader(&self) -> usize {
+    pub(super) fn dominant(&self) -> usize {
         let weight = |&place: &usize| {
             let input = place.checked_sub(self.graph.outputs.len()).map(|at| self.graph.inputs[at]);
             let moving =
@@ -35,9 +55,9 @@ impl Job {
         (0..self.operands.len()).rev().max_by_key(weight).unwrap_or(0)
     }
 
-    /// The axes that have several indices, from the leader's nearest in memory.
+    /// The axes that have several indices, from the dominant operand's nearest in memory.
     pub(super) fn axes_by_distance(&self) -> Shape {
-        let strides = &self.operands[self.leader()].strides;
+        let strides = &self.operands[self.dominant()].strides;
         let mut axes: Shape =
             (0..self.shape.len()).rev().filter(|&axis| self.shape[axis] > 1).collect();
         axes.sort_by_key(|&axis| strides[axis].unsigned_abs().wrapping_sub(1));
@@ -45,42 +65,42 @@ impl Job {
     }
 
     pub(super) fn is_ordered(&self) -> bool {
-        self.graph.folds().any(|(_, fold)| fold.is_ordered())
+        self.graph.reductions().any(|(_, reducer)| reducer.is_ordered())
     }
 }
 
-impl Grid {
+impl RowMatrix {
     pub fn new(job: &Job) -> Self {
-        let (leader, axes) = (job.leader(), job.axes_by_distance());
+        let (dominant, axes) = (job.dominant(), job.axes_by_distance());
         let (mut along, across): (Shape, Shape) =
             axes.iter().copied().partition(|&axis| job.is_reduced(axis));
         if job.is_ordered() {
             along.sort_by(|a, b| b.cmp(a));
         }
         let groups = [&along, &across].map(|order| joined(&job.shape, order, &job.operands));
-        let mut walk = Walk { sizes: Shape::new(), operands: job.operands.clone() };
-        walk.operands.iter_mut().for_each(|operand| operand.strides.clear());
+        let mut space = IterSpace { sizes: Shape::new(), operands: job.operands.clone() };
+        space.operands.iter_mut().for_each(|operand| operand.strides.clear());
         for (axes, sizes) in &groups {
-            walk.sizes.extend(sizes.iter().copied().chain(sizes.is_empty().then_some(1)));
-            for (new, old) in walk.operands.iter_mut().zip(&job.operands) {
+            space.sizes.extend(sizes.iter().copied().chain(sizes.is_empty().then_some(1)));
+            for (new, old) in space.operands.iter_mut().zip(&job.operands) {
                 let strides = axes.iter().map(|&axis| old.strides[axis]);
                 new.strides.extend(strides.chain(axes.is_empty().then_some(0)));
             }
         }
-        let is_short =
-            walk.sizes[0] * job.operands[leader].width < SHORT_RUN_BYTES && groups[0].0.len() > 1;
+        let is_short = space.sizes[0] * job.operands[dominant].width < SHORT_RUN_BYTES
+            && groups[0].0.len() > 1;
         let is_along = across.is_empty() || job.is_reduced(axes[0]) && !is_short;
-        Self { walk, along_rank: groups[0].0.len().max(1), leader, is_along }
+        Self { space, along_rank: groups[0].0.len().max(1), dominant, is_along }
     }
 
-    /// The same grid over `walk`, which must have the sizes of its own.
-    pub fn over(&self, walk: Walk) -> Self {
-        Self { walk, ..*self }
+    /// The same matrix over `iteration space`, which must have the sizes of its own.
+    pub fn over(&self, space: IterSpace) -> Self {
+        Self { space, ..*self }
     }
 
-    /// The walk, and a grid to put [over](Self::over) it again.
-    pub fn into_parts(mut self) -> (Walk, Self) {
-        (std::mem::take(&mut self.walk), self)
+    /// The iteration space, and a matrix to put [over](Self::over) it again.
+    pub fn into_parts(mut self) -> (IterSpace, Self) {
+        (std::mem::take(&mut self.space), self)
     }
 
     pub fn along(&self) -> Range<usize> {
@@ -88,15 +108,15 @@ impl Grid {
     }
 
     pub fn across(&self) -> Range<usize> {
-        self.along_rank..self.walk.rank()
+        self.along_rank..self.space.rank()
     }
 
     pub fn row_len(&self) -> usize {
-        self.walk.sizes[self.along()].iter().product()
+        self.space.sizes[self.along()].iter().product()
     }
 
     pub fn rows(&self) -> usize {
-        self.walk.sizes[self.across()].iter().product()
+        self.space.sizes[self.across()].iter().product()
     }
 
     /// Whether the operand is the same all along each row.
@@ -105,16 +125,16 @@ impl Grid {
     }
 
     /// Whether the graph goes over a row again after folding it.
-    pub fn is_revisited(&self, graph: &Graph) -> bool {
+    pub fn is_multi_stage(&self, graph: &Graph) -> bool {
         let stages = graph.stages();
-        let mut outputs = graph.outputs.iter().zip(&self.walk.operands);
+        let mut outputs = graph.outputs.iter().zip(&self.space.operands);
         stages.iter().any(|&stage| stage > 1)
             || outputs.any(|(&value, to)| stages[graph.number(value)] > 0 && !self.is_per_row(to))
     }
 
     /// Cuts the rows, of which there must be several, into two groups.
     pub fn halves(&self) -> [Self; 2] {
-        let axis = self.across().rfind(|&axis| self.walk.sizes[axis] > 1).expect("several rows");
-        self.walk.cut(axis).map(|walk| Self { walk, ..*self })
+        let axis = self.across().rfind(|&axis| self.space.sizes[axis] > 1).expect("several rows");
+        self.space.cut(axis).map(|space| Self { space, ..*self })
     }
 }

@@ -6,10 +6,10 @@ use stridewise_kernels::bitcast::from_bits;
 use stridewise_kernels::cast::cast;
 use stridewise_kernels::dtype::DType;
 
-use super::Job;
 use super::graph::{Graph, Input, Step, Value, Work};
+use super::operand::{Buffer, ExtraAxis, Operand};
 use super::plan::Temporaries;
-use super::walk::{Buffer, ExtraAxis, Operand};
+use super::{Job, Kind};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
@@ -40,7 +40,7 @@ impl Job {
             graph.steps.push(Step { work: Work::Gather, args });
             graph.outputs.push(Value::Step(number));
             operands.push(Operand {
-                extra: ExtraAxis { last: len - 1, stride: table.width as i64, is_chunks: false },
+                extra: ExtraAxis::Table { last: len - 1, stride: table.width as i64 },
                 ..Operand::new(table.buffer, table.width, &Layout::default(), self.shape.len())
             });
         }
@@ -50,9 +50,12 @@ impl Job {
             scalars: self.scalars,
             operands: tables.into_iter().chain([every_key]).collect(),
             shape: layout.shape,
-            reduced: 0,
+            kind: Kind::Map,
         };
-        Ok([fill, Self { graph, scalars: Vec::new(), operands, shape: self.shape, reduced: 0 }])
+        Ok([
+            fill,
+            Self { graph, scalars: Vec::new(), operands, shape: self.shape, kind: Kind::Map },
+        ])
     }
 }
 

@@ -8,52 +8,16 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use stridewise_kernels::dtype::DType;
 
-use super::Job;
-use super::cost::Costs;
 use super::extract::Stored;
-use super::graph::{Graph, Input, Step, Value, Work};
-use super::grid::Grid;
-use super::plan::{Plan, PlanBuilder, Temporaries};
-use super::walk::{Buffer, ExtraAxis, Operand};
+use super::rows::RowMatrix;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
-
-pub(crate) trait Backend {
-    /// What the back end chooses for a launch.
-    type Config;
-    /// How it takes the rows of a job with folds.
-    type Strategy;
-
-    fn costs(&self) -> Costs;
-
-    /// What it costs for each element to gather the job's outputs from tables. None if it cannot.
-    fn cost_of_lookup(&self, job: &Job) -> Option<usize>;
-
-    /// Adds the launches of a job without folds or reduced axes.
-    fn plan_map(&self, job: Job, plan: &mut PlanBuilder<Self::Config>) -> Result<()>;
-
-    /// A way to take whole rows in one pass, if there is a good one.
-    fn for_rows(&self, graph: &Graph, grid: &Grid) -> Option<Self::Strategy>;
-
-    /// For a graph that does not revisit its rows: a way to take them in chunks, and the chunk's
-    /// length. That is a power of two up to `limit`. There is always a way for one fold of a dense
-    /// operand. The way does not depend on the outputs that are written once for each chunk.
-    fn for_chunks(
-        &self,
-        graph: &Graph,
-        grid: &Grid,
-        limit: usize,
-    ) -> Option<(Self::Strategy, usize)>;
-
-    /// Adds the launches of a job with folds. The strategy must have been chosen for its grid.
-    fn plan_fold(
-        &self,
-        strategy: Self::Strategy,
-        job: Job,
-        grid: Grid,
-        plan: &mut PlanBuilder<Self::Config>,
-    );
-}
+use crate::job::backend::Backend;
+use crate::job::graph::{Graph, Input, Step, Value, Work};
+use crate::job::map::add_map;
+use crate::job::operand::{Buffer, ExtraAxis, Operand};
+use crate::job::plan::PlanBuilder;
+use crate::job::{Job, Kind};
 
 /// Fewer rows than this, lying side by side, are too narrow for a vector.
 const NARROW_ROWS: usize = 32;
@@ -64,33 +28,18 @@ const LONG_CHUNK: usize = 16;
 /// Up to this many elements, any order of reading them is quick.
 const CACHED_LEN: usize = 1 << 16;
 
-/// The launches that run `jobs` one after another.
-pub(crate) fn plan<B: Backend>(
+pub(crate) fn add_reduction<B: Backend>(
     backend: &B,
-    jobs: Vec<Job>,
-    temporaries: Temporaries,
-) -> Result<Plan<B::Config>> {
-    let mut plan = PlanBuilder { launches: Vec::new(), temporaries };
-    jobs.into_iter().try_for_each(|job| add(backend, job, &mut plan))?;
-    Ok(plan.finish())
-}
-
-fn add<B: Backend>(backend: &B, job: Job, plan: &mut PlanBuilder<B::Config>) -> Result<()> {
-    if job.reduced == 0 {
-        let lookup = backend.cost_of_lookup(&job);
-        let Some(len) = lookup.and_then(|cost| backend.costs().table_for(&job, cost)) else {
-            return backend.plan_map(job, plan);
-        };
-        let jobs = job.by_table(len, &mut plan.temporaries)?;
-        return jobs.into_iter().try_for_each(|job| backend.plan_map(job, plan));
-    }
-    let is_scattered = job.reduced.count_ones() > 1
+    job: Job,
+    plan: &mut PlanBuilder<B::Config>,
+) -> Result<()> {
+    let is_scattered = job.reduced_axes().count_ones() > 1
         && job.shape.iter().product::<usize>() > CACHED_LEN
         && job.inner_subtrees().is_some_and(|(_, len)| len >= LONG_CHUNK);
-    if job.graph.folds().next().is_some() && !is_scattered {
-        let grid = Grid::new(&job);
-        if let Some(strategy) = backend.for_rows(&job.graph, &grid) {
-            backend.plan_fold(strategy, job, grid, plan);
+    if job.graph.reductions().next().is_some() && !is_scattered {
+        let matrix = RowMatrix::new(&job);
+        if let Some(strategy) = backend.for_rows(&job.graph, &matrix) {
+            backend.plan_reduce(strategy, job, matrix, plan);
             return Ok(());
         }
     }
@@ -118,7 +67,7 @@ impl<B: Backend> Passes<'_, B> {
         let last = stages.iter().copied().max().unwrap_or(0);
         for stage in 1..=last {
             let is_due = |&step: &usize| {
-                matches!(graph.steps[step].work, Work::Fold(..))
+                matches!(graph.steps[step].work, Work::Reduce(..))
                     && stage_of(Value::Step(step)) == stage
             };
             let steps: Vec<_> = (0..graph.steps.len()).filter(is_due).collect();
@@ -131,8 +80,8 @@ impl<B: Backend> Passes<'_, B> {
         }
         for (outputs, shape) in [(per_row, job.shape_of_rows()), (per_point, job.shape.clone())] {
             if !outputs.is_empty() {
-                let last = Job { shape, reduced: 0, ..job.extract(&outputs, &self.stored) };
-                add(self.backend, last, self.plan)?;
+                let last = Job { shape, kind: Kind::Map, ..job.extract(&outputs, &self.stored) };
+                add_map(self.backend, last, self.plan)?;
             }
         }
         Ok(())
@@ -157,16 +106,16 @@ impl<B: Backend> Passes<'_, B> {
         };
         let outputs: Outputs = steps.iter().map(unplaced).chain(points.iter().cloned()).collect();
         let mut pass = job.extract(&outputs, &self.stored);
-        let (put_off, limit) = pass.befriend_memory();
-        let grid = Grid::new(&pass);
-        let Some((strategy, chunk)) = self.backend.for_chunks(&pass.graph, &grid, limit) else {
+        let (put_off, limit) = pass.split_reduction();
+        let matrix = RowMatrix::new(&pass);
+        let Some((strategy, chunk)) = self.backend.for_chunks(&pass.graph, &matrix, limit) else {
             return steps.iter().try_for_each(|&step| self.fold_alone(step));
         };
 
         // The chunks' states take the place of the pass's last reduced axis.
-        let chunk_axis = pass.reduced.ilog2() as usize;
+        let chunk_axis = pass.reduced_axes().ilog2() as usize;
         let mut shape = pass.shape_of_rows();
-        let count = grid.row_len().div_ceil(chunk);
+        let count = matrix.row_len().div_ceil(chunk);
         shape[chunk_axis] = count;
         let mut order = pass.axes_by_distance();
         let nearest = order.iter().position(|&axis| pass.is_reduced(axis)).unwrap_or(0);
@@ -178,10 +127,11 @@ impl<B: Backend> Passes<'_, B> {
             *output = self.plan.temporaries.add(output.width, &layout);
             chunks.push((step, output.clone()));
             let stride = std::mem::take(&mut output.strides[chunk_axis]);
-            output.extra = ExtraAxis { last: shape[chunk_axis] - 1, stride, is_chunks: true };
+            output.extra = ExtraAxis::Chunks { last: shape[chunk_axis] - 1, stride };
         }
-        let (grid, reduced) = (Grid::new(&pass), put_off | u64::from(count > 1) << chunk_axis);
-        self.backend.plan_fold(strategy, pass, grid, self.plan);
+        let (matrix, reduced) =
+            (RowMatrix::new(&pass), put_off | u64::from(count > 1) << chunk_axis);
+        self.backend.plan_reduce(strategy, pass, matrix, self.plan);
         points.clear();
         if reduced == 0 {
             self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Whole(at))));
@@ -191,49 +141,57 @@ impl<B: Backend> Passes<'_, B> {
         self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Chunks(at))));
         let states = if is_final { Outputs::new() } else { self.states(job.handed_on(steps[0]))? };
         let outputs: Outputs = rows.drain(..).chain(states.iter().cloned()).collect();
-        let mut finish = Job { shape, reduced, ..job.extract(&outputs, &self.stored) };
+        let mut finish = Job {
+            shape,
+            kind: Kind::Reduce { axes: reduced },
+            ..job.extract(&outputs, &self.stored)
+        };
         finish
             .operands
             .iter_mut()
             .for_each(|operand| operand.strides.resize(finish.shape.len(), 0));
         self.keep(states);
-        add(self.backend, finish, self.plan)
+        add_reduction(self.backend, finish, self.plan)
     }
 
     /// For a graph too large for one pass: writes out the operands of one fold, and folds those.
     fn fold_alone(&mut self, first: usize) -> Result<()> {
         let job = self.job;
-        let Step { work: Work::Fold(fold, 0), ref args } = job.graph.steps[first] else {
+        let Step { work: Work::Reduce(reducer, 0), ref args } = job.graph.steps[first] else {
             return Ok(());
         };
         let axes = |is_reduced| {
             (0..job.shape.len()).filter(move |&axis| job.is_reduced(axis) == is_reduced)
         };
         let layout = Layout::dense(&job.shape, axes(false).chain(axes(true)))?;
-        let states = self.states(first..first + fold.components())?;
+        let states = self.states(first..first + reducer.components())?;
         let dtypes: Vec<DType> = args.iter().map(|&arg| job.graph.dtype(arg)).collect();
         let mut operands = Outputs::new();
         for (&arg, dtype) in args.iter().zip(&dtypes) {
             operands.push((arg, self.plan.temporaries.add(dtype.size(), &layout)));
         }
         let step = |at| Step {
-            work: Work::Fold(fold, at),
+            work: Work::Reduce(reducer, at),
             args: (0..args.len()).map(Value::Input).collect(),
         };
         let alone = Job {
             graph: Graph {
                 inputs: dtypes.into_iter().map(Input::Memory).collect(),
-                steps: (0..fold.components()).map(step).collect(),
-                outputs: (0..fold.components()).map(Value::Step).collect(),
+                steps: (0..reducer.components()).map(step).collect(),
+                outputs: (0..reducer.components()).map(Value::Step).collect(),
                 ..Graph::default()
             },
             scalars: Vec::new(),
             shape: job.shape.clone(),
-            reduced: job.reduced,
+            kind: job.kind,
             operands: states.iter().chain(&operands).map(|(_, operand)| operand.clone()).collect(),
         };
-        add(self.backend, Job { reduced: 0, ..job.extract(&operands, &self.stored) }, self.plan)?;
-        add(self.backend, alone, self.plan)?;
+        add_map(
+            self.backend,
+            Job { kind: Kind::Map, ..job.extract(&operands, &self.stored) },
+            self.plan,
+        )?;
+        add_reduction(self.backend, alone, self.plan)?;
         self.keep(states);
         Ok(())
     }
@@ -268,9 +226,11 @@ impl Job {
 
     /// Where folding all reduced axes at once would read memory badly, puts off some of them to the
     /// pass that merges the chunks. Returns those axes, and the longest chunk that keeps the tree.
-    fn befriend_memory(&mut self) -> (u64, usize) {
+    fn split_reduction(&mut self) -> (u64, usize) {
         if let Some((inner, limit)) = self.inner_subtrees() {
-            return (std::mem::replace(&mut self.reduced, inner) & !inner, limit);
+            let put_off = self.reduced_axes() & !inner;
+            self.kind = Kind::Reduce { axes: inner };
+            return (put_off, limit);
         }
         let axes = self.axes_by_distance();
         let nearest = axes.iter().find(|&&axis| self.is_reduced(axis));

@@ -3,16 +3,16 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Job;
-use super::graph::{Graph, Input, Step, Value, Work};
-use super::walk::Operand;
+use crate::job::Job;
+use crate::job::graph::{Graph, Input, Step, Value, Work};
+use crate::job::operand::Operand;
 
 /// What earlier jobs have left in memory for a step.
 #[derive(Clone)]
 pub(crate) enum Stored {
     /// Its value.
     Whole(Operand),
-    /// For a fold's step, its value over each chunk of the row. The chunks are still to be merged.
+    /// For a reduction's step, its value over each chunk of the row. The chunks are still to be merged.
     Chunks(Operand),
 }
 
@@ -27,7 +27,7 @@ impl Job {
                 graph: Graph::default(),
                 scalars: Vec::new(),
                 shape: self.shape.clone(),
-                reduced: self.reduced,
+                kind: self.kind,
                 operands: outputs.iter().map(|(_, operand)| operand.clone()).collect(),
             },
         };
@@ -43,7 +43,9 @@ impl Job {
     fn siblings(&self, step: usize) -> std::ops::Range<usize> {
         match self.graph.steps[step].work {
             Work::Call(_) | Work::Gather | Work::CheckIndex => step..step + 1,
-            Work::Fold(fold, component) => step - component..step - component + fold.components(),
+            Work::Reduce(reducer, component) => {
+                step - component..step - component + reducer.components()
+            }
         }
     }
 
@@ -79,7 +81,7 @@ impl Extractor<'_> {
     fn step(&mut self, place: usize) {
         let Step { work, ref args } = self.whole.graph.steps[place];
         let args: SmallVec<_> = match (work, self.part.graph.steps.last()) {
-            (Work::Fold(_, 1..), Some(sibling)) => sibling.args.clone(),
+            (Work::Reduce(_, 1..), Some(sibling)) => sibling.args.clone(),
             _ if self.stored.contains_key(&place) => {
                 self.whole.siblings(place).map(|step| self.load(step)).collect()
             }

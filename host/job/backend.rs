@@ -1,0 +1,45 @@
+//! What the planner asks of a back end. Each [kind](super::Kind) of job has a `plan_` method.
+
+use super::Job;
+use super::cost::Costs;
+use super::graph::Graph;
+use super::plan::PlanBuilder;
+use super::reduce::rows::RowMatrix;
+use crate::base::error::Result;
+
+pub(crate) trait Backend {
+    /// What the back end chooses for a launch.
+    type Config;
+    /// How it takes the rows of a job with folds.
+    type Strategy;
+
+    fn costs(&self) -> Costs;
+
+    /// What it costs for each element to gather the job's outputs from tables. None if it cannot.
+    fn cost_of_lookup(&self, job: &Job) -> Option<usize>;
+
+    /// Adds the launches of a job without folds or reduced axes.
+    fn plan_map(&self, job: Job, plan: &mut PlanBuilder<Self::Config>) -> Result<()>;
+
+    /// A way to take whole rows in one pass, if there is a good one.
+    fn for_rows(&self, graph: &Graph, matrix: &RowMatrix) -> Option<Self::Strategy>;
+
+    /// For a graph that does not revisit its rows: a way to take them in chunks, and the chunk's
+    /// length. That is a power of two up to `limit`. There is always a way for one fold of a dense
+    /// operand. The way does not depend on the outputs that are written once for each chunk.
+    fn for_chunks(
+        &self,
+        graph: &Graph,
+        matrix: &RowMatrix,
+        limit: usize,
+    ) -> Option<(Self::Strategy, usize)>;
+
+    /// Adds the launches of a job with folds. The strategy must have been chosen for its matrix.
+    fn plan_reduce(
+        &self,
+        strategy: Self::Strategy,
+        job: Job,
+        matrix: RowMatrix,
+        plan: &mut PlanBuilder<Self::Config>,
+    );
+}

@@ -1,0 +1,24 @@
+//! Hands each job to the planner of its kind.
+
+use super::backend::Backend;
+use super::map::add_map;
+use super::plan::{Plan, PlanBuilder, Temporaries};
+use super::reduce::passes::add_reduction;
+use super::{Job, Kind};
+use crate::base::error::Result;
+
+/// The launches that run `jobs` one after another.
+pub(crate) fn plan<B: Backend>(
+    backend: &B,
+    jobs: Vec<Job>,
+    temporaries: Temporaries,
+) -> Result<Plan<B::Config>> {
+    let mut plan = PlanBuilder { launches: Vec::new(), temporaries };
+    for job in jobs {
+        match job.kind {
+            Kind::Map => add_map(backend, job, &mut plan)?,
+            Kind::Reduce { .. } => add_reduction(backend, job, &mut plan)?,
+        }
+    }
+    Ok(plan.finish())
+}
