@@ -1,4 +1,5 @@
-//! Cuts the kernel crate's PTX into checked parts, which the GPU back end embeds.
+//! Cuts the kernel crate's PTX into checked parts, which the GPU back end embeds, and lets a
+//! program link without the driver.
 
 #[path = "build/cut.rs"]
 mod cut;
@@ -6,6 +7,9 @@ mod cut;
 mod doubles;
 #[path = "build/fingerprint.rs"]
 mod fingerprint;
+#[cfg(feature = "cuda")]
+#[path = "build/link.rs"]
+mod link;
 #[path = "build/mend.rs"]
 mod mend;
 
@@ -21,6 +25,12 @@ fn main() {
         && let Err(error) = embed_parts()
     {
         println!("cargo::error={error}");
+    }
+    println!("cargo::rustc-check-cfg=cfg(has_loader)");
+    #[cfg(feature = "cuda")]
+    if link::has_loader() {
+        println!("cargo::rustc-cfg=has_loader");
+        link::offer_empty_library().unwrap_or_else(|error| println!("cargo::error={error}"));
     }
 }
 

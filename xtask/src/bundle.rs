@@ -6,8 +6,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
-use crate::tools;
-
 /// The folder must stay easy to upload.
 const MAX_BYTES: u64 = 44 << 20;
 const PACKAGES: [&str; 2] = ["stridewise", "beside-cudarc"];
@@ -17,7 +15,6 @@ const ARCHIVE: &str = "programs.tar.xz";
 
 /// Bundles the programs called `names`, or all if there are none.
 pub fn bundle(shell: &Shell, folder: &Path, names: &[&str]) -> Result<()> {
-    tools::use_cuda(shell)?;
     let programs = build(shell, names)?;
     shell.create_dir(folder)?;
     let mut bytes = pack(shell, &programs, &folder.join(ARCHIVE))?;

@@ -1,6 +1,7 @@
 //! Maintenance commands, run as `cargo xtask COMMAND`.
 
 mod bundle;
+mod cross;
 #[path = "../../build/fingerprint.rs"]
 mod fingerprint;
 mod layers;
@@ -17,9 +18,10 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   ptx              regenerate kernels-gpu/kernels.ptx
   ptx --check      fail unless the committed PTX is what the sources give, and lint the GPU target
   layers           fail if a folder of host/ imports from a higher one
+  cross            compile for Windows, and run the released programs for aarch64 Linux under qemu
   bundle DIR       put the tests, examples and benchmarks in DIR, for a GPU machine without Rust
   bundle DIR P..   the same with only the programs P, such as `api differential` for the gate
-  with-cuda CMD..  run CMD with ptxas and a stub of the driver library, for a machine without a GPU";
+  with-cuda CMD..  run CMD with ptxas and cuobjdump on the PATH";
 
 fn main() -> ExitCode {
     run()
@@ -34,6 +36,7 @@ fn run() -> Result<()> {
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ptx"] => ptx::regenerate(&shell),
         ["ptx", "--check"] => ptx::check(&shell),
+        ["cross"] => cross::check(&shell),
         ["layers"] => layers::check(&shell),
         ["bundle", folder, ref names @ ..] => {
             bundle::bundle(&shell, &std::path::absolute(folder)?, names)

@@ -32,20 +32,11 @@ pub fn use_kernel_toolchain(shell: &Shell) -> Result<()> {
     prepend(shell, "PATH", &prefix.join("bin"))
 }
 
-/// Puts `ptxas` on the path, and a stub of the driver library where the linker and loader look.
+/// Puts `ptxas` and `cuobjdump` on the path.
 pub fn use_cuda(shell: &Shell) -> Result<()> {
     let version = format!("cuda-version={CUDA}");
-    let packages =
-        [&version, "cuda-nvcc-tools", "cuda-driver-dev", "cuda-cuobjdump", "cuda-nvdisasm"];
+    let packages = [&version, "cuda-nvcc-tools", "cuda-cuobjdump", "cuda-nvdisasm"];
     let prefix = install(shell, &format!("cuda-{CUDA}"), &packages)?;
-    // Only the name that a driver installs, so that builds link as they do on a user's machine.
-    let driver = shell.create_dir(prefix.join("driver"))?;
-    let library = driver.join("libcuda.so.1");
-    if !library.exists() {
-        shell.copy_file(prefix.join("lib/stubs/libcuda.so"), library)?;
-    }
-    prepend(shell, "LIBRARY_PATH", &driver)?;
-    prepend(shell, "LD_LIBRARY_PATH", &driver)?;
     prepend(shell, "PATH", &prefix.join("bin"))
 }
 

@@ -2,6 +2,7 @@
 //!
 //! `cust`'s safe layer cannot use a caller's context or stream, or a pool, and both its layers
 //! lose the error codes that are newer than CUDA 11. These declarations keep the code as a number.
+//! Each needs its name in loader/names.rs.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;

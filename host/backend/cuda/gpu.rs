@@ -9,10 +9,34 @@ use crate::backend::gpu::DeviceProperties;
 use crate::backend::gpu::ptx::Architecture;
 use crate::base::error::{Result, ensure, error};
 
+/// The least CUDA version of a driver, in the driver's own form.
+const LEAST_VERSION: i32 = 11_020;
+
+fn start_driver() -> Result<()> {
+    let mut version = 0;
+    let asked = driver::cuDriverGetVersion(&mut version).check("start the NVIDIA driver");
+    #[cfg(has_loader)]
+    if let (Err(_), Some(cause)) = (&asked, super::loader::failure()) {
+        return Err(error!(Device, "the NVIDIA driver is missing ({cause})"));
+    }
+    asked?;
+    ensure!(
+        version >= LEAST_VERSION,
+        Device,
+        "the NVIDIA driver is too old: it supports CUDA {}, and {} is needed",
+        dotted(version),
+        dotted(LEAST_VERSION)
+    );
+    driver::cuInit(0).check("start the NVIDIA driver")
+}
+
+fn dotted(version: i32) -> String {
+    format!("{}.{}", version / 1000, version % 1000 / 10)
+}
+
 /// The number of GPUs, of any age. Starts the driver.
 pub(crate) fn device_count() -> Result<usize> {
-    let started = driver::cuInit(0).check("start the NVIDIA driver");
-    started.map_err(|cause| error!(Device, "no GPU is available: {cause}"))?;
+    start_driver().map_err(|cause| error!(Device, "no GPU is available: {cause}"))?;
     Ok(checked(cust::device::Device::num_devices(), "count the GPUs")? as usize)
 }
 
@@ -93,5 +117,5 @@ pub(super) fn describe_driver() -> String {
     let version = driver_version();
     let release = std::fs::read_to_string("/sys/module/nvidia/version")
         .map_or(String::new(), |release| format!(" {}", release.trim()));
-    format!("driver{release} for CUDA {}.{}", version / 1000, version % 1000 / 10)
+    format!("driver{release} for CUDA {}", dotted(version))
 }

@@ -35,8 +35,8 @@ static EARLY_START: Attribute = Attribute { kind: 6, value: [1, 0, 0, 0, 0, 0, 0
 type Params = *const *const c_void;
 type LaunchWith = unsafe extern "C" fn(&Config, CUfunction, Params, Params) -> Status;
 
-/// `cuLaunchKernelEx` is looked up, since a program linked to it would not start with a driver for
-/// less than CUDA 11.8.
+/// `cuLaunchKernelEx` is looked up, since a driver for less than CUDA 11.8 lacks it. By the first
+/// launch the driver's symbols are global, whether the loader or the linker brought it in.
 static LAUNCH_WITH: LazyLock<Option<LaunchWith>> = LazyLock::new(|| {
     #[cfg(target_os = "linux")]
     // SAFETY: the address is null, or that of a function of this type.

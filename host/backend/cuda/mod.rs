@@ -9,6 +9,8 @@ mod driver;
 mod event;
 mod gpu;
 mod launch;
+#[cfg(has_loader)]
+mod loader;
 mod memory;
 mod pending;
 mod reclaim;
