@@ -9,7 +9,7 @@ use candle_core::{
 };
 use fastrand::Rng;
 use stridewise_candle::stridewise::{Fill, Generator};
-use stridewise_candle::{fuse, fuse_all, stridewise};
+use stridewise_candle::{fuse, fuse_all, stridewise, synchronize};
 
 /// A test that reads nothing back must wait for it, or its thread can hang at exit with a copy queued.
 static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::cuda_if_available(0).unwrap());
@@ -112,6 +112,16 @@ fn bad_inputs_are_errors() -> Result<()> {
     let rng = &mut Rng::with_seed(1);
     assert_refused(fuse([&random(rng, 2)?, &random(rng, 3)?], |[x, y]| x + y), &["[2]", "[3]"]);
     DEVICE.synchronize()
+}
+
+#[test]
+fn an_index_out_of_range_reaches_the_caller() -> Result<()> {
+    // A GPU reports it from a later call, so no other test may share the device.
+    let device = Device::cuda_if_available(0)?;
+    let (table, ids) = (Tensor::new(&[10i64, 20, 30], &device)?, Tensor::new(&[0u32, 7], &device)?);
+    let taken = fuse([&table, &ids], |[table, ids]| table.take(0, ids));
+    assert_refused(taken.and_then(|_| synchronize(&device)), &["take", "7", "3"]);
+    synchronize(&device)
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! The driver's C functions. Defined in the binary, they take the place of the library's.
+//! .ci/from-outside also builds this file alone, as a `libcuda.so.1`.
 //!
 //! Device memory is host memory, copies happen at once, and launches do nothing. Handles are
 //! numbers. There is at most one capture, in the driver's strictest mode.
@@ -19,6 +20,7 @@ pub const TURING: usize = 5;
 const GPUS: usize = 6;
 
 pub const OUT_OF_MEMORY: u32 = 2;
+const VERSION: i32 = 12_040;
 const RELAXED: u32 = 2;
 
 #[derive(Default)]
@@ -55,7 +57,8 @@ thread_local! {
 }
 
 fn state() -> MutexGuard<'static, State> {
-    static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
+    static STATE: LazyLock<Mutex<State>> =
+        LazyLock::new(|| Mutex::new(State { version: VERSION, ..State::default() }));
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -70,7 +73,7 @@ impl Driver {
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let mut state = state();
         (state.log, state.failures, state.captured, state.launches) = Default::default();
-        state.version = 12_040;
+        state.version = VERSION;
         Self { _turn }
     }
 

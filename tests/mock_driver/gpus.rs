@@ -21,6 +21,14 @@ fn an_old_gpu_gets_no_context() {
 }
 
 #[test]
+fn an_old_driver_is_named_with_the_version_needed() {
+    let driver = Driver::take();
+    driver.set_version(11_010);
+    assert_eq!((Device::cuda_count(), Device::best()), (0, Device::cpu()));
+    assert_refused(Device::cuda(UNAVAILABLE), ErrorKind::Device, &["too old", "11.1", "11.2"]);
+}
+
+#[test]
 fn the_best_device_is_the_first_that_opens() -> Outcome {
     let _driver = Driver::take();
     assert_eq!(Device::best(), Device::cuda(FIRST)?);
