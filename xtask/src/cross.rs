@@ -14,11 +14,11 @@ pub fn check(shell: &Shell) -> Result<()> {
     // `npy` is left out, since it needs a C compiler for the target.
     let features = "--features=cuda,ndarray,safetensors";
     cargo(shell, "check", WINDOWS).args(["--package=stridewise", features]).run()?;
-    // The examples are not built, and qemu takes most of a minute to refuse a huge allocation.
-    let skipped = ["--skip=examples::", "--skip=errors_have_kinds"];
+    // The stored formats, and the start without a driver. All the programs would take minutes.
+    let tests = ["fills::", "the_order_of_a_sum", "files::", "devices::"];
     cargo(shell, "test", ARM)
         .args(["--quiet", "--package=released", "--features=cuda", "--"])
-        .args(skipped)
+        .args(tests)
         .env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", "aarch64-linux-gnu-gcc")
         .env(
             "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER",
