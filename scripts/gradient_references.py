@@ -79,6 +79,14 @@ TERNARY: dict[str, Function] = {
     "clip": lambda x, low, high: min(max(x, low), high),
     "select": lambda condition, x, y: x if condition else y,
 }
+SPECIAL: dict[str, Function] = {
+    "erfinv": mp.erfinv,
+    "lgamma": lambda x: mp.log(abs(mp.gamma(x))),
+    "digamma": mp.digamma,
+    "zeta": zeta,
+    "igamma": lambda a, x: igamma(a, x)[0],
+    "igammac": lambda a, x: igamma(a, x)[1],
+}
 LINEAR = """negative positive abs floor ceil sign trunc round relu add subtract multiply
     floor_divide copysign nextafter maximum minimum fma clip select"""
 
@@ -168,15 +176,7 @@ def main() -> None:
     for arity, table in enumerate((UNARY, BINARY, TERNARY), 1):
         for name, function in table.items():
             lines += rows(name, function, points(name, arity), 3600, 1200)
-    special: dict[str, Function] = {
-        "erfinv": mp.erfinv,
-        "lgamma": lambda x: mp.log(abs(mp.gamma(x))),
-        "digamma": mp.digamma,
-        "zeta": zeta,
-        "igamma": lambda a, x: igamma(a, x)[0],
-        "igammac": lambda a, x: igamma(a, x)[1],
-    }
-    for name, function in special.items():
+    for name, function in SPECIAL.items():
         lines += rows(name, function, special_points(name), 400, 100)
     text = "\n".join(lines) + "\n"
     Path("tests/data/gradients.txt").write_text(text, encoding="utf-8")

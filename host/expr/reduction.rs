@@ -1,10 +1,10 @@
 //! Reductions, and what is composed of them, as methods. The formulas are in `statistics`.
 
+use super::normalisation::Normalisation;
 use super::request::{Over, Request, Task};
-use super::statistics::{real, working};
+use super::statistics::real;
 use super::{Axes, Expr};
 use crate::base::element::Scalar;
-use crate::base::fp8::ensure_computable;
 use crate::base::layout::Shape;
 use crate::tensor::Tensor;
 use crate::tensor::view::TensorView;
@@ -102,7 +102,7 @@ impl<'a> Expr<'a> {
     }
 
     /// `(x - mean(x)) / sqrt(var(x) + epsilon) * weight + bias`, rounded once to the dtype of `x`.
-    /// Give 1 and 0 for no weight and no bias.
+    /// Give 1 and 0 for no weight and no bias. A constant row gives the bias, whatever `epsilon` is.
     pub fn layer_norm(
         &self,
         axes: impl Into<Axes>,
@@ -110,28 +110,23 @@ impl<'a> Expr<'a> {
         bias: impl Into<Self>,
         epsilon: f64,
     ) -> Self {
-        let axes = Axes::keep(axes);
-        self.in_working_type("layer_norm", |x| {
-            let centred = &x - x.mean_for("layer_norm", axes.clone());
-            centred.rms_norm(axes, weight, epsilon) + bias
-        })
+        let normalised = self.normalised("layer_norm", axes, Normalisation::new(true, epsilon));
+        self.round_like(normalised * weight + bias)
     }
 
-    /// `x / sqrt(mean(x * x) + epsilon) * weight`, rounded once to the dtype of `x`.
+    /// `x / sqrt(mean(x * x) + epsilon) * weight`, rounded once to the dtype of `x`. A row of zeros
+    /// stays so, whatever `epsilon` is.
     pub fn rms_norm(&self, axes: impl Into<Axes>, weight: impl Into<Self>, epsilon: f64) -> Self {
-        self.in_working_type("rms_norm", |x| {
-            &x * (x.square().mean_for("rms_norm", Axes::keep(axes)) + epsilon).rsqrt() * weight
-        })
+        let normalised = self.normalised("rms_norm", axes, Normalisation::new(false, epsilon));
+        self.round_like(normalised * weight)
     }
 
-    /// A mean whose errors name `call`.
-    fn mean_for(&self, call: &'static str, axes: Axes) -> Self {
-        Request::new(call, Task::Mean, Over::Axes(axes)).of([self.clone()])
+    fn normalised(&self, call: &'static str, axes: impl Into<Axes>, how: Normalisation) -> Self {
+        Request::new(call, Task::Normalised(how), Over::Axes(Axes::keep(axes))).of([self.clone()])
     }
 
-    fn in_working_type(&self, call: &str, formula: impl FnOnce(Self) -> Self) -> Self {
-        let dtype = self.dtype().and_then(|dtype| ensure_computable(call, dtype).map(|()| dtype));
-        dtype
-            .map_or_else(Self::failed, |dtype| formula(self.cast(working(dtype))).cast(real(dtype)))
+    /// Rounds `value` to the dtype of this expression's statistics.
+    fn round_like(&self, value: Self) -> Self {
+        self.dtype().map_or_else(Self::failed, |dtype| value.cast(real(dtype)))
     }
 }

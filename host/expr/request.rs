@@ -7,6 +7,7 @@ use stridewise_kernels::dtype::DType;
 
 use super::gather::Gather;
 use super::node::{Args, Node, Term};
+use super::normalisation::Normalisation;
 use super::signature::node_over;
 use super::statistics::{real, total, working};
 use super::{Axes, Expr};
@@ -44,6 +45,16 @@ pub(super) enum Task {
     Norm,
     Softmax,
     LogSoftmax,
+    /// The result of `layer_norm` or `rms_norm` before its weight, in the working type.
+    Normalised(Normalisation),
+    /// For each row, the factor in the gradient of that.
+    Gain(Normalisation),
+    /// Each row over its norm, in the working type.
+    Direction,
+    /// For each element, the sum of the rest of its row. Its own size costs that no digit.
+    SumOfOthers,
+    /// For each element, the product of the rest of its row, which must have no zero.
+    ProductOfOthers,
     /// The length of a row, in the operand's working type.
     Len,
     /// 1, for an operand of one element: where a gradient starts.
@@ -119,7 +130,9 @@ impl Request {
             Min | Max => dtype,
             ArgMin | ArgMax | CountNonzero => DType::I64,
             Any | All => DType::Bool,
-            Len => working(dtype),
+            Normalised(_) | Gain(_) | Direction | SumOfOthers | ProductOfOthers | Len => {
+                working(dtype)
+            }
             Seed => DType::F32,
             Places => DType::U64,
             Spread => args[1].dtype,
@@ -190,7 +203,9 @@ impl Rows<'_> {
                 Shape,
                 "{name}: the expression has shape {shape:?}; sum it, or give gradients_from an incoming gradient"
             )),
-            Softmax | LogSoftmax => Ok(shape.clone()),
+            Softmax | LogSoftmax | Normalised(_) | Direction | SumOfOthers | ProductOfOthers => {
+                Ok(shape.clone())
+            }
             Len => Ok(Shape::new()),
             Places => Ok(self.shape_of_row()),
             Spread => self.second().shape().map(|_| shape.clone()),
@@ -232,17 +247,28 @@ impl Rows<'_> {
         Layout::row_major(&self.shape_of_row()).map_or_else(Expr::failed, Expr::index)
     }
 
-    /// The state of each row. `first` must have the operand's shape; it and `rest` start a state.
+    /// The [`state`](Self::state) of a rule that always has `N` values.
     pub fn fold<const N: usize>(
         &self,
         rule: Rule,
         first: Expr<'static>,
         rest: Option<Expr<'static>>,
     ) -> [Expr<'static>; N] {
+        let state = self.state(rule, first, rest);
+        std::array::from_fn(|component| state[component].clone())
+    }
+
+    /// The state of each row. `first` must have the operand's shape; it and `rest` start a state.
+    pub fn state(
+        &self,
+        rule: Rule,
+        first: Expr<'static>,
+        rest: Option<Expr<'static>>,
+    ) -> State<Expr<'static>> {
         let reducer = Reducer { rule, dtype: first.dtype().unwrap_or(DType::F32) };
         let operands: State<_> = [first].into_iter().chain(rest).collect();
         let constant = |scalar| self.constant(scalar);
-        let state: State<_> = match self.len {
+        match self.len {
             0 => reducer.identity().into_iter().map(constant).collect(),
             1 => operands
                 .iter()
@@ -260,11 +286,10 @@ impl Rows<'_> {
                         args,
                     ))
                 };
-                (0..N)
+                (0..reducer.components())
                     .map(|component| Expr::over(operands.clone(), |args| node(args, component)))
                     .collect()
             }
-        };
-        std::array::from_fn(|component| state[component].clone())
+        }
     }
 }

@@ -1,10 +1,11 @@
 //! Each reduction as a formula over folds. Results keep the reduced axes, with size 1.
 //!
-//! A formula may depend on the dtype and on the length of a row, and on nothing else. That is what
-//! keeps a row's bits the same in every layout and batch.
+//! A formula may depend on the dtype, the length of a row and the request, and on nothing else. That
+//! is what keeps a row's bits the same in every layout and batch.
 
-use stridewise_kernels::dtype::DType::{self, Bool, F16, F32, F64, I32, I64, U32, U64};
+use stridewise_kernels::dtype::DType::{self, Bool, F32, F64, I32, I64, U32, U64};
 use stridewise_kernels::dtype::facts;
+use stridewise_kernels::exponent::{EXPONENT, LDEXP, SIGNIFICAND};
 
 use super::Expr;
 use super::request::{Rows, Task};
@@ -40,20 +41,16 @@ pub(super) fn total(dtype: DType) -> DType {
 
 impl Rows<'_> {
     pub fn formula(&self) -> Expr<'static> {
-        let (x, dtype, len) = (&self.x, self.dtype, self.len as f64);
+        let (x, dtype) = (&self.x, self.dtype);
         let folded = || x.cast(foldable(dtype));
         match self.request.task {
             Task::Sum => self.total_of(x, dtype),
             Task::Prod => {
                 self.folded(Rule::Product, x.cast(foldable(total(dtype)))).cast(total(dtype))
             }
-            // The product is quicker, and for a power of two no different.
-            Task::Mean if self.len.is_power_of_two() => {
-                self.rounded(self.sum_of(self.as_float()) * len.recip())
-            }
-            Task::Mean => self.rounded(self.sum_of(self.as_float()) / len),
+            Task::Mean => self.rounded(self.mean()),
             Task::Var => self.rounded(self.variance()),
-            Task::Std => self.rounded(self.variance().sqrt()),
+            Task::Std => self.rounded(self.standard_deviation()),
             Task::Min => self.extreme(Rule::Minimum),
             Task::Max => self.extreme(Rule::Maximum),
             Task::ArgMin => {
@@ -67,10 +64,15 @@ impl Rows<'_> {
                 let [maximum, excess] = self.exponentials();
                 self.rounded(maximum + excess.log1p())
             }
-            Task::Norm => norm(self),
+            Task::Norm => self.rounded(self.norm()),
             Task::Softmax => softmax(self),
             Task::LogSoftmax => log_softmax(self),
-            Task::Len => Expr::constant(Scalar::new(len).cast(working(dtype))),
+            Task::Normalised(how) => self.normalised(how),
+            Task::Gain(how) => self.gain(how),
+            Task::Direction => self.direction(),
+            Task::SumOfOthers => sum_of_others(self),
+            Task::ProductOfOthers => product_of_others(self),
+            Task::Len => self.number(self.len as f64),
             Task::Seed => self.constant(Scalar::new(1f32)),
             Task::Places => self.places(),
             Task::CrossEntropy(ignored) => self.cross_entropy(ignored),
@@ -88,7 +90,7 @@ impl Rows<'_> {
         value.cast(real(self.dtype))
     }
 
-    fn folded(&self, rule: Rule, x: Expr<'static>) -> Expr<'static> {
+    pub fn folded(&self, rule: Rule, x: Expr<'static>) -> Expr<'static> {
         let [value] = self.fold(rule, x, None);
         value
     }
@@ -119,31 +121,25 @@ impl Rows<'_> {
         if self.len == 1 { self.constant(Scalar::new(0i64)) } else { place.cast(I64) }
     }
 
-    fn variance(&self) -> Expr<'static> {
-        let [mean, squares] = self.fold(Rule::Moments, self.as_float(), None);
-        // An infinite element spoils the mean, but not always the squares.
-        spoilt_by_infinity(squares, &mean)
-            / (self.len as f64 - self.request.correction.to_f64()).max(0.0)
-    }
-
     /// The maximum, and the sum of `exp(x - maximum)` less 1.
     pub fn exponentials(&self) -> [Expr<'static>; 2] {
         self.fold(Rule::Exponentials, self.as_float(), None)
     }
 }
 
-/// Blue's method: one pass sums the squares at three scales, of which one is always in range.
-fn norm(rows: &Rows<'_>) -> Expr<'static> {
+fn sum_of_others(rows: &Rows<'_>) -> Expr<'static> {
     let x = rows.as_float();
-    let plain = rows.sum_of(x.square());
-    if rows.dtype == F16 || !rows.dtype.is_float() {
-        return rows.rounded(plain.sqrt());
-    }
-    let [scale, tiny] =
-        if rows.dtype == F64 { [768, -560] } else { [96, -70] }.map(|power| 2f64.powi(power));
-    let at = |scale: f64| rows.sum_of((&x * scale).square()).sqrt() * scale.recip();
-    let unless_huge = plain.less(tiny).select(at(scale), plain.sqrt());
-    rows.rounded(plain.isinf().select(at(scale.recip()), unless_huge))
+    let [greatest, rest] = rows.fold(Rule::SplitSum, x.clone(), None);
+    x.equal(&greatest).select(&rest, &rest - &x + &greatest)
+}
+
+fn product_of_others(rows: &Rows<'_>) -> Expr<'static> {
+    let (x, dtype) = (rows.as_float(), working(rows.dtype));
+    let [significand, exponent] =
+        [&SIGNIFICAND, &EXPONENT].map(|part| Expr::function(part.function(dtype), [x.clone()]));
+    let [product, total] =
+        rows.fold(Rule::WideProduct, significand.clone(), Some(exponent.clone()));
+    Expr::function(LDEXP.function(dtype), [product / significand, total - exponent])
 }
 
 fn softmax(rows: &Rows<'_>) -> Expr<'static> {

@@ -2,7 +2,7 @@
 
 use crate::function::{ForFloats, function};
 use crate::math::exp::{decay, saturation};
-use crate::math::real::{Real, lit};
+use crate::math::real::{Real, lit, two_to};
 use crate::primitives::{abs, capped, fma};
 
 pub static IS_BEATEN: ForFloats = ForFloats::new([
@@ -14,6 +14,41 @@ pub static SHARE: ForFloats = ForFloats::new([
     function!("fold_share_f32", (part: f32, whole: f32) -> f32, share),
     function!("fold_share_f64", (part: f64, whole: f64) -> f64, share),
 ]);
+
+/// The difference of two means, each given with the part that its rounding left out.
+pub static GAP: ForFloats = ForFloats::new([
+    function!("fold_gap_f32", (a: f32, b: f32, of_a: f32, of_b: f32) -> f32, gap),
+    function!("fold_gap_f64", (a: f64, b: f64, of_a: f64, of_b: f64) -> f64, gap),
+]);
+
+/// What `fma(gap, share, mean)` leaves out, added to what `mean` did.
+pub static LEFT_OUT: ForFloats = ForFloats::new([
+    function!("fold_left_out_f32", (gap: f32, share: f32, mean: f32, low: f32) -> f32, left_out),
+    function!("fold_left_out_f64", (gap: f64, share: f64, mean: f64, low: f64) -> f64, left_out),
+]);
+
+/// The exponents of the scales at which huge and tiny numbers have normal squares, in f32 and f64.
+pub const HUGE_SCALE: [i32; 2] = [-96, -768];
+pub const TINY_SCALE: [i32; 2] = [106, 768];
+/// The exponent of the factor in [`ADD_RAISED_SQUARE`]. It is above that of any count.
+pub const RAISE: i32 = 64;
+
+macro_rules! add_square {
+    ($name:literal, $weight:expr, $gap:expr) => {
+        ForFloats::new([
+            function!(concat!($name, "_f32"), (gap: f32, weight: f32, a: f32, b: f32) -> f32,
+                add_square::<f32, { $weight }, { $gap[0] }>),
+            function!(concat!($name, "_f64"), (gap: f64, weight: f64, a: f64, b: f64) -> f64,
+                add_square::<f64, { $weight }, { $gap[1] }>),
+        ])
+    };
+}
+
+/// `weight * gap^2 + a + b`. The others scale the weight or the gap first.
+pub static ADD_SQUARE: ForFloats = add_square!("fold_square", 0, [0; 2]);
+pub static ADD_RAISED_SQUARE: ForFloats = add_square!("fold_raised_square", RAISE, [0; 2]);
+pub static ADD_HUGE_SQUARE: ForFloats = add_square!("fold_huge_square", 0, HUGE_SCALE);
+pub static ADD_TINY_SQUARE: ForFloats = add_square!("fold_tiny_square", 0, TINY_SCALE);
 
 pub static MERGE_EXCESS: ForFloats = ForFloats::new([
     function!("fold_excess_f32", (a: f32, b: f32, of_a: f32, of_b: f32) -> f32, merge_excess),
@@ -37,6 +72,24 @@ fn is_beaten<F: Real>(left: F, right: F) -> bool {
 fn share<F: Real>(part: F, whole: F) -> F {
     // Only the tree's right edge has unequal halves.
     if part + part == whole { lit(0.5) } else { part / whole }
+}
+
+#[inline(always)]
+fn gap<F: Real>(a: F, b: F, of_a: F, of_b: F) -> F {
+    (b - a) + (of_b - of_a)
+}
+
+/// Exact where it matters, which is where the gap is small beside the mean.
+#[inline(always)]
+fn left_out<F: Real>(gap: F, share: F, mean: F, low: F) -> F {
+    fma(gap, share, (mean - fma(gap, share, mean)) + low)
+}
+
+#[inline(always)]
+fn add_square<F: Real, const WEIGHT: i32, const GAP: i32>(gap: F, weight: F, a: F, b: F) -> F {
+    // The tree's padding has no weight, but its gap could overflow when scaled up.
+    let gap = if GAP > 0 && weight == lit(0.0) { weight } else { gap * two_to(GAP) };
+    fma(gap * (weight * two_to(WEIGHT)), gap, a + b)
 }
 
 /// A sum of exponentials is held as its greatest exponent and an excess: `e^a (1 + of_a)`. This is

@@ -20,6 +20,7 @@ mod block;
 pub mod cast;
 pub mod dtype;
 pub mod exact;
+pub mod exponent;
 pub mod fill;
 pub mod fold;
 pub mod fp8;

@@ -4,7 +4,6 @@
 //! where a step needs it beside others.
 
 use smallvec::SmallVec;
-use stridewise_kernels::function::MAX_ARITY;
 
 use super::block::{Block, Form, MIN_STRIP, Routine, columns_of};
 use super::copy::Stretch;
@@ -14,7 +13,7 @@ use super::vectors::{GROUP, fill, repeat_each};
 use crate::base::element::Scalar;
 use crate::base::error::Result;
 use crate::job::graph::{Graph, Step, Value, Work};
-use crate::job::reduce::op::State;
+use crate::job::reduce::op::{MAX_COMPONENTS, State};
 use crate::job::reduce::rows::RowMatrix;
 
 /// The length from which a row is worth calls of its own.
@@ -163,7 +162,11 @@ impl<'a> Worker<'a> {
                     }
                     Work::Call(_) | Work::Gather | Work::CheckIndex => {
                         let columns = self.columns(args, patch)?;
-                        self.block.call(step, columns.map(|column| column.start), points)?;
+                        self.block.call(
+                            step,
+                            columns_of(&columns, |column| column.start),
+                            points,
+                        )?;
                         self.pool.release(&columns);
                     }
                     Work::Reduce(reducer, component) => {
@@ -298,8 +301,9 @@ impl<'a> Worker<'a> {
 
     /// [`column`](Self::column) for each of a step's arguments.
     #[inline]
-    unsafe fn columns(&mut self, args: &[Value], patch: Patch) -> Result<[Column; MAX_ARITY]> {
-        let mut columns = [Column { start: std::ptr::null(), tenure: Tenure::Block }; MAX_ARITY];
+    unsafe fn columns(&mut self, args: &[Value], patch: Patch) -> Result<[Column; MAX_COMPONENTS]> {
+        let mut columns =
+            [Column { start: std::ptr::null(), tenure: Tenure::Block }; MAX_COMPONENTS];
         for (column, &value) in columns.iter_mut().zip(args) {
             // SAFETY: passed on from the caller.
             *column = unsafe { self.column(value, patch)? };

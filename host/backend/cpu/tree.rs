@@ -56,7 +56,7 @@ impl Pool {
 
     /// Makes sure that [`take`](Self::take) can be called for a whole merge.
     fn stock(&mut self) -> Result<()> {
-        const ENOUGH: usize = 16;
+        const ENOUGH: usize = 24;
         const SPARE: usize = 8;
         if self.free.len() < ENOUGH {
             let count = ENOUGH + SPARE - self.free.len();

@@ -164,7 +164,8 @@ fn weight(graph: &Graph) -> usize {
         match step.work {
             Work::Call(function) => add(function.name),
             Work::Reduce(reducer, 0) => {
-                _ = reducer.merge(&[(); 3], &[(); 3], |function, _| add(function.name))
+                let state = vec![(); reducer.components()];
+                _ = reducer.merge(&state, &state, |function, _| add(function.name))
             }
             Work::Reduce(..) => {}
             Work::Gather => add(Part::Load4.name()),

@@ -1,6 +1,8 @@
 //! Derives gradients from an expression, as further expressions. There is no tape.
 
 mod operations;
+mod overlap;
+mod probabilities;
 mod reductions;
 
 use std::sync::Arc;
@@ -9,6 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::registry::Row;
 
+use self::overlap::share_an_element;
+use self::probabilities::{Nodes, never_crosses_zero, through_logarithm};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::method::Method;
@@ -101,22 +105,9 @@ fn is_same(a: &Node, b: &Node) -> bool {
     }
 }
 
-/// Whether both are memory, and the first or the lowest element of `view` is one of `whole`'s.
-fn starts_in(view: &Node, whole: &Node) -> bool {
-    let (Some(view), Some(whole)) = (view.region(), whole.region()) else { return false };
-    if view.device != whole.device || view.bytes() == 0 || whole.bytes() == 0 {
-        return false;
-    }
-    let (size, layout) = (whole.dtype.size() as u64, &whole.layout);
-    let steps = layout.strides.iter().map(|stride| stride.unsigned_abs() as u64 * size);
-    let mut axes = Vec::from_iter(steps.zip(&layout.shape).filter(|&(step, _)| step > 0));
-    axes.sort_unstable();
-    let advance =
-        |rest: u64, &(step, &len): &(u64, &usize)| rest - step * (rest / step).min(len as u64 - 1);
-    [view.address(), view.extent().start]
-        .into_iter()
-        .filter_map(|address| address.checked_sub(whole.extent().start))
-        .any(|offset| axes.iter().rev().fold(offset, advance) < size)
+/// Whether both are memory, and have an element in common.
+fn overlap(a: &Node, b: &Node) -> bool {
+    a.region().zip(b.region()).is_some_and(|(a, b)| share_an_element(a, b))
 }
 
 /// Refuses what would make a gradient silently zero or partial.
@@ -128,8 +119,7 @@ fn check(place: usize, variable: &Node, by: &[&Arc<Node>], order: &[&Arc<Node>])
         "gradients: operand {place} is {dtype}, and only floats have one"
     );
     let is_other_view = |node: &&&Arc<Node>| {
-        (starts_in(node, variable) || starts_in(variable, node))
-            && !by.iter().any(|asked| is_same(asked, node))
+        overlap(node, variable) && !by.iter().any(|asked| is_same(asked, node))
     };
     if let Some(other) = order.iter().find(is_other_view) {
         return Err(error!(
@@ -158,13 +148,18 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
     );
     by.iter().enumerate().try_for_each(|(place, variable)| check(place, variable, &by, &order))?;
 
-    // Gradients flow only into these. They stay in the working type until the end.
-    let mut affected = FxHashSet::default();
+    // Gradients flow only into the affected nodes. They stay in the working type until the end.
+    let is_variable = |node: &Node| by.iter().any(|variable| is_same(node, variable));
+    let (mut affected, mut one_sided) = (Nodes::default(), Nodes::default());
     for node in &order {
         let is_reached = node.args.iter().any(|arg| affected.contains(&Arc::as_ptr(arg)));
-        let is_variable = by.iter().any(|variable| is_same(node, variable));
-        if is_variable || is_reached && (node.dtype.is_float() || holds_bits(node, &affected)) {
+        if is_variable(node) {
             affected.insert(Arc::as_ptr(node));
+        } else if is_reached && (node.dtype.is_float() || holds_bits(node, &affected)) {
+            affected.insert(Arc::as_ptr(node));
+            if never_crosses_zero(node, &one_sided, &affected) {
+                one_sided.insert(Arc::as_ptr(node));
+            }
         }
     }
     let seed = incoming.cast(working(root.dtype)).spread_like(&root);
@@ -179,7 +174,10 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
         }
         let args = node.args.iter().enumerate();
         for (place, arg) in args.filter(|(_, arg)| affected.contains(&Arc::as_ptr(arg))) {
-            if let Some(share) = by_argument(node, place, &flow) {
+            let may_underflow = one_sided.contains(&Arc::as_ptr(arg));
+            let share = through_logarithm(node, place, &flow, is_variable)
+                .or_else(|| Some((arg, by_argument(node, place, &flow, may_underflow)?)));
+            if let Some((arg, share)) = share {
                 let share = share.summed_like(arg).cast(working(arg.dtype));
                 let earlier = flows.remove(&Arc::as_ptr(arg));
                 flows.insert(Arc::as_ptr(arg), plus(earlier, share));
@@ -195,7 +193,7 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
 
 /// Whether an integer is made from the bits of an affected float. Unlike its rounded value, those
 /// can give the float back, so a gradient of zero would be wrong.
-fn holds_bits(node: &Node, affected: &FxHashSet<*const Node>) -> bool {
+fn holds_bits(node: &Node, affected: &Nodes) -> bool {
     let is_bits = |arg: &Arc<Node>| {
         affected.contains(&Arc::as_ptr(arg))
             && (arg.dtype.is_integer() || matches!(node.term, Term::Function(_)))
@@ -208,8 +206,13 @@ fn plus<'a>(earlier: Option<Expr<'a>>, share: Expr<'a>) -> Expr<'a> {
 }
 
 /// What `node` passes of its own gradient `flow` to its argument at `place`, in the node's shape or
-/// the argument's. None stands for zero.
-fn by_argument<'a>(node: &Arc<Node>, place: usize, flow: &Expr<'a>) -> Option<Expr<'a>> {
+/// the argument's. None stands for zero. `may_underflow` says that the argument is 0 only that way.
+fn by_argument<'a>(
+    node: &Arc<Node>,
+    place: usize,
+    flow: &Expr<'a>,
+    may_underflow: bool,
+) -> Option<Expr<'a>> {
     let arg = &node.args[place];
     match &node.term {
         _ if arg.dtype.is_integer() => {
@@ -221,10 +224,10 @@ fn by_argument<'a>(node: &Arc<Node>, place: usize, flow: &Expr<'a>) -> Option<Ex
             _ => flow.relabelled(arg.shape.clone()),
         }),
         &Term::Operation { operation, function, .. } => {
-            operations::by_operand(node, operation, function, place, flow)
+            operations::by_operand(node, operation, function, place, flow, may_underflow)
         }
-        Term::Function(function) => Some(operations::by_argument(node, function, place, flow)),
-        Term::Request(request) => reductions::by_operand(request, &node.args, place, flow),
+        Term::Function(function) => operations::by_argument(node, function, place, flow),
+        Term::Request(request) => reductions::by_operand(request, node, place, flow),
         Term::Reduce { .. } | Term::Gather(_) | Term::CheckIndex => {
             unreachable!("their request has the rule")
         }
@@ -238,17 +241,33 @@ fn times<'a>(flow: &Expr<'a>, slope: impl Into<Expr<'a>>) -> Expr<'a> {
     flow.select(flow * slope, 0)
 }
 
+/// `x * y`, but 0 where either is 0.
+fn either_way<'a>(x: &Expr<'a>, y: &Expr<'a>) -> Expr<'a> {
+    x.logical_and(y).select(x * y, 0)
+}
+
 /// `x / y`, but 0 where `x` is 0.
 fn ratio<'a>(x: &Expr<'a>, y: impl Into<Expr<'a>>) -> Expr<'a> {
     x.select(x / y, 0)
 }
 
-/// Whether a `select` has the form that [`times`] and [`ratio`] give. It then equals its product
-/// wherever that is a number, and must have the product's derivative even at 0.
+/// Whether a `select` has the form that [`times`], [`either_way`] and [`ratio`] give. It then equals
+/// its product wherever that is a number, and must have the product's derivative even at 0.
 fn is_guarded_product(select: &Node) -> bool {
     let [condition, product, fallback] = &select.args[..] else { return false };
+    let is_of_both = || {
+        matches!(row_of(condition), Some(Row::LogicalAnd))
+            && condition.args.iter().zip(&product.args).all(|(a, b)| Arc::ptr_eq(a, b))
+    };
     fallback.scalar().is_some_and(|scalar| scalar.word == 0)
-        && matches!(product.term, Term::Operation { operation, .. }
-            if matches!(operation.row, Row::Multiply | Row::Divide))
-        && Arc::ptr_eq(condition, &product.args[0])
+        && match row_of(product) {
+            Some(Row::Multiply) => Arc::ptr_eq(condition, &product.args[0]) || is_of_both(),
+            Some(Row::Divide) => Arc::ptr_eq(condition, &product.args[0]),
+            _ => false,
+        }
+}
+
+/// The node's row in the table of operations, if it has one.
+fn row_of(node: &Node) -> Option<Row> {
+    if let Term::Operation { operation, .. } = node.term { Some(operation.row) } else { None }
 }

@@ -8,11 +8,13 @@ use stridewise_kernels::dtype::{DType, facts};
 use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::registry::{Operation, Row};
 use stridewise_kernels::special::derivatives::{
-    GAMMA_DENSITY, GELU_SLOPE_HALF, IGAMMA_BY_A, ZETA_BY_X,
+    GAMMA_DENSITY, GELU_SLOPE_HALF, IGAMMA_BY_A, POW_BY_BASE, POW_BY_BASE_HALF, SIGMOID_SLOPE,
+    SIGMOID_SLOPE_HALF, ZETA_BY_X,
 };
 
 use super::{is_guarded_product, ratio, times};
 use crate::base::error::error;
+use crate::expr::moments::{LEAST_NORMAL, two_to};
 use crate::expr::node::{Node, Term};
 use crate::expr::{Expr, ops};
 
@@ -33,6 +35,7 @@ pub(super) fn by_operand<'a>(
     function: &'static Function,
     place: usize,
     flow: &Expr<'a>,
+    may_underflow: bool,
 ) -> Option<Expr<'a>> {
     let working = facts(node.dtype).working;
     let widen = |arg: &Arc<Node>| {
@@ -52,6 +55,15 @@ pub(super) fn by_operand<'a>(
     let (x, y) = (&step.args[0], step.second());
     let (own, other) = if place == 0 { (x, y) } else { (y, x) };
     use Row::*;
+    // A result that vanishes with an operand that has underflowed, such as `p log p`, may have an
+    // infinite slope there. The operand's own slope vanishes faster.
+    let scaled = |slope: Expr<'a>| match (operation.row, place) {
+        (Multiply, _) | (Xlogy | Xlog1py | Sqrt | Pow, 0) if may_underflow => {
+            let is_void = own.equal(0) & !slope.isfinite() & !step.result.isinf();
+            times(flow, is_void.select(0, slope))
+        }
+        _ => times(flow, slope),
+    };
     // An operand that is not chosen gets 0 by selection, since `flow` may be infinite.
     Some(match (operation.row, place) {
         (Add | Positive, _) | (Subtract | Remainder | Fmod | Nextafter, 0) | (Fma, 2) => {
@@ -65,7 +77,7 @@ pub(super) fn by_operand<'a>(
         (Select, 2) => condition().select(0, flow),
         (Relu, _) => x.less_equal(0).select(0, flow),
         (Abs, _) => x.select(times(flow, x.sign()), 0),
-        (Hypot, _) => x.logical_or(y).select(times(flow, &step.polar().0[place]), 0),
+        (Hypot, _) => x.logical_or(y).select(times(flow, Step::cosine(own, other)), 0),
         (Maximum, _) => own.less(other).select(0, own.equal(other).select(flow * 0.5, flow)),
         (Minimum, _) => own.greater(other).select(0, own.equal(other).select(flow * 0.5, flow)),
         (Clip, _) => {
@@ -75,12 +87,12 @@ pub(super) fn by_operand<'a>(
         }
         // These need no logarithm, as their values do not.
         (Pow, 0) if let Some(power @ (2.0 | 3.0 | -1.0 | 0.5)) = node.args[1].literal() => {
-            times(flow, power * if power == 2.0 { x.clone() } else { x.pow(power - 1.0) })
+            scaled(power * if power == 2.0 { x.clone() } else { x.pow(power - 1.0) })
         }
         (Divide, 0) => ratio(flow, y),
         (Log, _) => ratio(flow, positive(x)),
         (Log1p, _) => ratio(flow, x + 1),
-        (row, _) => times(flow, step.slope(row, place)?),
+        (row, _) => scaled(step.slope(row, place)?),
     })
 }
 
@@ -90,16 +102,26 @@ pub(super) fn by_argument<'a>(
     function: &'static Function,
     place: usize,
     flow: &Expr<'a>,
-) -> Expr<'a> {
+) -> Option<Expr<'a>> {
     let is = |known: &'static ForFloats| std::ptr::eq(known.function(node.dtype), function);
     if is(&GAMMA_DENSITY) {
         let [a, x] = [0, 1].map(|place| Expr::of(&node.args[place]));
         let of_logarithm = if place == 0 { x.log() - a.digamma() } else { ratio(&(a - 1), x) - 1 };
-        return times(flow, times(&Expr::of(node), of_logarithm));
+        return Some(times(flow, times(&Expr::of(node), of_logarithm)));
     }
     if std::ptr::eq(function, &GELU_SLOPE_HALF) {
         let square = Expr::of(&node.args[0]).clip(-40, 40).square();
-        return times(flow, (&square * -0.5).exp() * (2 - square) * NORMAL_PEAK);
+        return Some(times(flow, (&square * -0.5).exp() * (2 - square) * NORMAL_PEAK));
+    }
+    if is(&SIGMOID_SLOPE) || std::ptr::eq(function, &SIGMOID_SLOPE_HALF) {
+        return Some(times(&times(flow, Expr::of(node)), (Expr::of(&node.args[0]) * -0.5).tanh()));
+    }
+    if is(&POW_BY_BASE) || std::ptr::eq(function, &POW_BY_BASE_HALF) {
+        let [x, y] = [0, 1].map(|place| Expr::of(&node.args[place]));
+        let (result, dtype) = (x.pow(&y - 1), node.dtype);
+        let lowered = Step { args: vec![x, &y - 1], result, dtype };
+        let slope = times(&y, lowered.slope(Row::Pow, place)?);
+        return Some(times(flow, if place == 0 { slope } else { slope + lowered.result }));
     }
     let name = match () {
         _ if is(&ZETA_BY_X) => "the derivative of zeta by x",
@@ -109,7 +131,7 @@ pub(super) fn by_argument<'a>(
         }
         _ => function.name,
     };
-    Expr::failed(error!(Argument, "gradients: there is none through {name}"))
+    Some(Expr::failed(error!(Argument, "gradients: there is none through {name}")))
 }
 
 /// Turns -0 into the side of zero that is in the domain.
@@ -149,17 +171,29 @@ impl<'a> Step<'a> {
         if self.is_half() { value } else { value * (error.abs().less(0.01).select(error, 0) + 1) }
     }
 
-    /// The unit vector along both operands, their length times a scale, and that scale. It keeps the
-    /// length a normal number.
-    fn polar(&self) -> ([Expr<'a>; 2], Expr<'a>, Expr<'a>) {
-        let longer = self.args[0].abs().maximum(self.args[1].abs());
-        let scale = longer.greater(1e30).select(0.5, longer.less(1e-30).select(2f64.powi(64), 1));
-        let sides = [0, 1].map(|place| {
-            let side = &self.args[place];
-            longer.isinf().select(side.sign() * side.isinf(), side * &scale)
-        });
-        let length = sides[0].hypot(&sides[1]);
-        (sides.map(|side| ratio(&side, &length)), longer.isinf().select(longer, length), scale)
+    /// The form of a derivative that suits the step's dtype.
+    fn form(&self, full: &'static ForFloats, half: &'static Function) -> &'static Function {
+        if self.is_half() { half } else { full.function(self.dtype) }
+    }
+
+    fn sigmoid_slope(&self, x: Expr<'a>) -> Expr<'a> {
+        Expr::function(self.form(&SIGMOID_SLOPE, &SIGMOID_SLOPE_HALF), [x])
+    }
+
+    /// Whether `own` is the longer side, the longer side, and the shorter over that. A function of this
+    /// tangent cannot overflow, and its derivatives do not cancel beside an axis.
+    fn tangent(own: &Expr<'a>, other: &Expr<'a>) -> [Expr<'a>; 3] {
+        let is_longer = own.abs().greater_equal(other.abs());
+        let (longer, shorter) = (is_longer.select(own, other), is_longer.select(other, own));
+        let tangent =
+            shorter.isinf().select(shorter.sign() * longer.sign(), ratio(&shorter, &longer));
+        [is_longer, longer, tangent]
+    }
+
+    /// `own / hypot(own, other)`.
+    fn cosine(own: &Expr<'a>, other: &Expr<'a>) -> Expr<'a> {
+        let [is_longer, longer, tangent] = Self::tangent(own, other);
+        is_longer.select(1, &tangent) * tangent.fma(&tangent, 1).rsqrt() * longer.sign()
     }
 
     /// The slope of `x * sigmoid(z)`, given that of `z`. The limit is for an infinite result.
@@ -203,7 +237,13 @@ impl<'a> Step<'a> {
                 unreachable!("these give no float")
             }
             (Multiply | Fma, _) => other.clone(),
-            (Divide, _) => -(r / y),
+            (Divide, _) if self.is_half() => -(r / y),
+            (Divide, _) => {
+                // A subnormal quotient has lost digits that a second division would bring back.
+                let is_subnormal =
+                    r.abs().less(two_to(LEAST_NORMAL, self.dtype)) & y.abs().greater(1e-17);
+                -(is_subnormal.select(x, r) / is_subnormal.select(y.square(), y))
+            }
             (Remainder, _) => -x.floor_divide(y),
             (Fmod, _) => x.abs().floor_divide(y.abs()).copysign(-(x * y)),
             (Square, _) => x * 2,
@@ -212,9 +252,9 @@ impl<'a> Step<'a> {
             (Rsqrt, _) => r * -0.5 / x,
             (Copysign, _) => y.signbit().select(-x.sign(), x.sign()),
             (Pow, 0) => {
-                let lowered = y - 1;
-                let error = (y - (&lowered + 1)) * x.log();
-                times(y, self.mended(self.quick(Pow, [x.clone(), lowered]), error))
+                let error = (y - (y - 1 + 1)) * x.log();
+                let function = self.form(&POW_BY_BASE, &POW_BY_BASE_HALF);
+                self.mended(Expr::function(function, self.args.clone()), error)
             }
             (Pow, _) => {
                 (x.equal(0) & y.greater_equal(0)).select(0, times(r, self.quick(Log, [x.clone()])))
@@ -224,12 +264,8 @@ impl<'a> Step<'a> {
             (Exp2, _) => r * LN_2,
             (Log2, _) => LOG2_E / positive(x),
             (Log10, _) => LOG10_E / positive(x),
-            (Tanh, _) => {
-                // Unlike `abs`, this has no kink for further derivatives to find.
-                let smaller = self.quick(Sigmoid, [x.less(0).select(x, -x) * 2]);
-                smaller.fma(-&smaller, &smaller) * 4
-            }
-            (Sigmoid, _) => r * self.quick(Sigmoid, [-x]),
+            (Tanh, _) => self.sigmoid_slope(x * 2) * 4,
+            (Sigmoid, _) => self.sigmoid_slope(x.clone()),
             (Softplus, _) => self.quick(Sigmoid, [x.clone()]),
             (Silu, _) => self.gated(x, 1),
             (GeluTanh, _) => {
@@ -257,8 +293,9 @@ impl<'a> Step<'a> {
             (Acos, _) => -x.fma(-x, 1).rsqrt(),
             (Atan, _) => x.hypot(1).reciprocal().square(),
             (Atan2, _) => {
-                let (direction, length, scale) = self.polar();
-                let slope = ratio(&direction[1 - place], length) * scale;
+                let [is_longer, longer, tangent] = Self::tangent(other, own);
+                let share = is_longer.select(1, &tangent) / tangent.fma(&tangent, 1);
+                let slope = longer.select(share / &longer, 0);
                 if place == 0 { slope } else { -slope }
             }
             (Sinh, _) => x.cosh(),

@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{ratio, times};
+use super::{either_way, ratio, times};
 use crate::base::error::error;
 use crate::expr::node::Node;
+use crate::expr::normalisation::Normalisation;
 use crate::expr::request::{Over, Request, Task};
 use crate::expr::statistics::working;
 use crate::expr::{Axes, Expr};
 
 pub(super) fn by_operand<'a>(
     request: &Request,
-    args: &[Arc<Node>],
+    node: &Arc<Node>,
     place: usize,
     flow: &Expr<'a>,
 ) -> Option<Expr<'a>> {
+    let (args, result) = (&node.args, Expr::of(node));
     let original = Expr::of(&args[0]);
     let x = original.cast(working(args[0].dtype));
     let kept = match &request.over {
@@ -32,10 +34,10 @@ pub(super) fn by_operand<'a>(
         Over::Shape(_) | Over::ShapeOfLast => value.clone().spread_like(&args[0]),
     };
     let count = |holds: &Expr<'a>| of_rows(Task::CountNonzero, holds);
-    let deviation = || {
-        (&x - of_rows(Task::Mean, &x))
-            / (of_rows(Task::Len, &x) - request.correction.to_f64()).maximum(0)
-    };
+    let (sum, mean) = (|x: &Expr<'a>| of_rows(Task::Sum, x), |x: &Expr<'a>| of_rows(Task::Mean, x));
+    let others = |x: &Expr<'a>| of_rows(Task::SumOfOthers, x);
+    let len = || of_rows(Task::Len, &x);
+    let degrees_of_freedom = || (len() - request.correction.to_f64()).maximum(0);
     Some(match (request.task, place) {
         (Task::Spread, 1) => Request { task: Task::Sum, ..request.clone() }.of([flow.clone()]),
         // The rest of the second operands, and the first of these, lend only their shapes.
@@ -51,41 +53,75 @@ pub(super) fn by_operand<'a>(
             _,
         ) => unreachable!("these give no float"),
         (Task::Sum, _) => spread(flow),
-        (Task::Mean, _) => spread(&(flow / of_rows(Task::Len, &x))),
-        (Task::Var, _) => times(&spread(flow), deviation() * 2),
+        (Task::Mean, _) => spread(&(flow / len())),
+        (Task::Var, _) => {
+            // Only a huge mean can make a deviation overflow, and halving prevents that.
+            let rounded = mean(&x);
+            let scale = rounded.abs().greater(1e30).select(0.5, 1).cast(working(args[0].dtype));
+            let residuals = &x * &scale - rounded * &scale;
+            let factor = ratio(&spread(flow), degrees_of_freedom() * scale * 0.5);
+            // The residuals' own mean is what rounding left out of the first.
+            times(&factor, &residuals - mean(&residuals))
+        }
         (Task::Std, _) => {
-            let std = of_rows(Task::Std, &x);
-            std.select(times(&spread(flow), deviation() / &std), 0)
+            let scores = of_rows(Task::Normalised(Normalisation::new(true, 0.0)), &original);
+            either_way(&spread(&ratio(flow, (len() * degrees_of_freedom()).sqrt())), &scores)
         }
-        (Task::Norm, _) => {
+        (Task::Norm, _) => either_way(&spread(flow), &of_rows(Task::Direction, &original)),
+        (Task::Direction, _) => {
+            let across = times(flow, others(&result.square()))
+                - times(&others(&times(flow, &result)), &result);
             let norm = of_rows(Task::Norm, &x);
-            norm.select(times(&spread(flow), &x / &norm), 0)
+            norm.select(ratio(&across, &norm), 0)
         }
+        (Task::Normalised(how), _) => {
+            let centred = if how.is_centred { flow - mean(flow) } else { flow.clone() };
+            let across = centred - times(&mean(&times(flow, &result)), &result);
+            let gain = of_rows(Task::Gain(how), &original);
+            (0..how.gain_factors(args[0].dtype)).fold(across, |share, _| times(&share, &gain))
+        }
+        (Task::Gain(how), _) => {
+            let factors = how.gain_factors(args[0].dtype);
+            let share = flow / (len() * -(factors as f64));
+            let share = (0..=factors).fold(share, |share, _| times(&share, &result));
+            times(&share, of_rows(Task::Normalised(how), &original))
+        }
+        (Task::SumOfOthers, _) => others(flow),
+        (Task::ProductOfOthers, _) => ratio(&others(&times(flow, &result)), &x),
         (Task::Prod, _) => {
-            // Dividing the product by an element would give NaN at a zero.
             let is_zero = x.equal(0);
-            let factors = is_zero.select(1, &x);
-            let zeros = of_rows(Task::Sum, &is_zero.select(&x, 0));
-            let others = of_rows(Task::Prod, &factors) / factors;
-            let other_zeros = count(&is_zero) - &is_zero;
+            let (zeros, other_zeros) = (is_zero.select(&x, 0), count(&is_zero) - &is_zero);
+            let product = of_rows(Task::ProductOfOthers, &is_zero.select(1, &x));
+            // One other zero makes the slope 0, but not the slope's own derivative.
             let with_a_zero =
-                other_zeros.equal(1).select(&others * (zeros - is_zero.select(&x, 0)), 0);
-            times(&spread(flow), other_zeros.select(with_a_zero, others))
+                other_zeros.equal(1).select(times(&(sum(&zeros) - zeros), &product), 0);
+            times(&spread(flow), other_zeros.select(with_a_zero, product))
         }
         (Task::Min | Task::Max, _) => {
             let is_chosen = x.equal(of_rows(request.task, &x)) | x.isnan();
             is_chosen.select(ratio(&spread(flow), count(&is_chosen)), 0)
         }
-        (Task::LogSumExp, _) => times(&spread(flow), of_rows(Task::Softmax, &x)),
+        (Task::LogSumExp, _) => {
+            // The elements that equal an infinite result share as in a tie.
+            let result = of_rows(Task::LogSumExp, &x);
+            let infinities = sum(&x.equal(f64::INFINITY).cast(working(args[0].dtype)));
+            let share = result.less(0).select(len(), infinities).reciprocal();
+            let of_ties = x.equal(&result).select(share, 0);
+            times(&spread(flow), result.isinf().select(of_ties, of_rows(Task::Softmax, &x)))
+        }
         (Task::Softmax, _) => {
+            // A share near 1 would cancel in `flow - sum(flow * shares)`, so its term is kept apart.
             let shares = of_rows(Task::Softmax, &x);
-            times(&(flow - of_rows(Task::Sum, &times(flow, &shares))), shares)
+            let (is_winner, terms) = (shares.greater(0.75), times(flow, &shares));
+            let of_losers = |x: &Expr<'a>| sum(&is_winner.select(0, x));
+            let rest = of_losers(&terms);
+            let for_loser = flow - (sum(&is_winner.select(&terms, 0)) + &rest);
+            times(&is_winner.select(flow * of_losers(&shares) - rest, for_loser), shares)
         }
         (Task::LogSoftmax, _) => {
             // Each element's own term is kept apart, since `1 - share` cancels for the greatest.
             let logarithm = of_rows(Task::LogSoftmax, &x);
-            -times(flow, logarithm.expm1())
-                - times(&(of_rows(Task::Sum, flow) - flow), logarithm.exp())
+            -times(flow, logarithm.expm1()) - times(&others(flow), logarithm.exp())
         }
         (Task::CrossEntropy(ignored), _) => {
             let (labels, logarithm) = (spread(&Expr::of(&args[1])), of_rows(Task::LogSoftmax, &x));

@@ -1,17 +1,24 @@
 //! The ways to fold a row, each written once for both devices.
 //!
-//! Each element starts as a *state* of up to three values. Neighbouring states are merged in pairs,
+//! Each element starts as a *state* of a few values. Neighbouring states are merged in pairs,
 //! then neighbouring pairs, and so on. That tree is a stable format: see docs/reductions.md.
 
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::fold::{EXCESS_OF_PAIR, IS_BEATEN, MERGE_EXCESS, SHARE};
-use stridewise_kernels::function::Function;
+use stridewise_kernels::exponent::{EXPONENT, SIGNIFICAND};
+use stridewise_kernels::fold::{
+    ADD_HUGE_SQUARE, ADD_RAISED_SQUARE, ADD_SQUARE, ADD_TINY_SQUARE, EXCESS_OF_PAIR, GAP,
+    IS_BEATEN, LEFT_OUT, MERGE_EXCESS, SHARE,
+};
+use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::registry::Row;
 
 use crate::base::element::Scalar;
 
-pub(crate) type State<V> = SmallVec<[V; 3]>;
+/// The most values in a state.
+pub(crate) const MAX_COMPONENTS: usize = 6;
+
+pub(crate) type State<V> = SmallVec<[V; MAX_COMPONENTS]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Reducer {
@@ -30,8 +37,72 @@ pub(crate) enum Rule {
     Best(DType),
     /// The maximum `m`, and the sum of `e^(x - m)` less 1.
     Exponentials,
-    /// The mean, the sum of squared deviations from it, and the count, merged as Chan et al. do.
-    Moments,
+    Moments(Moments),
+    /// The product as a significand and an i64 exponent, which keep it in range.
+    WideProduct,
+    /// The first term of the greatest magnitude, and the sum of the others.
+    SplitSum,
+}
+
+/// The mean, the count, and the sum of squared deviations from the mean at each scale. They are merged
+/// as Chan et al. do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Moments {
+    pub scales: Scales,
+    /// Whether the state ends with what rounding has left out of the mean. That keeps the digits of
+    /// deviations that are small beside it.
+    pub is_compensated: bool,
+}
+
+/// The sums of squares that follow the plain one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scales {
+    One,
+    /// The same sum times `2^RAISE`.
+    Raised,
+    /// That of the deviations times `2^HUGE_SCALE`, and that of them times `2^TINY_SCALE`.
+    HugeAndTiny,
+}
+
+impl Moments {
+    /// The function that adds to each sum of squares.
+    fn additions(self) -> SmallVec<[&'static ForFloats; 3]> {
+        match self.scales {
+            Scales::One => smallvec![&ADD_SQUARE],
+            Scales::Raised => smallvec![&ADD_SQUARE, &ADD_RAISED_SQUARE],
+            Scales::HugeAndTiny => smallvec![&ADD_SQUARE, &ADD_HUGE_SQUARE, &ADD_TINY_SQUARE],
+        }
+    }
+
+    /// A state's mean, count and sums of squares, and what the mean leaves out.
+    pub fn split<V>(self, state: &[V]) -> (&V, &V, &[V], Option<&V>) {
+        let (sums, rest) = state[2..].split_at(self.additions().len());
+        (&state[0], &state[1], sums, rest.first().filter(|_| self.is_compensated))
+    }
+
+    fn merge<V: Copy>(
+        self,
+        dtype: DType,
+        [left, right]: [&[V]; 2],
+        mut call: impl FnMut(&'static Function, &[V]) -> V,
+    ) -> State<V> {
+        let (&mean, &left_count, left_sums, left_low) = self.split(left);
+        let (&right_mean, &right_count, right_sums, right_low) = self.split(right);
+        let count = call(Row::Add.function(dtype), &[left_count, right_count]);
+        let share = call(SHARE.function(dtype), &[right_count, count]);
+        let weight = call(Row::Multiply.function(dtype), &[left_count, share]);
+        let gap = match left_low.zip(right_low) {
+            Some((&a, &b)) => call(GAP.function(dtype), &[mean, right_mean, a, b]),
+            None => call(Row::Subtract.function(dtype), &[right_mean, mean]),
+        };
+        let mut state: State<V> =
+            smallvec![call(Row::Fma.function(dtype), &[gap, share, mean]), count];
+        for (at, add) in self.additions().into_iter().enumerate() {
+            state.push(call(add.function(dtype), &[gap, weight, left_sums[at], right_sums[at]]));
+        }
+        state.extend(left_low.map(|&low| call(LEFT_OUT.function(dtype), &[gap, share, mean, low])));
+        state
+    }
 }
 
 impl Reducer {
@@ -46,15 +117,17 @@ impl Reducer {
             Rule::Minimum => smallvec![of(f64::INFINITY)],
             Rule::Best(dtype) => smallvec![least, Scalar { dtype, word: 0 }],
             Rule::Exponentials => smallvec![least, of(0.0)],
-            Rule::Moments => smallvec![of(0.0); 3],
+            Rule::Moments(_) => smallvec![of(0.0); self.components()],
+            Rule::WideProduct => smallvec![of(1.0), Scalar::new(0i64)],
+            Rule::SplitSum => smallvec![of(-0.0); 2],
         }
     }
 
     /// The values of a lone element's state that follow the `given` ones.
     pub fn seeds(self, given: usize) -> impl Iterator<Item = Scalar> {
         let mut state = self.identity();
-        if self.rule == Rule::Moments {
-            state[2] = Scalar::new(1).cast(self.dtype);
+        if let Rule::Moments(_) = self.rule {
+            state[1] = Scalar::new(1).cast(self.dtype);
         }
         state.into_iter().skip(given)
     }
@@ -62,6 +135,7 @@ impl Reducer {
     pub fn dtype_of(self, component: usize) -> DType {
         match (self.rule, component) {
             (Rule::Best(index), 1) => index,
+            (Rule::WideProduct, 1) => DType::I64,
             _ => self.dtype,
         }
     }
@@ -69,8 +143,10 @@ impl Reducer {
     /// The number of values in a state.
     pub fn components(self) -> usize {
         match self.rule {
-            Rule::Best(_) | Rule::Exponentials => 2,
-            Rule::Moments => 3,
+            Rule::Best(_) | Rule::Exponentials | Rule::WideProduct | Rule::SplitSum => 2,
+            Rule::Moments(moments) => {
+                2 + moments.additions().len() + usize::from(moments.is_compensated)
+            }
             Rule::Sum | Rule::Product | Rule::Maximum | Rule::Minimum => 1,
         }
     }
@@ -80,14 +156,18 @@ impl Reducer {
         match self.rule {
             Rule::Maximum | Rule::Minimum => false,
             Rule::Sum | Rule::Product => self.dtype.is_float(),
-            Rule::Best(_) | Rule::Exponentials | Rule::Moments => true,
+            Rule::Best(_)
+            | Rule::Exponentials
+            | Rule::Moments(_)
+            | Rule::WideProduct
+            | Rule::SplitSum => true,
         }
     }
 
     /// Whether swapping two states changes no bit that matters.
     #[cfg(any(feature = "cuda", feature = "simulator"))]
     pub fn is_commutative(self) -> bool {
-        !matches!(self.rule, Rule::Best(_) | Rule::Moments)
+        !matches!(self.rule, Rule::Best(_) | Rule::Moments(_) | Rule::SplitSum)
     }
 
     /// Merges two states, of which `left` has the earlier elements. `call` applies a function.
@@ -125,15 +205,20 @@ impl Reducer {
                         call(MERGE_EXCESS.function(dtype), &[left[0], right[0], left[1], right[1]]),
                 },
             ],
-            Rule::Moments => {
-                let count = call(add, &[left[2], right[2]]);
-                let share = call(SHARE.function(dtype), &[right[2], count]);
-                let gap = call(Row::Subtract.function(dtype), &[right[0], left[0]]);
-                let shift = call(multiply, &[gap, share]);
-                let between = call(multiply, &[shift, gap]);
-                let within = call(add, &[left[1], right[1]]);
-                let squares = call(Row::Fma.function(dtype), &[between, left[2], within]);
-                smallvec![call(add, &[left[0], shift]), squares, count]
+            Rule::Moments(moments) => moments.merge(dtype, [left, right], call),
+            Rule::WideProduct => {
+                let (product, add) = (call(multiply, &firsts), Row::Add.function(DType::I64));
+                let exponents =
+                    [call(add, &[left[1], right[1]]), call(EXPONENT.function(dtype), &[product])];
+                smallvec![call(SIGNIFICAND.function(dtype), &[product]), call(add, &exponents)]
+            }
+            Rule::SplitSum => {
+                let sizes = firsts.map(|term| call(Row::Abs.function(dtype), &[term]));
+                let is_beaten = call(IS_BEATEN.function(dtype), &sizes);
+                let [greater, lesser] = [[right[0], left[0]], firsts]
+                    .map(|[a, b]| call(Row::Select.function(dtype), &[is_beaten, a, b]));
+                let others = call(add, &[left[1], right[1]]);
+                smallvec![greater, call(add, &[others, lesser])]
             }
         }
     }

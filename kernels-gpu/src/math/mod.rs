@@ -34,9 +34,11 @@ pub use exp::{exp_f32, exp_f64, exp_half, exp2, exp2_half, expm1_f32, expm1_f64,
 pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh};
 pub use log::{log_f32, log_f64, log_half, log1p_f32, log1p_f64, log1p_half};
 pub use log::{log2_f32, log2_f64, log2_half, log10_f32, log10_f64, log10_half};
+pub use pow::{pow_by_base, pow_by_base_half, pow_by_base_rare};
 pub use pow::{pow_f32, pow_f32_rare, pow_f64, pow_f64_rare, pow_half, pow_half_rare};
 pub use roots::{cube, half_power, hypot, inverse_half_power, inverse_square, rsqrt};
 pub use sigmoid::{sigmoid_f32, sigmoid_f64, sigmoid_half, tanh_f32, tanh_f64, tanh_half};
+pub use sigmoid::{sigmoid_slope, sigmoid_slope_half};
 pub use trig::{cos_f32, cos_f32_rare, cos_f64, cos_f64_rare, cos_half, cos_half_rare};
 pub use trig::{sin_f32, sin_f32_rare, sin_f64, sin_f64_rare, sin_half, sin_half_rare};
 pub use trig::{tan, tan_rare};

@@ -8,7 +8,7 @@ use core::f32::consts::LN_2;
 
 use super::exp::{Exponential, exp2_root_half, saturation};
 use super::log::{HALF_UNIT, Normalised, log_extended, log2_scaled_half};
-use super::real::{Real, flip_sign, lit};
+use super::real::{Real, flip_sign, lit, two_to};
 use crate::primitives::{abs, fma, trunc};
 
 /// What an exponent does to a negative base.
@@ -125,4 +125,39 @@ pub fn pow_f64(x: f64, y: f64) -> (f64, bool) {
 #[inline(never)]
 pub fn pow_f64_rare(x: f64, y: f64) -> f64 {
     pow_rare(x, y)
+}
+
+/// `y x^(y - 1)`, from what a common path of `pow` makes of that power.
+#[inline(always)]
+fn by_base<F: Real>(x: F, y: F, (power, is_rare): (F, bool)) -> (F, bool) {
+    // Rounding `y - 1` makes it even if `y` is huge, and odd if `y` is tiny.
+    let lowered = y - lit(1.0);
+    let (is_huge, is_tiny) = (abs(lowered) >= two_to(F::PRECISION), lowered == lit(-1.0));
+    let slope = if y == lit(0.0) { y } else { y * power };
+    (slope, is_rare | is_huge | is_tiny & (x.high_word() < 0))
+}
+
+/// The derivative of `pow` by its base. It may be in range although `x^(y - 1)` is not.
+#[inline(always)]
+pub fn pow_by_base<F: Real>(x: F, y: F) -> (F, bool) {
+    by_base(x, y, pow(x, y - lit(1.0)))
+}
+
+#[inline(always)]
+pub fn pow_by_base_half(x: f32, y: f32) -> (f32, bool) {
+    let (power, is_rare) = pow_half(x, y - 1.0);
+    by_base(x, y, (power, is_rare | (abs(power) == f32::INFINITY) & (x != 0.0)))
+}
+
+#[inline(never)]
+pub fn pow_by_base_rare<F: Real>(x: F, y: F) -> F {
+    let parity = Parity::of(y);
+    if x < lit(0.0) && x > lit(f32::NEG_INFINITY) && parity.is_fractional {
+        return lit(f32::NAN);
+    }
+    let is_even = !parity.is_odd && !parity.is_fractional;
+    // With the power's root as two factors, nothing is out of range on the way.
+    let root = pow_rare(abs(x), (y - lit(1.0)) * lit(0.5));
+    let slope = if y == lit(0.0) || root == lit(0.0) { lit(0.0) } else { y * root * root };
+    flip_sign(slope, if is_even { x.high_word() } else { 0 })
 }

@@ -36,6 +36,13 @@ fn sigmoid<F: Real>(x: F) -> F {
     numerator.over_with(divisor, reciprocal(e.hi)).value()
 }
 
+/// `s (1 - s)` for the lesser of the sigmoids of `x` and `-x`, from which 1 takes no digit.
+#[inline(always)]
+pub fn sigmoid_slope<F: Real>(x: F) -> F {
+    let lesser = sigmoid(-abs(x));
+    fma(-lesser, lesser, lesser)
+}
+
 #[inline(always)]
 fn tanh<F: Real>(x: F) -> F {
     // tanh|x| = n / (2 - n), where n = 1 - e^(-2|x|).
@@ -63,6 +70,13 @@ pub fn sigmoid_half(x: f32) -> f32 {
     let e = decay_half(x);
     let reciprocal = polynomial(e, RECIPROCAL);
     if x < 0.0 { e * reciprocal } else { reciprocal }
+}
+
+#[inline(always)]
+pub fn sigmoid_slope_half(x: f32) -> f32 {
+    let e = decay_half(x);
+    let reciprocal = polynomial(e, RECIPROCAL);
+    e * reciprocal * reciprocal
 }
 
 #[inline(always)]

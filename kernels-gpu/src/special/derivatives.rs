@@ -1,11 +1,12 @@
-//! The derivatives of special functions that no composition of operations gives accurately, or
-//! cheaply. Gradient rules call them; they are not operations themselves.
+//! The derivatives that no composition of operations gives accurately, or cheaply. Gradient rules
+//! call them; they are not operations themselves.
 
 use super::gamma_density::gamma_density;
 use super::igamma_by_a::igamma_by_a;
 use super::zeta_by_x::{zeta_by_x, zeta_by_x_edge};
 use crate::function::{ForFloats, Function, function};
-use crate::math::gelu_slope_half;
+use crate::math::{gelu_slope_half, sigmoid_slope, sigmoid_slope_half};
+use crate::math::{pow_by_base, pow_by_base_half, pow_by_base_rare};
 
 /// The derivative of `zeta(x, q)` by `x`.
 pub static ZETA_BY_X: ForFloats = ForFloats::new([
@@ -28,3 +29,23 @@ pub static GAMMA_DENSITY: ForFloats = ForFloats::new([
 /// The derivative of `gelu`, as accurate as the half types need.
 pub static GELU_SLOPE_HALF: Function =
     function!("gelu_slope_half", (x: f32) -> f32, gelu_slope_half);
+
+/// The derivative of `sigmoid`. That of a composition would cancel near 0.
+pub static SIGMOID_SLOPE: ForFloats = ForFloats::new([
+    function!("sigmoid_slope_f32", (x: f32) -> f32, sigmoid_slope),
+    function!("sigmoid_slope_f64", (x: f64) -> f64, sigmoid_slope),
+]);
+
+/// The derivative of `sigmoid`, as accurate as the half types need.
+pub static SIGMOID_SLOPE_HALF: Function =
+    function!("sigmoid_slope_half", (x: f32) -> f32, sigmoid_slope_half);
+
+/// The derivative of `pow(x, y)` by `x`.
+pub static POW_BY_BASE: ForFloats = ForFloats::new([
+    function!("pow_by_base_f32", (x: f32, y: f32) -> f32, pow_by_base | pow_by_base_rare),
+    function!("pow_by_base_f64", (x: f64, y: f64) -> f64, pow_by_base | pow_by_base_rare),
+]);
+
+/// The derivative of `pow(x, y)` by `x`, as accurate as the half types need.
+pub static POW_BY_BASE_HALF: Function =
+    function!("pow_by_base_half", (x: f32, y: f32) -> f32, pow_by_base_half | pow_by_base_rare);

@@ -3,10 +3,13 @@
 mod calls;
 mod composed;
 mod edges;
+mod extremes;
 mod operations;
 mod reductions;
 mod refusals;
 mod same_bits;
+mod second;
+mod views;
 
 use stridewise::{DType, Device, Expr, Op, Result, Tensor};
 

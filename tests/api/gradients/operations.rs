@@ -8,15 +8,15 @@ use crate::operations::inputs::Table;
 use crate::operations::value::{Value, format};
 use crate::support::Outcome;
 
-/// The operands, and then the derivative by each, which is NaN where there is none.
-fn references(op: Op) -> Vec<Vec<f64>> {
-    let lines = include_str!("../../data/gradients.txt").lines();
-    let rows = lines.skip_while(|&line| line != op.name()).skip(1);
+/// The operation's rows in a file of references: its operands, and then derivatives, which are NaN
+/// where there is none.
+pub fn references(file: &str, op: Op) -> Vec<Vec<f64>> {
+    let rows = file.lines().skip_while(|&line| line != op.name()).skip(1);
     let parse = |row: &str| row.split_whitespace().map(|word| word.parse().unwrap()).collect();
     rows.take_while(|row| row.starts_with(' ')).map(parse).collect()
 }
 
-fn columns(op: Op, rows: &[Vec<f64>], dtype: DType) -> Result<Vec<Tensor>> {
+pub fn columns(op: Op, rows: &[Vec<f64>], dtype: DType) -> Result<Vec<Tensor>> {
     let column = |place| Vec::from_iter(rows.iter().map(|row: &Vec<f64>| row[place]));
     (0..op.arity()).map(|i| shaped(&column(i), &[rows.len()], dtype, &Device::cpu())).collect()
 }
@@ -43,6 +43,7 @@ fn terms(op: Op, place: usize, args: &[f64], least: f64) -> f64 {
         }
         // In these a factor may be subnormal, and the other factor magnifies its rounding.
         (Op::Zeta, 1) => least * args[0].min(2_000.0),
+        (Op::Pow, 1) if args[0] > 0.0 => least * args[0].ln().abs().min(745.0),
         (Op::Atan2, _) if args[0].hypot(args[1]) > least => least / args[0].hypot(args[1]),
         (Op::GeluTanh, _) if (-25.0..0.0).contains(&args[0]) => least * args[0] * args[0] / 4.0,
         (Op::Lgamma, _) if args[0] < 0.0 => 1.0 + (1.0 - args[0]).ln(),
@@ -50,8 +51,7 @@ fn terms(op: Op, place: usize, args: &[f64], least: f64) -> f64 {
     }
 }
 
-/// Describes the worst of the `rows`, if it is past its allowance. Rows are passed over where the
-/// result, or the power in the slope of `pow`, is out of range.
+/// Describes the worst of the `rows`, if it is past its allowance.
 fn worst(op: Op, dtype: DType, rows: &[Vec<f64>]) -> Result<Vec<String>> {
     let (columns, own) = (columns(op, rows, dtype)?, format(dtype));
     let results = numbers(op.apply(&columns))?;
@@ -61,13 +61,11 @@ fn worst(op: Op, dtype: DType, rows: &[Vec<f64>]) -> Result<Vec<String>> {
         let found = numbers(gradient(op.apply(&columns), &columns[place]))?;
         let excess = |i: usize| {
             let (args, expected) = (&rows[i][..op.arity()], rows[i][op.arity() + place]);
-            let is_out_of_range = results[i].is_infinite()
-                || matches!(op, Op::Pow | Op::Divide) && results[i].abs() < least
-                || op == Op::Pow
-                    && place == 0
-                    && own.round(expected / args[1]).is_infinite()
-                    && dtype != DType::F16;
-            if expected.is_nan() || found[i] == own.round(expected) || is_out_of_range {
+            // The slope by an exponent overflows with the power.
+            let is_by_exponent = matches!((op, place), (Op::Pow, 1) | (Op::Exp2, 0));
+            let has_overflowed =
+                is_by_exponent && results[i].is_infinite() && found[i].is_infinite();
+            if expected.is_nan() || has_overflowed || found[i] == own.round(expected) {
                 return 0.0;
             }
             let size = expected.abs().max(terms(op, place, args, least)).max(least);
@@ -88,7 +86,7 @@ fn worst(op: Op, dtype: DType, rows: &[Vec<f64>]) -> Result<Vec<String>> {
 fn every_rule_agrees_with_mpmath() -> Outcome {
     let mut faults = Vec::new();
     for (op, dtype) in derivable().flat_map(|op| FLOATS.map(|dtype| (op, dtype))) {
-        let mut rows = references(op);
+        let mut rows = references(include_str!("../../data/gradients.txt"), op);
         rows.retain(|row| row[..op.arity()].iter().all(|&x| format(dtype).round(x) == x));
         assert!(rows.len() >= 3, "scripts/gradient_references.py lacks {op} in {dtype}");
         faults.extend(worst(op, dtype, &rows)?);
@@ -106,8 +104,8 @@ fn narrow_types_agree_with_f64_on_edge_and_random_values() -> Outcome {
         let table = if op.arity() == 1 { table.with_every_narrow_float(dtype) } else { table };
         let row = |i| Vec::from_iter(table.row(i).into_iter().map(Value::float));
         let mut rows = Vec::from_iter((0..table.rows()).map(row));
-        // Past this, `y - 1` rounds to a number of the same parity.
-        rows.retain(|row| op != Op::Pow || row[0].is_sign_positive() || row[1].abs() < 1e7);
+        // Past this `x + 1` is even like `x`, and the result is 0 or infinite.
+        rows.retain(|row| op != Op::Zeta || row[1] > 0.0 || row[0] < 1e7);
         let wide = columns(op, &rows, DType::F64)?;
         let results = numbers(op.apply(&wide))?;
         for column in &wide {
