@@ -1,4 +1,4 @@
-//! Cuts the kernel crate's PTX into checked parts, which the GPU back end embeds, and lets a
+//! Cuts the kernel crate's PTX into checked snippets, which the GPU back end embeds, and lets a
 //! program link without the driver.
 
 #[path = "build/cut.rs"]
@@ -22,7 +22,7 @@ fn main() {
     if ["CARGO_FEATURE_CUDA", "CARGO_FEATURE_SIMULATOR"]
         .iter()
         .any(|name| env::var_os(name).is_some())
-        && let Err(error) = embed_parts()
+        && let Err(error) = embed_snippets()
     {
         println!("cargo::error={error}");
     }
@@ -34,7 +34,7 @@ fn main() {
     }
 }
 
-fn embed_parts() -> Result<(), Box<dyn Error>> {
+fn embed_snippets() -> Result<(), Box<dyn Error>> {
     let kernels = PathBuf::from(env::var("DEP_STRIDEWISE_KERNELS_0_1_ROOT")?);
     let ptx_file = kernels.join("kernels.ptx");
     println!("cargo::rerun-if-changed={}", ptx_file.display());
@@ -45,5 +45,5 @@ fn embed_parts() -> Result<(), Box<dyn Error>> {
         return Err(format!("{file} is stale: run `cargo xtask ptx` to regenerate it").into());
     }
     let table = cut::table(&doubles::pooled(&ptx))?;
-    Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("parts.rs"), table)?)
+    Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("snippets.rs"), table)?)
 }

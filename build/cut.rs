@@ -1,4 +1,4 @@
-//! Parses the kernel crate's PTX, and writes it as the Rust tables of `backend/gpu/ptx/parts.rs`.
+//! Parses the kernel crate's PTX, and writes it as the Rust tables of `backend/gpu/snippets.rs`.
 //!
 //! Whatever could later fail or differ from the CPU is refused here, so that it stops the build
 //! and never a user's call.
@@ -32,18 +32,18 @@ struct Item<'a> {
 }
 
 pub fn table(ptx: &str) -> Result<String> {
-    let (parts, support): (BTreeMap<_, _>, BTreeMap<_, _>) =
-        parse(ptx)?.into_iter().partition(|(name, _)| name.starts_with("part_"));
+    let (snippets, support): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        parse(ptx)?.into_iter().partition(|(name, _)| name.starts_with("snippet_"));
     let mut used = BTreeSet::new();
-    let mut text = String::from("static PARTS: &[PartText] = &[\n");
-    for (name, item) in &parts {
+    let mut text = String::from("static SNIPPETS: &[SnippetText] = &[\n");
+    for (name, item) in &snippets {
         let needs = needs(name, item, &support)?;
-        let places: Vec<_> = (0..)
+        let indices: Vec<_> = (0..)
             .zip(support.keys())
             .filter(|(_, name)| needs.contains(**name))
-            .map(|(place, _)| place)
+            .map(|(index, _)| index)
             .collect();
-        text += &part(&name["part_".len()..], item, &places)?;
+        text += &snippet(&name["snippet_".len()..], item, &indices)?;
         used.extend(needs);
     }
     text += "];\nstatic SUPPORT: &[Support] = &[\n";
@@ -101,24 +101,24 @@ fn parse(ptx: &str) -> Result<BTreeMap<&str, Item<'_>>> {
     Ok(items)
 }
 
-/// The functions and tables that a part reaches, each checked.
+/// The functions and tables that a snippet reaches, each checked.
 fn needs<'a>(
-    part: &str,
+    snippet: &str,
     item: &Item<'a>,
     support: &BTreeMap<&'a str, Item<'a>>,
 ) -> Result<BTreeSet<&'a str>> {
-    let (mut needs, mut waiting) = (BTreeSet::new(), vec![(part, item)]);
+    let (mut needs, mut waiting) = (BTreeSet::new(), vec![(snippet, item)]);
     while let Some((name, item)) = waiting.pop() {
         for line in item.body.as_ref().unwrap_or(&item.head) {
             if let Some((_, fault)) = FORBIDDEN.iter().find(|(text, _)| line.contains(text)) {
-                return Err(format!("{part} {fault}, in {name}: {}", line.trim()));
+                return Err(format!("{snippet} {fault}, in {name}: {}", line.trim()));
             }
             if may_be_contracted(line) {
-                return Err(format!("{part} leaves rounding open, in {name}: {}", line.trim()));
+                return Err(format!("{snippet} leaves rounding open, in {name}: {}", line.trim()));
             }
             for word in words(line) {
-                if word.starts_with("part_") {
-                    return Err(format!("{part} refers to the part {word}"));
+                if word.starts_with("snippet_") {
+                    return Err(format!("{snippet} refers to the snippet {word}"));
                 }
                 if let Some((&name, item)) = support.get_key_value(word)
                     && needs.insert(name)
@@ -155,7 +155,7 @@ fn registers(name: &str, body: &[&str], prefix: &str) -> Result<Vec<u8>> {
     Ok(widths.into_values().collect())
 }
 
-fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
+fn snippet(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
     let (Some(body), true) = (&item.body, item.head[0].ends_with("()")) else {
         return Err(format!("{name} must be a function without parameters"));
     };
@@ -166,9 +166,9 @@ fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
     let cost = weight + LONG_COST * body.iter().filter(is_long).count();
     let mut text = mended(body);
     if item.head[0].contains(".entry") {
-        let holes = text.matches("//HOLE").count().max(2);
-        if (0..holes).any(|hole| text.matches(&format!("//HOLE {hole}")).count() != 1) {
-            return Err(format!("the compiler merged or repeated a hole of {name}"));
+        let bodies = text.matches("//BODY").count().max(2);
+        if (0..bodies).any(|number| text.matches(&format!("//BODY {number}")).count() != 1) {
+            return Err(format!("the compiler merged or repeated a body of {name}"));
         }
     } else {
         // The body becomes a block inside a kernel, so returning means leaving that block.
@@ -178,7 +178,7 @@ fn part(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
         }
     }
     Ok(format!(
-        "PartText {{ name: {name:?}, inputs: &{inputs:?}, outputs: &{outputs:?}, needs: &{needs:?}, \
+        "SnippetText {{ name: {name:?}, inputs: &{inputs:?}, outputs: &{outputs:?}, needs: &{needs:?}, \
          weight: {weight}, cost: {cost}, body: {text:?} }},\n"
     ))
 }

@@ -19,7 +19,7 @@ pub fn mend(line: &str) -> String {
             zero(&kind[1..])
         ),
         // Dividing by 0, or the least integer by -1, is unspecified, which `ptxas` exploits even
-        // behind a branch. No part uses such a result, so those divisors become 1.
+        // behind a branch. No snippet uses such a result, so those divisors become 1.
         ["div" | "rem", kind] if !kind.starts_with('f') => {
             let (dividend, divisor) = from.split_once(", ").unwrap_or_default();
             let bits: u32 = kind[1..].parse().unwrap_or(64);

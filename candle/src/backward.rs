@@ -17,7 +17,7 @@ use stridewise::Expr;
 
 use crate::memory::{Computed, Loans, Operand, Wanted, evaluate};
 use crate::site::Site;
-use crate::{TryAll, lock};
+use crate::support::{TryAll, lock};
 
 /// `N` is how many gradients one call computes: as many as the closure had inputs. Each further
 /// derivative adds an operand, and so may take a second call.

@@ -7,8 +7,8 @@ use candle_core::cuda::{CudaStorage, CudaStorageSlice};
 use candle_core::{CudaDevice, Error, Result};
 use stridewise::Device;
 
-use crate::lock;
-use crate::memory::{Vector, vector};
+use crate::support::lock;
+use crate::vector::{Vector, vector};
 
 /// A stream of candle's, and the same as a device of ours.
 #[derive(Clone)]

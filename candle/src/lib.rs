@@ -6,9 +6,10 @@ mod backward;
 mod cuda;
 mod memory;
 mod site;
+mod support;
+mod vector;
 
 use std::array;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use candle_core::{Device, Error, Result, Tensor};
 pub use stridewise;
@@ -17,6 +18,7 @@ use stridewise::Expr;
 use crate::backward::{attach, is_tracked};
 use crate::memory::{Loans, Wanted, evaluate};
 use crate::site::Site;
+use crate::support::TryAll;
 
 /// Runs the expression that `formula` makes of `inputs`, into a new contiguous tensor.
 ///
@@ -77,21 +79,4 @@ pub fn fuse_all<const N: usize, const M: usize>(
 /// `fuse` on that device, or at the latest by this call. candle's own calls know nothing of it.
 pub fn synchronize(device: &Device) -> Result<()> {
     Site::on(device)?.device().synchronize().map_err(Error::wrap)
-}
-
-/// Nothing here is left half-changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Stands in for `array::try_map`, which is not stable.
-trait TryAll<T, const N: usize> {
-    fn try_all(self) -> Result<[T; N]>;
-}
-
-impl<T, const N: usize> TryAll<T, N> for [Result<T>; N] {
-    fn try_all(self) -> Result<[T; N]> {
-        let values = self.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(values.try_into().ok().expect("the length is unchanged"))
-    }
 }

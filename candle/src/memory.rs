@@ -6,8 +6,9 @@ use std::ptr;
 use candle_core::{Error, Layout, Result, Shape, Storage, StorageRef, Tensor, bail};
 use stridewise::{DType, Expr, TensorView, View, ViewMut, update_all};
 
-use crate::TryAll;
 use crate::site::{Guard, Site};
+use crate::support::TryAll;
+use crate::vector::Vector;
 
 /// The dtypes that both libraries have.
 const DTYPES: [(candle_core::DType, DType); 10] = [
@@ -22,27 +23,6 @@ const DTYPES: [(candle_core::DType, DType); 10] = [
     (candle_core::DType::F32, DType::F32),
     (candle_core::DType::F64, DType::F64),
 ];
-
-/// A storage's address, length and dtype.
-pub type Vector = (u64, usize, DType);
-
-/// The [`Vector`] in one of candle's enums, and a guard. `$lend` gives the address and the guard.
-macro_rules! vector {
-    ($enum:ident, $storage:expr, |$values:ident| $lend:expr) => {
-        vector!($enum, $storage, $values, $lend, U8 U32 I16 I32 I64 F8E4M3 BF16 F16 F32 F64)
-    };
-    ($enum:ident, $storage:expr, $values:ident, $lend:expr, $($dtype:ident)*) => {
-        match $storage {
-            $($enum::$dtype($values) => {
-                let (len, (address, guard)) = ($values.len(), $lend);
-                Ok(((address, len, stridewise::DType::$dtype), guard))
-            })*
-            _ => unreachable!("the dtype has been checked"),
-        }
-    };
-}
-
-pub(crate) use vector;
 
 /// # Safety
 /// The vector must be of `site`, and borrowed as the view's type needs for as long as the view is used.

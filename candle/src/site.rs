@@ -7,7 +7,7 @@ use stridewise::Device;
 
 #[cfg(feature = "cuda")]
 use crate::cuda::Queue;
-use crate::memory::{Vector, vector};
+use crate::vector::{Vector, vector};
 
 /// What must be kept until the work on a vector is queued.
 #[cfg(feature = "cuda")]

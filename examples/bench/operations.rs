@@ -62,7 +62,7 @@ fn cases(dtype: DType, len: usize) -> Vec<(String, Op, Vec<Draw>)> {
 
 pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
     let (mut bench, mut results) = (Bench::new(filters, device)?, Vec::new());
-    for &dtype in DType::ALL {
+    for &dtype in DType::ARITHMETIC {
         let mut drawn = HashMap::new();
         for (name, op, draws) in cases(dtype, bench.len) {
             let name = format!("{name}/{dtype}");

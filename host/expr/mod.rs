@@ -25,7 +25,7 @@ use std::sync::Arc;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::power::fixed_power;
-use stridewise_kernels::registry::{Operation, Row};
+use stridewise_kernels::registry::{OpCode, Operation};
 use stridewise_kernels::source::Source;
 
 pub use self::axes::Axes;
@@ -165,9 +165,9 @@ impl<'a> Expr<'a> {
             let is_of_scalars =
                 promotion::promoted(operation, &args).all(|arg| arg.is_weak || arg.is_unrounded);
             if is_of_scalars && operands.is_float() {
-                (operands, function) = (DType::F64, operation.row.function(DType::F64));
+                (operands, function) = (DType::F64, operation.code.function(DType::F64));
             }
-            if operation.row == Row::Pow
+            if operation.code == OpCode::Pow
                 && let Some(exponent) = args[1].scalar().filter(|_| args[1].is_weak)
                 && fixed_power(exponent.to_f64(), DType::F64).is_some()
             {

@@ -6,7 +6,7 @@
 
 use stridewise_kernels::dtype::DType::{self, BF16, F32, F64};
 use stridewise_kernels::dtype::{facts, is_half};
-use stridewise_kernels::fold::{HUGE_SCALE, RAISE, TINY_SCALE};
+use stridewise_kernels::reduce::{HUGE_SCALE, RAISE, TINY_SCALE};
 
 use super::Expr;
 use super::request::Rows;

@@ -53,7 +53,7 @@ pub(crate) enum Term {
     /// Random elements at the places in the layout, with the one parameter of their distribution.
     Source(&'static Source, u64, Arc<Layout>),
     Cast,
-    /// A row of the table, with `T = operands`.
+    /// An operation of the table, with `T = operands`.
     Operation {
         operation: &'static Operation,
         operands: DType,
@@ -65,8 +65,8 @@ pub(crate) enum Term {
     View(Arc<Method>),
     /// Stands for the request's formula. Only such a formula has the terms below.
     Request(Arc<Request>),
-    /// One value of the state into which each row of the arguments folds. `reduced` has a bit for each
-    /// axis of a row, which the result keeps with size 1.
+    /// One value of the state into which each row of the arguments is reduced. `reduced` has a bit
+    /// for each axis of a row, which the result keeps with size 1.
     Reduce {
         reducer: Reducer,
         component: usize,

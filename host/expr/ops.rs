@@ -110,23 +110,23 @@ impl<Borrow> TensorView<Borrow> {
 }
 
 impl Op {
-    fn row(self) -> &'static Operation {
+    fn operation(self) -> &'static Operation {
         &OPERATIONS[self as usize]
     }
 
     /// The name of the operation's function, such as `"floor_divide"`.
     pub fn name(self) -> &'static str {
-        self.row().name
+        self.operation().name
     }
 
     /// The number of operands.
     pub fn arity(self) -> usize {
-        self.row().promoted.len()
+        self.operation().promoted.len()
     }
 
     /// Applies the operation. A wrong number of operands is an error when the result runs.
     pub fn apply<'a>(self, operands: impl IntoIterator<Item = impl Into<Expr<'a>>>) -> Expr<'a> {
-        Expr::operation(self.row(), operands.into_iter().map(Into::into))
+        Expr::operation(self.operation(), operands.into_iter().map(Into::into))
     }
 }
 

@@ -118,7 +118,7 @@ pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'st
         };
     }
     let takes_integers =
-        || DType::ALL.iter().any(|&d| d.is_integer() && operation.function(d).is_some());
+        || DType::ARITHMETIC.iter().any(|&d| d.is_integer() && operation.function(d).is_some());
     match (operation.function(dtype), operation.function(float)) {
         (Some(function), _) => Ok((dtype, function)),
         (None, Some(function)) if !takes_integers() => Ok((float, function)),

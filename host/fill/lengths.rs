@@ -5,7 +5,6 @@ use std::sync::Arc;
 use stridewise_kernels::dtype::DType;
 
 use super::canvas::Canvas;
-use super::{Fill, Rule};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::base::layout::checked_len;
@@ -15,32 +14,12 @@ use crate::expr::Expr;
 use crate::tensor::Tensor;
 use crate::tensor::view::View;
 
-/// `0..length` for each of `lengths`, joined in a new tensor of their dtype and on their device.
-///
-/// The lengths are a 1-D tensor of integers, none negative, whose dtype also holds their sum. They
-/// are read on the host to size the result, so this waits for the device.
-/// [`Fill::lengths_range`] writes the same values into memory that exists, in any dtype.
-///
-/// ```
-/// # use stridewise::{Tensor, lengths_range};
-/// let lengths = Tensor::from_vec(vec![4, 3, 1], [3])?;
-/// assert_eq!(lengths_range(&lengths)?.to_vec::<i32>()?, [0, 1, 2, 3, 0, 1, 2, 0]);
-/// # Ok::<(), stridewise::Error>(())
-/// ```
-pub fn lengths_range<'a>(lengths: impl Into<View<'a>>) -> Result<Tensor> {
-    let lengths = lengths.into();
-    let segments = Segments::read(&lengths)?;
-    let shape = [segments.total];
-    let fill = Fill::new("lengths_range", Rule::Lengths(Ok(segments)));
-    Tensor::from_fill(fill, shape, lengths.dtype(), lengths.device())
-}
-
 /// Lengths that have been checked.
 #[derive(Clone, Debug)]
 pub(super) struct Segments {
     /// The starts in ascending order, padded to a power of two with one that no index reaches.
     table: Arc<Vec<u64>>,
-    total: usize,
+    pub total: usize,
     longest: i128,
     device: Device,
 }

@@ -14,7 +14,6 @@ use stridewise_kernels::dtype::DType;
 
 pub use self::device_generator::DeviceGenerator;
 pub use self::generator::Generator;
-pub use self::lengths::lengths_range;
 pub use self::weights::{Fan, Gain};
 pub use crate::expr::key::Key;
 
@@ -245,4 +244,24 @@ impl ViewMut<'_> {
     pub fn fill(&mut self, fill: Fill) -> Result<()> {
         self.assign(fill.expr(self.shape(), self.dtype()))
     }
+}
+
+/// `0..length` for each of `lengths`, joined in a new tensor of their dtype and on their device.
+///
+/// The lengths are a 1-D tensor of integers, none negative, whose dtype also holds their sum. They
+/// are read on the host to size the result, so this waits for the device.
+/// [`Fill::lengths_range`] writes the same values into memory that exists, in any dtype.
+///
+/// ```
+/// # use stridewise::{Tensor, lengths_range};
+/// let lengths = Tensor::from_vec(vec![4, 3, 1], [3])?;
+/// assert_eq!(lengths_range(&lengths)?.to_vec::<i32>()?, [0, 1, 2, 3, 0, 1, 2, 0]);
+/// # Ok::<(), stridewise::Error>(())
+/// ```
+pub fn lengths_range<'a>(lengths: impl Into<View<'a>>) -> Result<Tensor> {
+    let lengths = lengths.into();
+    let segments = Segments::read(&lengths)?;
+    let shape = [segments.total];
+    let fill = Fill::new("lengths_range", Rule::Lengths(Ok(segments)));
+    Tensor::from_fill(fill, shape, lengths.dtype(), lengths.device())
 }

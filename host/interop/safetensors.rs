@@ -27,7 +27,7 @@ use std::path::{Path, PathBuf};
 use safetensors::tensor::{Dtype, Metadata, TensorInfo};
 use stridewise_kernels::dtype::DType;
 
-use self::shard::Shard;
+use self::shard::{MAX_HEADER, Shard};
 use super::elements;
 use super::file::{self, file_error};
 use crate::base::error::{Result, ensure, error};
@@ -35,9 +35,6 @@ use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::tensor::Tensor;
 use crate::tensor::view::View;
-
-/// The format's limit on the bytes in a header.
-const MAX_HEADER: u64 = 100_000_000;
 
 /// How many shards a reader keeps open. It opens any other anew for each tensor.
 const MAX_OPEN_SHARDS: usize = 32;

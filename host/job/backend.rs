@@ -10,7 +10,7 @@ use crate::base::error::Result;
 pub(crate) trait Backend {
     /// What the back end chooses for a launch.
     type Config;
-    /// How it takes the rows of a job with folds.
+    /// How it takes the rows of a job with reductions.
     type Strategy;
 
     fn costs(&self) -> Costs;
@@ -18,15 +18,15 @@ pub(crate) trait Backend {
     /// What it costs for each element to gather the job's outputs from tables. None if it cannot.
     fn cost_of_lookup(&self, job: &Job) -> Option<usize>;
 
-    /// Adds the launches of a job without folds or reduced axes.
+    /// Adds the launches of a map.
     fn plan_map(&self, job: Job, plan: &mut PlanBuilder<Self::Config>) -> Result<()>;
 
     /// A way to take whole rows in one pass, if there is a good one.
     fn for_rows(&self, graph: &Graph, matrix: &RowMatrix) -> Option<Self::Strategy>;
 
-    /// For a graph that does not revisit its rows: a way to take them in chunks, and the chunk's
-    /// length. That is a power of two up to `limit`. There is always a way for one fold of a dense
-    /// operand. The way does not depend on the outputs that are written once for each chunk.
+    /// For a graph of one stage: a way to take them in chunks, and the chunk's
+    /// length. That is a power of two up to `limit`. There is always a way for one reduction of a
+    /// dense operand. The way does not depend on the outputs that are written once for each chunk.
     fn for_chunks(
         &self,
         graph: &Graph,
@@ -34,7 +34,7 @@ pub(crate) trait Backend {
         limit: usize,
     ) -> Option<(Self::Strategy, usize)>;
 
-    /// Adds the launches of a job with folds. The strategy must have been chosen for its matrix.
+    /// Adds the launches of a job with reductions. The strategy must have been chosen for its matrix.
     fn plan_reduce(
         &self,
         strategy: Self::Strategy,

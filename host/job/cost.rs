@@ -11,11 +11,11 @@ const MIN_USES: usize = 4;
 /// What things cost on one back end, in a unit of its own.
 #[derive(Clone, Copy)]
 pub(crate) struct Costs {
-    /// Of one element.
+    /// The cost of a function for one element.
     pub function: fn(&'static Function) -> usize,
-    /// Of a byte that is read from memory or written to it.
+    /// The cost of a byte that is read from memory or written to it.
     pub byte: usize,
-    /// Of one more launch, however small.
+    /// The cost of one more launch, however small.
     pub launch: usize,
 }
 

@@ -45,17 +45,17 @@ pub(crate) struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Work {
     Call(&'static Function),
-    /// One value of the state into which a row of the arguments folds. The steps for all of a
+    /// One value of the state into which a row of the arguments is reduced. The steps for all of a
     /// state's values are always there, one after another.
     Reduce(Reducer, usize),
-    /// Of a u64 index within a table's extra axis, and that table: the element there.
+    /// Takes a u64 index within a table's extra axis, and that table. Gives the element there.
     Gather,
-    /// Of a bool, a u64 index and a [site](super::bad_index::site): that bool. Where it is false, the
-    /// index is reported as out of range.
+    /// Takes a bool, a u64 index and a [site](super::bad_index::site), and gives that bool. Where
+    /// it is false, the index is reported as out of range.
     CheckIndex,
 }
 
-/// A place in one of the graph's lists.
+/// An index into one of the graph's lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Value {
     Input(usize),
@@ -119,7 +119,7 @@ impl Graph {
         }
     }
 
-    /// In the order of their numbers.
+    /// All values, in the order of their numbers.
     pub fn values(&self) -> impl Iterator<Item = Value> {
         let inputs = (0..self.inputs.len()).map(Value::Input);
         inputs
@@ -131,20 +131,29 @@ impl Graph {
         self.number(Value::Step(self.steps.len()))
     }
 
-    /// The place among a job's operands of the table that a gather with these arguments reads.
+    /// What the job's operand with this index is. Outputs count as memory.
+    pub fn operand(&self, index: usize) -> Input {
+        match self.outputs.get(index) {
+            Some(&value) => Input::Memory(self.dtype(value)),
+            None => self.inputs[index - self.outputs.len()],
+        }
+    }
+
+    /// The index among a job's operands of the table that a gather with these arguments reads.
     pub fn table(&self, args: &[Value]) -> usize {
         self.outputs.len() + self.number(args[1])
     }
 
-    /// Each fold, with its first step.
+    /// Each reduction, with its first step.
     pub fn reductions(&self) -> impl Iterator<Item = (usize, Reducer)> + Clone {
-        self.steps.iter().enumerate().filter_map(|(place, step)| match step.work {
-            Work::Reduce(reducer, 0) => Some((place, reducer)),
+        self.steps.iter().enumerate().filter_map(|(index, step)| match step.work {
+            Work::Reduce(reducer, 0) => Some((index, reducer)),
             _ => None,
         })
     }
 
-    /// By value number, how many folds must finish, one after another, before it is known.
+    /// By value number, its *stage*: how many reductions must finish, one after another, before it is
+    /// known.
     pub fn stages(&self) -> SmallVec<[usize; 32]> {
         let mut stages = smallvec::smallvec![0; self.number(Value::Step(0))];
         for Step { work, args } in &self.steps {
@@ -172,6 +181,15 @@ impl Graph {
         let reads = self.steps.iter().flat_map(|step| &step.args).chain(&self.outputs);
         let read = FxHashSet::from_iter(reads);
         (0..self.inputs.len()).filter(move |&input| !read.contains(&Value::Input(input)))
+    }
+
+    /// By value number, the first step that reads it, or else the number of steps.
+    pub fn first_uses(&self) -> Vec<usize> {
+        let mut first_uses = vec![self.steps.len(); self.value_count()];
+        for (step, Step { args, .. }) in self.steps.iter().enumerate().rev() {
+            args.iter().for_each(|&arg| first_uses[self.number(arg)] = step);
+        }
+        first_uses
     }
 
     /// By value number, the last step that reads it. Outputs count as read after every step.

@@ -59,9 +59,9 @@ impl IterSpace {
     pub fn is_dense(&self, operand: &Operand, mut order: impl Iterator<Item = usize>) -> bool {
         let mut expected = operand.width as i64;
         order.all(|axis| {
-            let in_place = operand.strides[axis] == expected;
+            let follows = operand.strides[axis] == expected;
             expected *= self.sizes[axis] as i64;
-            in_place
+            follows
         })
     }
 
@@ -70,17 +70,17 @@ impl IterSpace {
         self.cut(axis).map(Self::simplified)
     }
 
-    /// The same iteration space, without axes of size 1 and with those merged that can be.
+    /// This iteration space, without axes of size 1 and with those merged that can be.
     pub fn simplified(self) -> Self {
         let order: Shape = (0..self.rank()).filter(|&axis| self.sizes[axis] > 1).collect();
         Self::merged(&self.sizes, &order, self.operands)
     }
 
     pub fn slice(&self, axis: usize, range: Range<usize>) -> Self {
-        let mut part = self.clone();
-        part.sizes[axis] = range.len();
-        part.operands.iter_mut().for_each(|operand| operand.advance(axis, range.start));
-        part
+        let mut slice = self.clone();
+        slice.sizes[axis] = range.len();
+        slice.operands.iter_mut().for_each(|operand| operand.advance(axis, range.start));
+        slice
     }
 
     /// The two halves, with the axes left as they are.
@@ -94,8 +94,8 @@ impl IterSpace {
     }
 }
 
-/// Of the axes in `order`, those that do not continue the one before in every operand, each with
-/// the size of the run that it starts.
+/// Joins each axis in `order` to the one before, where it continues that in every operand. Gives the
+/// first axis of each joined set, and the set's size.
 pub(super) fn joined(shape: &[usize], order: &[usize], operands: &[Operand]) -> (Shape, Shape) {
     let (mut kept, mut sizes) = (Shape::new(), Shape::new());
     for &axis in order {

@@ -64,7 +64,7 @@ fn unsigned(width: usize) -> DType {
 }
 
 impl Graph {
-    /// The same steps, on an input whose bits are each element's own index.
+    /// This graph, on an input whose bits are each element's own index.
     fn of_every_key(&self) -> Self {
         let dtype = self.inputs[0].dtype();
         let as_float = from_bits(dtype);

@@ -10,8 +10,8 @@ use crate::base::layout::Layout;
 #[derive(Clone, Debug)]
 pub(crate) struct Operand {
     pub buffer: Buffer,
-    /// Of the first element that is visited. In a plan it counts from the start of the buffer's first
-    /// sector, so it shows how the operand is aligned, and not where it is.
+    /// The address of the first element that is visited. In a plan it counts from the start of the
+    /// buffer's first sector, so it shows how the operand is aligned, and not where it is.
     pub address: u64,
     /// The difference between the addresses of elements that are neighbours in memory.
     pub width: usize,
@@ -106,7 +106,7 @@ impl Operand {
     }
 
     /// The axis along which this operand's elements lie closest, if it is not axis 0 and axis 0
-    /// is not broadcast. Such an operand is read across its rows.
+    /// is not broadcast. Such an operand is read out of its own order.
     pub fn transposed_axis(&self) -> Option<usize> {
         let moving = (0..self.strides.len()).filter(|&axis| self.strides[axis] != 0);
         let closest = moving.min_by_key(|&axis| self.strides[axis].unsigned_abs())?;

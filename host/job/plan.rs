@@ -63,12 +63,9 @@ impl<Config> PlanBuilder<Config> {
         };
         let mut last_uses = vec![0; sizes.len()];
         for (index, launch) in launches.iter().enumerate() {
-            launch
-                .space
-                .operands
-                .iter()
-                .filter_map(number_of)
-                .for_each(|one| last_uses[one] = index);
+            for number in launch.space.operands.iter().filter_map(number_of) {
+                last_uses[number] = index;
+            }
         }
         // A block is its bytes and its start.
         let (mut blocks, mut free) = (vec![None; sizes.len()], BTreeSet::new());

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::MAX_ARITY;
-use stridewise_kernels::registry::Row;
+use stridewise_kernels::registry::OpCode;
 
 use super::call::{self, Call};
 use super::dag::{self, Dag, Id, Vertex};
@@ -144,13 +144,13 @@ impl<'a> Lowering<'a> {
         let Term::Operation { operation, operands, function } = vertex.term else { unreachable!() };
         // The input stays, since a new tensor takes its order of axes from it.
         if let Lowered::Computed(Value::Input(_)) = args[0]
-            && has_one_answer(operation.row, self.dag[vertex.args[0]].dtype)
+            && has_one_answer(operation.code, self.dag[vertex.args[0]].dtype)
         {
             args[0] = Lowered::Known(self.steps.scalars.constant(Scalar::new(0)));
         }
         for (place, (&arg, lowered)) in vertex.args.iter().zip(&mut *args).enumerate() {
             let dtype = function.args[place];
-            *lowered = self.steps.saturated(operation.row, place, *lowered, dtype);
+            *lowered = self.steps.saturated(operation.code, place, *lowered, dtype);
             self.check_fit(operation.name, arg, *lowered, dtype)?;
             // Operands go straight to the type that the function computes in, but a scalar must first
             // become what it would be in the tensor that it is compared with.
@@ -159,9 +159,9 @@ impl<'a> Lowering<'a> {
             }
             *lowered = self.steps.convert(*lowered, dtype);
         }
-        Ok(match operation.row {
-            Row::Select if vertex.is_unrounded => self.steps.choose(function, args),
-            Row::Pow if let Term::Literal(exponent) = self.dag[vertex.args[1]].term => {
+        Ok(match operation.code {
+            OpCode::Select if vertex.is_unrounded => self.steps.choose(function, args),
+            OpCode::Pow if let Term::Literal(exponent) = self.dag[vertex.args[1]].term => {
                 self.steps.power(function, args, exponent.to_f64())
             }
             _ => self.steps.step(function, args),
@@ -204,10 +204,10 @@ impl<'a> Lowering<'a> {
 }
 
 /// Whether the operation gives the same for every value of `dtype`.
-fn has_one_answer(row: Row, dtype: DType) -> bool {
-    match row {
-        Row::IsNan | Row::IsInf | Row::IsFinite => !dtype.is_float(),
-        Row::Signbit => !dtype.is_float() && !dtype.is_signed(),
+fn has_one_answer(code: OpCode, dtype: DType) -> bool {
+    match code {
+        OpCode::IsNan | OpCode::IsInf | OpCode::IsFinite => !dtype.is_float(),
+        OpCode::Signbit => !dtype.is_float() && !dtype.is_signed(),
         _ => false,
     }
 }

@@ -6,7 +6,7 @@ use stridewise_kernels::cast::{cast, shortcut};
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::{Function, MAX_ARITY};
 use stridewise_kernels::power::fixed_power;
-use stridewise_kernels::registry::Row;
+use stridewise_kernels::registry::OpCode;
 
 use super::scalars::{Number, ScalarBuilder};
 use crate::base::element::Scalar;
@@ -133,7 +133,7 @@ impl<'a> Steps<'a> {
                 None => self.step(pow, args),
             };
         }
-        let mut times_base = |factor| self.step(Row::Multiply.function(dtype), &[factor, base]);
+        let mut times_base = |factor| self.step(OpCode::Multiply.function(dtype), &[factor, base]);
         match exponent {
             2.0 | 3.0 => (1..exponent as usize).fold(base, |power, _| times_base(power)),
             _ => self.step(pow, args),
@@ -174,7 +174,7 @@ impl<'a> Steps<'a> {
             Lowered::Computed(value) => value,
             Lowered::Choice(condition, [a, b]) => {
                 let args = [Lowered::Computed(condition), Lowered::Known(a), Lowered::Known(b)];
-                let chosen = self.step(Row::Select.function(a.dtype), &args);
+                let chosen = self.step(OpCode::Select.function(a.dtype), &args);
                 self.value(chosen)
             }
             Lowered::Known(scalar) => self.seen_scalars.get_or_insert_with(scalar, |scalar| {
@@ -186,10 +186,16 @@ impl<'a> Steps<'a> {
     }
 
     /// A bound that lies beyond every value of `dtype` does what the last of them does.
-    pub fn saturated(&mut self, row: Row, place: usize, bound: Lowered, dtype: DType) -> Lowered {
-        let sign = match (row, place) {
-            (Row::Maximum, _) | (Row::Clip, 1) => -1.0,
-            (Row::Minimum, _) | (Row::Clip, 2) => 1.0,
+    pub fn saturated(
+        &mut self,
+        code: OpCode,
+        place: usize,
+        bound: Lowered,
+        dtype: DType,
+    ) -> Lowered {
+        let sign = match (code, place) {
+            (OpCode::Maximum, _) | (OpCode::Clip, 1) => -1.0,
+            (OpCode::Minimum, _) | (OpCode::Clip, 2) => 1.0,
             _ => return bound,
         };
         let Lowered::Known(number) = bound else { return bound };

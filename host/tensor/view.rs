@@ -10,7 +10,6 @@ use crate::base::error::{Result, ensure};
 use crate::base::layout::Layout;
 use crate::device::Device;
 use crate::device::region::Region;
-use crate::tensor::Tensor;
 
 /// Borrowed elements with a shape and strides. Use it as [`View`] or [`ViewMut`].
 ///
@@ -284,21 +283,9 @@ impl<'a> ViewMut<'a> {
     }
 }
 
-impl<'a> From<&'a Tensor> for View<'a> {
-    fn from(tensor: &'a Tensor) -> Self {
-        tensor.view()
-    }
-}
-
 impl<'a, Borrow> From<&'a TensorView<Borrow>> for View<'a> {
     fn from(view: &'a TensorView<Borrow>) -> Self {
         view.view()
-    }
-}
-
-impl<'a> From<&'a mut Tensor> for ViewMut<'a> {
-    fn from(tensor: &'a mut Tensor) -> Self {
-        tensor.view_mut()
     }
 }
 

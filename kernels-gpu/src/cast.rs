@@ -142,7 +142,7 @@ pub fn shortcut(from: DType, to: DType) -> Option<DType> {
         .then_some(working)
 }
 
-/// sm_80 rounds to bf16 in hardware. The splicer prefers a part whose name ends in `_sm80`.
+/// sm_80 rounds to bf16 in hardware. The splicer prefers a snippet whose name ends in `_sm80`.
 #[cfg(target_arch = "nvptx64")]
 const _: Function = function!("cast_f32_Bf16_sm80", (x: f32) -> u16, crate::gpu::f32_to_bf16_sm80);
 

@@ -5,7 +5,7 @@ use core::fmt;
 /// Hands the table of dtypes to the macro `$callback`, after any other arguments in brackets.
 ///
 /// A row is `Variant rust_name (bytes, kind, is_signed, precision, working type)`: see [`Facts`].
-/// A new row goes last, since `DType as usize` is public.
+/// The dtypes that are only for storage come last.
 #[macro_export]
 macro_rules! for_each_dtype {
     ($callback:ident $(, $($argument:tt)*)?) => {
@@ -77,8 +77,10 @@ macro_rules! declare {
             $($(#[$doc])* $variant,)*
         }
 
-        /// [`DType::ALL`], and then those that are only for storage.
-        pub const EVERY_DTYPE: &[DType] = &[$(DType::$variant),*];
+        impl DType {
+            /// Every dtype. See also [`ARITHMETIC`](Self::ARITHMETIC).
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+        }
 
         const FACTS: &[Facts] = &[$(Facts {
             name: stringify!($name),
@@ -111,12 +113,12 @@ pub const fn is_storage_only(dtype: DType) -> bool {
     dtype.is_float() && dtype.size() == 1
 }
 
-pub const DTYPE_COUNT: usize = EVERY_DTYPE.len();
+pub const DTYPE_COUNT: usize = DType::ALL.len();
 
 impl DType {
     /// Every dtype that arithmetic takes, and so not [`F8E4M3`](Self::F8E4M3) or
     /// [`F8E5M2`](Self::F8E5M2).
-    pub const ALL: &[Self] = EVERY_DTYPE.split_at(Self::F8E4M3 as usize).0;
+    pub const ARITHMETIC: &[Self] = Self::ALL.split_at(Self::F8E4M3 as usize).0;
 
     /// The Rust spelling, such as `"bf16"`.
     pub const fn name(self) -> &'static str {
@@ -125,7 +127,7 @@ impl DType {
 
     /// The dtype whose [`name`](Self::name) this is.
     pub fn from_name(name: &str) -> Option<Self> {
-        EVERY_DTYPE.iter().copied().find(|dtype| dtype.name() == name)
+        Self::ALL.iter().copied().find(|dtype| dtype.name() == name)
     }
 
     /// Bytes in one element.

@@ -14,11 +14,11 @@ pub type Columns = [*const u8; MAX_ARITY];
 /// One function for one set of argument types.
 #[derive(Debug)]
 pub struct Function {
-    /// Also the name of its PTX part.
+    /// Also the name of its PTX snippet.
     pub name: &'static str,
     pub args: &'static [DType],
     pub result: DType,
-    /// The name of the part that mends rare results, if the function's own part leaves any.
+    /// The name of the snippet that mends rare results, if the function's own snippet leaves any.
     pub patch: Option<&'static str>,
     /// Applies the function to `len` elements on the CPU. Each column must hold `len` aligned,
     /// valid elements, and `out` must have room for as many results and overlap no column.
@@ -94,15 +94,15 @@ pub trait Formula {
     /// The result for rare arguments.
     fn rare(args: Self::Args) -> Self::Out;
 
-    /// The function's PTX part: from the arguments, what `common` returns.
+    /// The function's PTX snippet: from the arguments, what `common` returns.
     #[inline(always)]
-    fn part(thread: &mut impl Thread) {
+    fn snippet(thread: &mut impl Thread) {
         let (value, is_rare) = Self::common(Self::Args::receive(thread));
         send(thread, value);
         send(thread, u32::from(is_rare));
     }
 
-    /// The second part: from the arguments and the first part's outputs, the result. Keeping the
+    /// The second snippet: from the arguments and the first snippet's outputs, the result. Keeping the
     /// branch apart lets a vector's common paths share their constants and overlap.
     #[inline(always)]
     fn patch(thread: &mut impl Thread) {
@@ -144,7 +144,7 @@ macro_rules! impl_arguments {
 
 impl_arguments!((A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 
-/// Makes a [`Function`] and exports its PTX part:
+/// Makes a [`Function`] and exports its PTX snippet:
 /// `function!("name", (x: f32, y: f32) -> f32, common_path [| rare_path])`.
 ///
 /// With a rare path, the common one returns `(value, is_rare)`.
@@ -155,7 +155,7 @@ macro_rules! function {
     (@rare ($($arg:ident),*), $common:path, $rare:path) => { $rare($($arg),*) };
     (@patch $name:expr) => { None };
     (@patch $name:expr, $rare:path) => {{
-        $crate::thread::export_part!(concat!($name, "_patch"), <This as $crate::function::Formula>::patch);
+        $crate::thread::export_snippet!(concat!($name, "_patch"), <This as $crate::function::Formula>::patch);
         Some(concat!($name, "_patch"))
     }};
     ($name:expr, ($($arg:ident: $type:ty),*) -> $out:ty, $common:path $(| $rare:path)?) => {{
@@ -174,7 +174,7 @@ macro_rules! function {
                 $crate::function::function!(@rare ($($arg),*), $common $(, $rare)?)
             }
         }
-        $crate::thread::export_part!($name, <This as $crate::function::Formula>::part);
+        $crate::thread::export_snippet!($name, <This as $crate::function::Formula>::snippet);
         $crate::function::Function::new::<This>($name, $crate::function::function!(@patch $name $(, $rare)?))
     }};
 }

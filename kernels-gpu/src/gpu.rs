@@ -1,8 +1,8 @@
 //! Everything that is particular to the GPU target: thread indices, barriers, wide and shared
-//! memory accesses, hardware conversions, and the markers by which parts are joined.
+//! memory accesses, hardware conversions, and the markers by which snippets are joined.
 //!
-//! `%inN`, `%outN`, `%hole` and `//HOLE N` are placeholders that the host's splicer replaces, and
-//! it declares `shared_tile` and `opaque_zero`.
+//! The host's splicer replaces the placeholders `%inN`, `%outN` and `//BODY N`. It declares
+//! `shared_tile`, `opaque_zero` and `%loop`, the register in which a loop passes its body an argument.
 
 use core::arch::{asm, nvptx};
 
@@ -70,9 +70,9 @@ fn output<const N: usize>(bytes: usize, word: u64) {
 }
 
 #[inline(always)]
-fn hole<const N: usize>(mut argument: u32) -> u32 {
+fn body<const N: usize>(mut argument: u32) -> u32 {
     // SAFETY: the code put here declares its own registers, and may touch memory.
-    unsafe { asm!("mov.b32 %hole, {};", "//HOLE {}", inout(reg32) argument, const N) };
+    unsafe { asm!("mov.b32 %loop, {};", "//BODY {}", inout(reg32) argument, const N) };
     argument
 }
 
@@ -122,21 +122,21 @@ impl Thread for GpuThread {
     }
 
     #[inline(always)]
-    fn shuffle(&mut self, word: u32, flipped: u32) -> u32 {
+    fn shuffle(&mut self, word: u32, lane_mask: u32) -> u32 {
         let theirs;
         // SAFETY: the loops reach a shuffle with every thread of a warp.
         unsafe {
             asm!(
                 "shfl.sync.bfly.b32 {}, {}, {}, 31, -1;",
-                out(reg32) theirs, in(reg32) word, in(reg32) flipped,
+                out(reg32) theirs, in(reg32) word, in(reg32) lane_mask,
             )
         };
         theirs
     }
 
     #[inline(always)]
-    fn hole(&mut self, number: usize, argument: u32) -> u32 {
-        numbered!(number, hole(argument))
+    fn body(&mut self, number: usize, argument: u32) -> u32 {
+        numbered!(number, body(argument))
     }
 
     #[inline(always)]
@@ -215,28 +215,9 @@ impl Thread for GpuThread {
             }
         }
     }
-
-    #[inline(always)]
-    fn start_copy(&mut self, is_wanted: bool, address: u64, offset: u32) {
-        // Behind a branch, `ptxas` would find the start of shared memory anew for each copy.
-        // SAFETY: see `GpuThread::new`.
-        unsafe {
-            asm!(
-                "{{ .reg .pred wanted; setp.ne.b32 wanted, {}, 0;",
-                "@wanted cp.async.cg.shared.global [{}], [{}], 16; }}",
-                in(reg32) u32::from(is_wanted), in(reg32) shared_address(offset), in(reg64) address,
-            )
-        }
-    }
-
-    #[inline(always)]
-    fn await_copies(&mut self) {
-        // SAFETY: only waits.
-        unsafe { asm!("cp.async.wait_all;") }
-    }
 }
 
-/// Then lets the next kernel start early, if that was launched to wait in the same way.
+/// Waits for the earlier kernel, and lets the next start early if that was launched to wait likewise.
 #[inline(always)]
 pub fn await_launch_sm90() {
     // SAFETY: only waits.

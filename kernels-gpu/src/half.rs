@@ -62,7 +62,7 @@ impl F16 {
 impl Bf16 {
     #[inline(always)]
     pub fn widen(self) -> f32 {
-        f32::from_bits(crate::parts::lanes::join_halves(0, self.0))
+        f32::from_bits(crate::snippets::words::join_halves(0, self.0))
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! The code that stridewise runs on both devices: scalar math, Philox, index arithmetic and the
 //! kernel loops. This crate is an implementation detail and promises no stable interface.
 //!
-//! On the GPU target it compiles to *parts*: functions that read numbered input registers and
+//! On the GPU target it compiles to *snippets*: functions that read numbered input registers and
 //! write numbered output registers, which the host splices into a loop.
 
 #![no_std]
@@ -22,7 +22,6 @@ pub mod dtype;
 pub mod exact;
 pub mod exponent;
 pub mod fill;
-pub mod fold;
 pub mod fp8;
 pub mod function;
 #[cfg(target_arch = "nvptx64")]
@@ -33,11 +32,12 @@ mod host;
 pub mod math;
 #[macro_use]
 mod operations;
-pub mod parts;
 pub mod power;
 pub mod primitives;
 pub mod quotient;
+pub mod reduce;
 pub mod registry;
+pub mod snippets;
 pub mod source;
 pub mod special;
 pub mod thread;

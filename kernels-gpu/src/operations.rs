@@ -2,15 +2,14 @@
 
 /// Hands the table to the macro `$callback`.
 ///
-/// A row is `Variant name(arguments) -> result { types: function; ... }`.
+/// An entry is `Variant name(arguments) -> result { types: function; ... }`.
 ///
 /// - Arguments of type `T` are promoted together; the others are cast to their own type.
 /// - `types` is a Rust type, `int` (all eight integers), `half` (f16 and bf16) or `float` (f32, f64).
 /// - `half` has `T = f32` and is rounded afterwards. Without it, the f32 function serves.
 /// - `F16` and `Bf16`, which come as a pair, are for functions that take the 16 bits themselves.
 /// - `E4m3` and `E5m2` are only for a function that moves values without computing on them.
-/// - A row with float functions and no integer ones takes integers and bools as f32.
-/// - A new row goes last, since `Op as usize` is public.
+/// - An entry with float functions and no integer ones takes integers and bools as f32.
 /// - `common | rare` names a function whose common path returns `(value, is_rare)`.
 #[macro_export]
 macro_rules! for_each_operation {
@@ -59,6 +58,8 @@ macro_rules! for_each_operation {
             Reciprocal reciprocal(x: T) -> T { float: float::reciprocal; }
             /// The square root.
             Sqrt sqrt(x: T) -> T { float: primitives::sqrt; }
+            /// `1 / sqrt(x)`.
+            Rsqrt rsqrt(x: T) -> T { float: math::rsqrt; }
             /// Rounds toward zero.
             Trunc trunc(x: T) -> T { int: identity; float: primitives::trunc; }
             /// Rounds down.
@@ -184,6 +185,8 @@ macro_rules! for_each_operation {
             Exp exp(x: T) -> T {
                 half: math::exp_half; f32: math::exp_f32; f64: math::exp_f64;
             }
+            /// 2 to the power `x`.
+            Exp2 exp2(x: T) -> T { half: math::exp2_half; float: math::exp2; }
             /// `exp(x) - 1`, accurate near 0.
             #[doc(alias = "exp_m1")]
             Expm1 expm1(x: T) -> T {
@@ -206,19 +209,6 @@ macro_rules! for_each_operation {
             /// The logarithm to base 10.
             Log10 log10(x: T) -> T {
                 half: math::log10_half; f32: math::log10_f32; f64: math::log10_f64;
-            }
-            /// The hyperbolic tangent.
-            Tanh tanh(x: T) -> T {
-                half: math::tanh_half; f32: math::tanh_f32; f64: math::tanh_f64;
-            }
-            /// `1 / (1 + exp(-x))`.
-            #[doc(alias = "expit")]
-            Sigmoid sigmoid(x: T) -> T {
-                half: math::sigmoid_half; f32: math::sigmoid_f32; f64: math::sigmoid_f64;
-            }
-            /// The error function.
-            Erf erf(x: T) -> T {
-                half: math::erf_half; f32: math::erf_f32; f64: math::erf_f64;
             }
             /// The sine.
             Sin sin(x: T) -> T {
@@ -246,14 +236,16 @@ macro_rules! for_each_operation {
             Sinh sinh(x: T) -> T { float: math::sinh; }
             /// The hyperbolic cosine.
             Cosh cosh(x: T) -> T { float: math::cosh; }
+            /// The hyperbolic tangent.
+            Tanh tanh(x: T) -> T {
+                half: math::tanh_half; f32: math::tanh_f32; f64: math::tanh_f64;
+            }
             /// The inverse hyperbolic sine.
             Asinh asinh(x: T) -> T { float: math::asinh; }
             /// The inverse hyperbolic cosine.
             Acosh acosh(x: T) -> T { float: math::acosh; }
             /// The inverse hyperbolic tangent.
             Atanh atanh(x: T) -> T { float: math::atanh; }
-            /// `1 / sqrt(x)`.
-            Rsqrt rsqrt(x: T) -> T { float: math::rsqrt; }
             /// `sqrt(x * x + y * y)`, without overflow or underflow on the way.
             Hypot hypot(x: T, y: T) -> T { float: math::hypot; }
             /// `log(exp(x) + exp(y))`, without overflow or underflow on the way.
@@ -266,8 +258,18 @@ macro_rules! for_each_operation {
             Xlogy xlogy(x: T, y: T) -> T { half: math::xlogy_half; float: math::xlogy; }
             /// `x * log1p(y)`, but 0 where `x` is 0 and `y` is not NaN.
             Xlog1py xlog1py(x: T, y: T) -> T { half: math::xlog1py_half; float: math::xlog1py; }
+            /// The error function.
+            Erf erf(x: T) -> T {
+                half: math::erf_half; f32: math::erf_f32; f64: math::erf_f64;
+            }
             /// `1 - erf(x)`, accurate for large `x`.
             Erfc erfc(x: T) -> T { float: math::erfc; }
+            /// The inverse of `erf`. It is infinite at 1 and -1, and NaN beyond them.
+            Erfinv erfinv(x: T) -> T {
+                half: math::erfinv_half;
+                f32: math::erfinv_f32;
+                f64: math::erfinv_f64 | math::erfinv_f64_rare;
+            }
             /// The Hurwitz zeta function, the sum of `(q + k)^-x` over `k >= 0`, for `x > 1`.
             Zeta zeta(x: T, q: T) -> T {
                 f32: $crate::special::zeta_f32 | $crate::special::zeta_f32_rare;
@@ -287,8 +289,20 @@ macro_rules! for_each_operation {
                 f32: $crate::special::lgamma_f32 | $crate::special::lgamma_f32_rare;
                 f64: $crate::special::lgamma_f64 | $crate::special::lgamma_f64_rare;
             }
+            /// The derivative of `lgamma`. It is `-1 / x` at either zero, and NaN at negative integers.
+            #[doc(alias = "psi")]
+            Digamma digamma(x: T) -> T {
+                half: math::digamma_half | math::digamma_f32_rare;
+                f32: math::digamma | math::digamma_f32_rare;
+                f64: math::digamma | math::digamma_f64_rare;
+            }
             /// `maximum(x, 0)`.
             Relu relu(x: T) -> T { int: compare::relu; float: compare::relu; }
+            /// `1 / (1 + exp(-x))`.
+            #[doc(alias = "expit")]
+            Sigmoid sigmoid(x: T) -> T {
+                half: math::sigmoid_half; f32: math::sigmoid_f32; f64: math::sigmoid_f64;
+            }
             /// `x * sigmoid(x)`.
             #[doc(alias = "swish")]
             Silu silu(x: T) -> T { half: math::silu_half; float: math::silu; }
@@ -298,21 +312,6 @@ macro_rules! for_each_operation {
             Gelu gelu(x: T) -> T { half: math::gelu_half; float: math::gelu; }
             /// `x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2`, without cancellation.
             GeluTanh gelu_tanh(x: T) -> T { half: math::gelu_tanh_half; float: math::gelu_tanh; }
-            /// 2 to the power `x`.
-            Exp2 exp2(x: T) -> T { half: math::exp2_half; float: math::exp2; }
-            /// The inverse of `erf`. It is infinite at 1 and -1, and NaN beyond them.
-            Erfinv erfinv(x: T) -> T {
-                half: math::erfinv_half;
-                f32: math::erfinv_f32;
-                f64: math::erfinv_f64 | math::erfinv_f64_rare;
-            }
-            /// The derivative of `lgamma`. It is `-1 / x` at either zero, and NaN at negative integers.
-            #[doc(alias = "psi")]
-            Digamma digamma(x: T) -> T {
-                half: math::digamma_half | math::digamma_f32_rare;
-                f32: math::digamma | math::digamma_f32_rare;
-                f64: math::digamma | math::digamma_f64_rare;
-            }
         }
     };
 }

@@ -3,7 +3,7 @@
 use crate::dtype::DType;
 use crate::function::{ForFloats, Function, function};
 use crate::math::{cube, half_power, inverse_half_power, inverse_square};
-use crate::registry::Row;
+use crate::registry::OpCode;
 
 macro_rules! for_floats {
     ($name:ident) => {
@@ -24,8 +24,8 @@ static POWERS: [(f64, ForFloats); 4] = [
 /// The function that raises an f32 or f64 to `exponent`, if there is one.
 pub fn fixed_power(exponent: f64, dtype: DType) -> Option<&'static Function> {
     match exponent {
-        2.0 => Some(Row::Square.function(dtype)),
-        -1.0 => Some(Row::Reciprocal.function(dtype)),
+        2.0 => Some(OpCode::Square.function(dtype)),
+        -1.0 => Some(OpCode::Reciprocal.function(dtype)),
         _ => POWERS.iter().find(|power| power.0 == exponent).map(|power| power.1.function(dtype)),
     }
 }

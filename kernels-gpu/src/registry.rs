@@ -10,10 +10,10 @@ use crate::function::{Function, function};
 use crate::half::{Bf16, F16};
 use crate::{math, primitives};
 
-/// One row of the table.
+/// One entry of the table.
 #[derive(Debug)]
 pub struct Operation {
-    pub row: Row,
+    pub code: OpCode,
     pub name: &'static str,
     /// For each argument, whether it is a `T`, and so takes part in promotion.
     pub promoted: &'static [bool],
@@ -24,7 +24,7 @@ pub struct Operation {
 
 impl PartialEq for Operation {
     fn eq(&self, other: &Self) -> bool {
-        self.row == other.row
+        self.code == other.code
     }
 }
 
@@ -32,7 +32,7 @@ impl Eq for Operation {}
 
 impl Hash for Operation {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.row.hash(state);
+        self.code.hash(state);
     }
 }
 
@@ -47,14 +47,14 @@ impl Operation {
     }
 }
 
-impl Row {
+impl OpCode {
     pub fn operation(self) -> &'static Operation {
         &OPERATIONS[self as usize]
     }
 
-    /// The function for `T = dtype`, which the row must have.
+    /// The function for `T = dtype`, which the operation must have.
     pub fn function(self, dtype: DType) -> &'static Function {
-        self.operation().function(dtype).expect("the row has this dtype")
+        self.operation().function(dtype).expect("the operation has this dtype")
     }
 }
 
@@ -84,12 +84,12 @@ macro_rules! is_generic {
 
 /// The functions of one `types: function` entry.
 macro_rules! group {
-    (int $row:tt) => { group!(@each $row i8 i16 i32 i64 u8 u16 u32 u64) };
-    (float $row:tt) => { group!(@each $row f32 f64) };
-    (half $row:tt) => { &[(DType::F16, group!(@one $row half f32))] };
-    ($type:ident $row:tt) => { group!(@each $row $type) };
-    (@each $row:tt $($type:ident)*) => {
-        &[$((<$type as crate::word::Word>::DTYPE, group!(@one $row $type $type))),*]
+    (int $entry:tt) => { group!(@each $entry i8 i16 i32 i64 u8 u16 u32 u64) };
+    (float $entry:tt) => { group!(@each $entry f32 f64) };
+    (half $entry:tt) => { &[(DType::F16, group!(@one $entry half f32))] };
+    ($type:ident $entry:tt) => { group!(@each $entry $type) };
+    (@each $entry:tt $($type:ident)*) => {
+        &[$((<$type as crate::word::Word>::DTYPE, group!(@one $entry $type $type))),*]
     };
     (@one [$name:ident $args:tt $out:ident $($paths:tt)*] $suffix:ident $type:ident) => {{
         #[allow(dead_code)]
@@ -102,7 +102,7 @@ macro_rules! operation {
     (@promoted ($($arg:ident: $type:ident),*)) => { &[$(is_generic!($type)),*] };
     ($variant:ident $name:ident $args:tt $out:ident { $($types:ident: $common:path $(| $rare:path)?;)* }) => {
         Operation {
-            row: Row::$variant,
+            code: OpCode::$variant,
             name: stringify!($name),
             promoted: operation!(@promoted $args),
             keeps_type: is_generic!($out),
@@ -113,9 +113,9 @@ macro_rules! operation {
 
 macro_rules! register {
     ($($(#[$doc:meta])* $variant:ident $name:ident $args:tt -> $out:ident $body:tt)*) => {
-        /// A row's place in [`OPERATIONS`].
+        /// An operation's index in [`OPERATIONS`].
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Row {
+        pub enum OpCode {
             $($variant,)*
         }
 

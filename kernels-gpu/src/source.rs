@@ -18,7 +18,7 @@ pub type Settings = [u64; 3];
 
 #[derive(Debug)]
 pub struct Source {
-    /// Also the name of its PTX part.
+    /// Also the name of its PTX snippet.
     pub name: &'static str,
     pub dtype: DType,
     /// Computes consecutive blocks on the CPU, from block number `first`.
@@ -40,7 +40,7 @@ impl Hash for Source {
     }
 }
 
-/// The first PTX part of every source: Philox's output for the block that holds `address`.
+/// The first PTX snippet of every source: Philox's output for the block that holds `address`.
 ///
 /// It has no branch, so when a thread runs it for all its vectors first, they share the round keys.
 #[inline(always)]
@@ -48,10 +48,10 @@ pub fn draw(seed: u64, place: u64, address: u64) -> Block {
     crate::fill::philox::philox(seed, place, address / BLOCK_BYTES as u64)
 }
 
-/// The body of a source's own PTX part: from its settings, a byte address and what [`draw`] gave,
+/// The body of a source's own PTX snippet: from its settings, a byte address and what [`draw`] gave,
 /// the block that holds that address.
 #[inline(always)]
-pub fn part(thread: &mut impl Thread, shape: impl FnOnce(Block, Settings, u64) -> Block) {
+pub fn snippet(thread: &mut impl Thread, shape: impl FnOnce(Block, Settings, u64) -> Block) {
     let [seed, place, parameter, address] =
         [receive(thread), receive(thread), receive(thread), receive(thread)];
     let bits = [receive(thread), receive(thread), receive(thread), receive(thread)];

@@ -1,12 +1,12 @@
-//! What a part may ask of the GPU thread that runs it. The real thread is in `gpu.rs`; the host's
+//! What a snippet may ask of the GPU thread that runs it. The real thread is in `gpu.rs`; the host's
 //! simulator is another, which lets the loops' own code be tested without a GPU.
 
 use crate::word::Word;
 
 pub trait Thread {
-    /// The part's next input, a value of `bytes` bytes.
+    /// The snippet's next input, a value of `bytes` bytes.
     fn input(&mut self, bytes: usize) -> u64;
-    /// Sets the part's next output.
+    /// Sets the snippet's next output.
     fn output(&mut self, bytes: usize, word: u64);
 
     fn block_index(&self) -> u32;
@@ -15,25 +15,21 @@ pub trait Thread {
     fn barrier(&mut self);
     /// Does nothing, but the compiler schedules no instruction across it.
     fn fence(&mut self) {}
-    /// The `word` of the thread whose index differs from this one's in the bits `flipped`, which
-    /// are below 32. Every thread of the warp must take part, with `word` as the part's first input.
-    fn shuffle(&mut self, word: u32, flipped: u32) -> u32;
-    /// Runs the code that the host put in a hole, and returns `argument`, which the compiler
-    /// can then no longer follow. That keeps it from unrolling a loop around the hole.
-    fn hole(&mut self, hole: usize, argument: u32) -> u32;
+    /// The `word` of the lane whose number is this one's xor `lane_mask`, which is below 32. Every
+    /// lane of the warp must make the call, with `word` as the snippet's first input.
+    fn shuffle(&mut self, word: u32, lane_mask: u32) -> u32;
+    /// Runs the loop body with this number, which the host supplies. It returns `argument`, which the
+    /// compiler can then no longer follow. That keeps it from unrolling a loop around the body.
+    fn body(&mut self, number: usize, argument: u32) -> u32;
 
     /// Reads 1, 2, 4, 8 or 16 aligned bytes of global memory.
     fn load(&mut self, address: u64, bytes: usize) -> [u32; 4];
     fn store(&mut self, address: u64, bytes: usize, words: [u32; 4]);
-    /// Starts to bring the sector that holds this byte of an output into the cache.
+    /// Starts to bring the sector that holds this byte into the cache.
     fn prefetch(&mut self, address: u64);
     /// Reads 1, 2 or 4 aligned bytes of the block's shared memory.
     fn load_shared(&mut self, offset: u32, bytes: usize) -> u32;
     fn store_shared(&mut self, offset: u32, bytes: usize, word: u32);
-    /// Starts to copy 16 aligned bytes into shared memory, if wanted. It needs sm_80.
-    fn start_copy(&mut self, is_wanted: bool, address: u64, offset: u32);
-    /// Waits for the copies that this thread has started.
-    fn await_copies(&mut self);
 }
 
 #[inline(always)]
@@ -46,7 +42,7 @@ pub fn send(thread: &mut impl Thread, results: impl Results) {
     results.send(thread);
 }
 
-/// What a part returns: nothing, an element, or an array of them.
+/// What a snippet returns: nothing, an element, or an array of them.
 pub trait Results {
     fn send(self, thread: &mut impl Thread);
 }
@@ -72,21 +68,21 @@ impl<T: Word, const N: usize> Results for [T; N] {
     }
 }
 
-/// On the GPU target, exports `body(&mut thread)` as the part `name`.
-macro_rules! export_part {
+/// On the GPU target, exports `body(&mut thread)` as the snippet `name`.
+macro_rules! export_snippet {
     ($name:expr, $body:expr) => {
-        $crate::thread::export_part!($name, $body, "C");
+        $crate::thread::export_snippet!($name, $body, "C");
     };
     ($name:expr, $body:expr, $abi:tt) => {
         #[cfg(target_arch = "nvptx64")]
         const _: () = {
-            #[unsafe(export_name = concat!("part_", $name))]
+            #[unsafe(export_name = concat!("snippet_", $name))]
             unsafe extern $abi fn exported() {
-                // SAFETY: a part runs only inside a kernel whose addresses the host has checked.
+                // SAFETY: a snippet runs only inside a kernel whose addresses the host has checked.
                 $body(&mut unsafe { $crate::gpu::GpuThread::new() });
             }
         };
     };
 }
 
-pub(crate) use export_part;
+pub(crate) use export_snippet;

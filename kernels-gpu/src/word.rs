@@ -1,4 +1,4 @@
-//! Elements as raw bits, the form in which they pass between parts.
+//! Elements as raw bits, the form in which they pass between snippets.
 
 use crate::dtype::DType;
 use crate::fp8::{E4m3, E5m2, Fp8};

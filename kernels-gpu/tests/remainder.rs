@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use num_traits::float::FloatCore;
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::registry::Row;
+use stridewise_kernels::registry::OpCode;
 
 /// A digit is hardest to find where the quotient is beside a power of two, or a whole or half multiple
 /// of one, and a rest is hardest to hold where the operands are beside one.
@@ -31,7 +31,7 @@ fn check<F: FloatCore + Debug>(dtype: DType, precision: i32, most: i32, bits: fn
         let truncated = x % y;
         let differs = !truncated.is_zero() && x.is_sign_negative() != y.is_sign_negative();
         let floored = if differs { truncated + y } else { truncated }.abs() * y.signum();
-        for (row, expected) in [(Row::Fmod, truncated), (Row::Remainder, floored)] {
+        for (row, expected) in [(OpCode::Fmod, truncated), (OpCode::Remainder, floored)] {
             let found = row.function(dtype).call(&[bits(x), bits(y)]);
             assert_eq!(found, bits(expected), "{row:?} of {x:?} and {y:?}");
         }

@@ -4,7 +4,6 @@ use ndarray::{ArrayD, Axis};
 use stridewise::ErrorKind::{Argument, Limit, Shape};
 use stridewise::ndarray::to_array;
 use stridewise::{DType, Device, ErrorKind, Expr, Tensor, View, concat, stack};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use crate::support::{Outcome, assert_refused};
 use crate::tensors::counting;
@@ -92,7 +91,7 @@ fn parts_promote(device: &Device) -> Outcome {
 
     // An 8-bit float would saturate or round what it is joined with.
     for narrow in [DType::F8E4M3, DType::F8E5M2] {
-        for &other in EVERY_DTYPE.iter().filter(|&&other| other != narrow) {
+        for &other in DType::ALL.iter().filter(|&&other| other != narrow) {
             for parts in [[narrow, other], [other, narrow]] {
                 let parts = parts.map(|dtype| signed.cast(dtype));
                 assert_refused(concat(0, parts.clone()), ErrorKind::DType, &["concat", "storage"]);
@@ -152,7 +151,7 @@ fn floats_keep_their_bits(device: &Device) -> Outcome {
 #[test]
 fn every_dtype_is_moved() -> Outcome {
     for device in [Device::cpu(), Device::simulator()] {
-        for &dtype in EVERY_DTYPE {
+        for &dtype in DType::ALL {
             let x = Tensor::from_slice(&[1, 0, 0], [3], &device)?.cast(dtype).eval()?;
             let parts = [x.roll(0, 1)?, Tensor::zeros_like(&x)?, x.pad([(1, 0)], true)?];
             let joined = concat(0, &parts)?.pad_wrap([(1, 2)])?.pad_edge([(0, 1)])?;

@@ -4,7 +4,6 @@ mod indexing;
 
 use fastrand::Rng;
 use stridewise::{DType, Device, Fill, Generator, Op, Tensor};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use crate::case::{Buffer, Call, Case, Node, Operand, Output, Over, Scalar, Step, whole};
 use crate::data::Data;
@@ -55,10 +54,11 @@ fn draw(mut rng: Rng, reduces: bool, derives: bool) -> Case {
     use Call::*;
     let call = rng.choice([Eval, Eval, EvalOn, Assign, Assign, Update, Update, Program, Program]);
     let floats_only = derives || rng.u8(..5) < if reduces { 3 } else { 1 };
-    let dtypes = Vec::from_iter(DType::ALL.iter().filter(|dtype| dtype.is_float() || !floats_only));
+    let dtypes =
+        Vec::from_iter(DType::ARITHMETIC.iter().filter(|dtype| dtype.is_float() || !floats_only));
     let usual_dtype = *rng.choice(dtypes).unwrap();
     let interleaves = reduces && rng.u8(..8) == 0;
-    let draw_rows = if interleaves { rows::draw_lines } else { rows::draw };
+    let draw_rows = if interleaves { rows::draw_channels } else { rows::draw };
     let (shape, usual_axes) = match reduces.then(|| draw_rows(&mut rng)) {
         Some((shape, axes)) => (shape, Some(axes)),
         None => (shape(&mut rng), None),
@@ -82,7 +82,7 @@ fn draw(mut rng: Rng, reduces: bool, derives: bool) -> Case {
     .case(call.unwrap())
 }
 
-/// Most have a whole block of the flat loop, which takes up to 8,192 elements, and a tail.
+/// Most have a whole block of the map kernel, which takes up to 8,192 elements, and a tail.
 fn shape(rng: &mut Rng) -> Vec<usize> {
     let mut left = match rng.u8(..200) {
         0 => rng.usize(50_000..300_000),
@@ -126,7 +126,7 @@ fn reduced(shape: &[usize], axes: &[usize], are_kept: bool) -> Vec<usize> {
 
 impl Drawer {
     fn case(mut self, call: Call) -> Case {
-        // Folds are slow to compile, so their cases have fewer steps and outputs.
+        // Reductions are slow to compile, so their cases have fewer steps and outputs.
         let reduces = self.usual_axes.is_some();
         let count = match call {
             Call::EvalOn | Call::Assign => 1,
@@ -219,7 +219,7 @@ impl Drawer {
 
     fn dtype(&mut self) -> DType {
         if self.chance(self.mixing) {
-            *self.rng.choice(EVERY_DTYPE).unwrap()
+            *self.rng.choice(DType::ALL).unwrap()
         } else {
             self.usual_dtype
         }
@@ -353,7 +353,7 @@ impl Drawer {
             self.gather_at(from)
         } else if self.chance(if is_bool { 0.4 } else { 0.12 }) {
             let dtype =
-                if self.rng.bool() { self.dtype() } else { *self.rng.choice(EVERY_DTYPE).unwrap() };
+                if self.rng.bool() { self.dtype() } else { *self.rng.choice(DType::ALL).unwrap() };
             Some(self.cast(from, dtype))
         } else if self.chance(0.04) {
             self.bitcast(from)
@@ -376,7 +376,7 @@ impl Drawer {
     fn bitcast(&mut self, from: usize) -> Option<usize> {
         let Node { step, dtype, shape } = self.nodes[from].clone();
         let are_bits_known = !dtype.is_float() || matches!(step, Step::Input(_));
-        let fitting = EVERY_DTYPE.iter().filter(|to| are_bits_known && to.size() == dtype.size());
+        let fitting = DType::ALL.iter().filter(|to| are_bits_known && to.size() == dtype.size());
         let dtype = *self.rng.choice(Vec::from_iter(fitting))?;
         self.push_if_taken(Node { step: Step::Bitcast(from), dtype, shape })
     }

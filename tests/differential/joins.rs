@@ -2,7 +2,6 @@
 
 use fastrand::Rng;
 use stridewise::{DType, Device, Result, Tensor, View, concat, stack};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use crate::case::Buffer;
 use crate::data::Data;
@@ -42,7 +41,7 @@ impl Part {
 
 pub fn check(seed: u64, device: &Device) -> Result<()> {
     let rng = &mut Rng::with_seed(seed);
-    let dtype = *rng.choice(EVERY_DTYPE).unwrap();
+    let dtype = *rng.choice(DType::ALL).unwrap();
     let mut shape = Vec::from_iter((0..rng.usize(1..4)).map(|_| rng.usize(1..40)));
     let (rank, axis) = (shape.len(), rng.usize(..shape.len()));
     // A GPU joins megabytes in other ways.

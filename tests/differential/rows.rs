@@ -33,8 +33,8 @@ pub fn draw(rng: &mut Rng) -> (Vec<usize>, Vec<usize>) {
     (axes.into_iter().map(|(size, _)| size).collect(), reduced)
 }
 
-/// The same for rows of many lines, short or long, which a GPU stages if they are interleaved.
-pub fn draw_lines(rng: &mut Rng) -> (Vec<usize>, Vec<usize>) {
+/// A shape and its reduced axes, with rows of many channels, short or long, that may be interleaved.
+pub fn draw_channels(rng: &mut Rng) -> (Vec<usize>, Vec<usize>) {
     let shape = match rng.u8(..3) {
         0 => vec![rng.usize(1..6), rng.usize(60..200), rng.usize(16..65)],
         _ => vec![rng.usize(1..3), rng.usize(24..80), rng.usize(256..900)],

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use stridewise::{DType, Op};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use crate::case::{Buffer, Call, Case, Node, Operand, Output, Step};
 use crate::data::{Data, EDGE_ROWS};
@@ -52,7 +51,7 @@ impl Link {
             allowance(op) == Allowance::Exact && taken_as(op, dtype) == Some(dtype)
         };
         let places = |&op: &Op| (0..op.arity()).map(move |place| Self::Apply(op, place));
-        let casts = EVERY_DTYPE.iter().filter(move |&&to| to != dtype).map(|&to| Self::Cast(to));
+        let casts = DType::ALL.iter().filter(move |&&to| to != dtype).map(|&to| Self::Cast(to));
         Op::ALL.iter().filter(is_swept).flat_map(places).chain(casts)
     }
 
@@ -67,7 +66,7 @@ impl Link {
 
 fn chains() -> Vec<Chain> {
     let mut chains = Vec::new();
-    for &dtype in EVERY_DTYPE {
+    for &dtype in DType::ALL {
         // All operands of a first step are inputs, so one place stands for the others.
         for first in Link::all(dtype).filter(|link| !matches!(link, Link::Apply(_, 1..))) {
             let seconds = Link::all(first.result(dtype));

@@ -15,7 +15,7 @@ fn launches<const N: usize>(driver: &Driver, exprs: [Expr<'_>; N]) -> Result<usi
 #[test]
 fn a_row_program_is_one_launch() -> Outcome {
     let (driver, device) = (Driver::take(), Device::cuda(FIRST)?);
-    for dtype in DType::ALL.iter().copied().filter(|dtype| dtype.is_float()) {
+    for dtype in DType::ARITHMETIC.iter().copied().filter(|dtype| dtype.is_float()) {
         for rows in [1, 64, 1024] {
             let zeros = |shape: &[usize]| Tensor::zeros(shape, dtype, &device);
             let (x, weight, bias) = (zeros(&[rows, 4096])?, zeros(&[4096])?, zeros(&[4096])?);

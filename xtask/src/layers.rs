@@ -1,4 +1,4 @@
-//! Checks that each folder of `host/` imports only from lower ones.
+//! Checks that each folder of `host/` imports only from lower ones, and that no imports form a circle.
 
 use std::path::Path;
 
@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use xshell::Shell;
 
 use crate::fingerprint;
+use crate::imports::Imports;
 
 /// Lowest first, as in docs/architecture.md.
 const LAYERS: [&str; 14] = [
@@ -28,12 +29,25 @@ const LAYERS: [&str; 14] = [
 /// The files that only declare modules or re-export.
 const EXEMPT: [&str; 3] = ["lib", "doctests", "backend::mod"];
 
+/// The folders of `host/` whose circles are still to be broken.
+const WITH_CIRCLES: [&str; 2] = ["array::", "expr"];
+
 pub fn check(shell: &Shell) -> Result<()> {
-    let host = shell.current_dir().join("host");
     let mut faults = Vec::new();
-    for file in fingerprint::sources(&host)? {
-        let relative = file.strip_prefix(&host)?;
-        faults.extend(faults_of(relative, &shell.read_file(&file)?));
+    for folder in ["host", "candle/src"] {
+        let (root, mut files) = (shell.current_dir().join(folder), Vec::new());
+        for file in fingerprint::sources(&root)? {
+            files.push((file.strip_prefix(&root)?.to_owned(), shell.read_file(&file)?));
+        }
+        if folder == "host" {
+            faults.extend(files.iter().flat_map(|(file, text)| faults_of(file, text)));
+        }
+        for circle in Imports::of(&files).circles() {
+            if !WITH_CIRCLES.iter().any(|known| circle[0].starts_with(known)) {
+                faults
+                    .push(format!("in {folder}, these import one another: {}", circle.join(", ")));
+            }
+        }
     }
     ensure!(faults.is_empty(), "the layers are broken:\n{}", faults.join("\n"));
     Ok(())

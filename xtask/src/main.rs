@@ -4,6 +4,7 @@ mod bundle;
 mod cross;
 #[path = "../../build/fingerprint.rs"]
 mod fingerprint;
+mod imports;
 mod layers;
 mod ptx;
 mod tools;
@@ -17,7 +18,7 @@ use xshell::Shell;
 const USAGE: &str = "usage: cargo xtask COMMAND
   ptx              regenerate kernels-gpu/kernels.ptx
   ptx --check      fail unless the committed PTX is what the sources give, and lint the GPU target
-  layers           fail if a folder of host/ imports from a higher one
+  layers           fail if a folder of host/ imports from a higher one, or any imports form a circle
   cross            compile for Windows, and test the stored formats for aarch64 Linux under qemu
   bundle DIR       put the tests, examples and benchmarks in DIR, for a GPU machine without Rust
   bundle DIR P..   the same with only the programs P, such as `api differential` for the gate

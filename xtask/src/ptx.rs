@@ -62,7 +62,7 @@ fn normalise(ptx: &str) -> String {
     let mut text = String::new();
     for line in ptx.lines() {
         let code =
-            if line.contains("//HOLE") { line } else { line.split("//").next().unwrap_or("") };
+            if line.contains("//BODY") { line } else { line.split("//").next().unwrap_or("") };
         if code.trim().is_empty() {
             continue;
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
-use stridewise_kernels::registry::{OPERATIONS, Row};
+use stridewise_kernels::registry::{OPERATIONS, OpCode};
 
 use crate::job::cost::Costs;
 
@@ -14,8 +14,8 @@ pub(crate) const COSTS: Costs = Costs { function: of_function, byte: 1, launch: 
 fn of_function(function: &'static Function) -> usize {
     static FACTORS: LazyLock<FxHashMap<&Function, usize>> = LazyLock::new(|| {
         let of_operations = OPERATIONS.iter().flat_map(|operation| {
-            let functions = DType::ALL.iter().filter_map(|&dtype| operation.function(dtype));
-            functions.map(|function| (function, factor(operation.row)))
+            let functions = DType::ARITHMETIC.iter().filter_map(|&dtype| operation.function(dtype));
+            functions.map(|function| (function, factor(operation.code)))
         });
         of_operations.collect()
     });
@@ -23,9 +23,9 @@ fn of_function(function: &'static Function) -> usize {
 }
 
 /// About how many additions take as long as the operation.
-fn factor(row: Row) -> usize {
-    use Row::*;
-    match row {
+fn factor(code: OpCode) -> usize {
+    use OpCode::*;
+    match code {
         Zeta | Igamma | Igammac | Lgamma | Digamma => 64,
         FloorDivide | Remainder | Fmod | Pow | Hypot | Erf | Erfc | Erfinv => 16,
         Exp | Exp2 | Expm1 | Log | Log2 | Log10 | Log1p | Logaddexp | Xlogy | Xlog1py => 8,

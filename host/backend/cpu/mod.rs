@@ -1,19 +1,13 @@
 //! The CPU back end. It runs each step over a block that stays in a core's own caches, and spreads
-//! pieces of the work over `rayon`'s threads.
+//! the work, as tasks, over `rayon`'s threads.
 
-mod accumulator;
-mod block;
-mod copy;
 mod cost;
-mod folding;
-mod gather;
-mod mapping;
-mod rows;
-mod schedule;
-mod streaming;
+mod interp;
+mod map;
+mod memory;
+mod reduce;
+mod simd;
 mod threads;
-mod tree;
-mod vectors;
 
 use smallvec::SmallVec;
 
@@ -26,11 +20,6 @@ use crate::job::graph::Graph;
 use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Arguments, Describe, Launch, PlanBuilder};
 use crate::job::reduce::rows::RowMatrix;
-
-/// Elements times steps below which a piece is not worth another thread's waking.
-const PIECE_WORK: usize = 1 << 18;
-/// Enough pieces to even out the threads' loads. More would only cost their setting up.
-const PIECES_PER_THREAD: usize = 16;
 
 /// What plans depend on of the CPU.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -73,7 +62,7 @@ impl Backend for Cpu {
     }
 
     fn for_rows(&self, graph: &Graph, matrix: &RowMatrix) -> Option<usize> {
-        folding::takes_whole_rows(graph, matrix).then(|| matrix.row_len())
+        reduce::takes_whole_rows(graph, matrix).then(|| matrix.row_len())
     }
 
     fn for_chunks(
@@ -82,12 +71,12 @@ impl Backend for Cpu {
         matrix: &RowMatrix,
         limit: usize,
     ) -> Option<(usize, usize)> {
-        let chunk = folding::chunk(graph, matrix).min(limit);
+        let chunk = reduce::chunk(graph, matrix).min(limit);
         Some((chunk, chunk))
     }
 
     fn plan_reduce(&self, chunk: usize, job: Job, matrix: RowMatrix, plan: &mut PlanBuilder<Pass>) {
-        let (space, matrix) = matrix.into_parts();
+        let (space, matrix) = matrix.split_off_space();
         let config = Pass::Reduce { graph: job.graph, matrix, chunk };
         plan.launches.push(Launch { config, space, scalars: job.scalars });
     }
@@ -120,9 +109,9 @@ pub(crate) unsafe fn run(launch: &Launch<Pass>, arguments: &Arguments) -> Result
     // SAFETY: the iteration space now has the addresses that the caller vouches for.
     unsafe {
         match &launch.config {
-            Pass::Map(graph) => mapping::run(graph, &scalars, &space),
+            Pass::Map(graph) => map::run(graph, &scalars, &space),
             Pass::Reduce { graph, matrix, chunk } => {
-                folding::run(graph, &scalars, &matrix.over(space), *chunk)
+                reduce::run(graph, &scalars, &matrix.over(space), *chunk)
             }
         }
     }

@@ -3,6 +3,11 @@
 use std::error::Error;
 use std::sync::OnceLock;
 
+/// Elements times steps below which a task is not worth another thread's waking.
+pub(super) const TASK_WORK: usize = 1 << 18;
+/// Enough tasks to even out the threads' loads. More would only cost their setting up.
+pub(super) const TASKS_PER_THREAD: usize = 16;
+
 /// `rayon` would panic on finding that its global pool cannot start.
 fn has_pool() -> bool {
     static HAS_GLOBAL_POOL: OnceLock<bool> = OnceLock::new();

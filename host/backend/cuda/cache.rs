@@ -1,24 +1,25 @@
-//! Compiled kernels, kept by kernel key.
+//! Compiled kernels, kept by key.
 
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 use cust::module::Module;
+use cust::sys::CUfunction;
 use lru::LruCache;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::compile::Compiled;
-use super::context::Context;
+use super::lock::lock;
 use crate::backend::gpu::SharedKey;
+use crate::backend::gpu::ir::kernel::Param;
 use crate::base::error::Result;
 
 /// Kernels kept for each context. The one that has gone unused longest makes room.
 const CAPACITY: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
 /// For how long after its last call a thread counts as working in the context.
-const PRESENCE: Duration = Duration::from_secs(10);
+const ACTIVE_FOR: Duration = Duration::from_secs(10);
 
 /// When the latest thread asked for a kernel, and when any other did.
 #[derive(Default)]
@@ -33,7 +34,28 @@ impl Callers {
         let (thread, now) = (std::thread::current().id(), Instant::now());
         let before = self.latest.replace((thread, now)).filter(|before| before.0 != thread);
         self.other = before.map(|before| before.1).or(self.other);
-        self.other.is_some_and(|other| now - other < PRESENCE)
+        self.other.is_some_and(|other| now - other < ACTIVE_FOR)
+    }
+}
+
+pub(super) struct Compiled {
+    pub function: CUfunction,
+    pub params: Vec<Param>,
+    pub shared_bytes: usize,
+    pub may_start_early: bool,
+    pub module: Option<Module>,
+    pub evicted: Arc<Mutex<Vec<Module>>>,
+}
+
+// SAFETY: the function belongs to the module, which may be used from any thread.
+unsafe impl Send for Compiled {}
+// SAFETY: as above, and concurrently.
+unsafe impl Sync for Compiled {}
+
+impl Drop for Compiled {
+    fn drop(&mut self) {
+        // A launch of this kernel may still be queued on any stream.
+        lock(&self.evicted).extend(self.module.take());
     }
 }
 
@@ -51,11 +73,6 @@ pub(super) struct KernelCache {
     pub evicted: Arc<Mutex<Vec<Module>>>,
 }
 
-/// Nothing here is left half-changed by a panic.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl KernelCache {
     pub fn new() -> Self {
         let entries = Mutex::new(LruCache::with_hasher(CAPACITY, FxBuildHasher));
@@ -67,8 +84,13 @@ impl KernelCache {
         }
     }
 
-    pub fn get(&self, key: &SharedKey, context: &Context) -> Result<Arc<Compiled>> {
-        let has_company = lock(&self.callers).enter();
+    /// `compile` is told whether other threads are at work in the context.
+    pub fn get(
+        &self,
+        key: &SharedKey,
+        compile: impl FnOnce(bool) -> Result<Compiled>,
+    ) -> Result<Arc<Compiled>> {
+        let is_contended = lock(&self.callers).enter();
         let mut entries = lock(&self.entries);
         let known = entries.get(key).cloned();
         let (entry, evicted) = known.map_or_else(
@@ -82,14 +104,14 @@ impl KernelCache {
         drop(evicted);
         // A failure, such as a lack of memory, may not last, so it is not kept.
         entry
-            .get_or_init(|| Compiled::new(key, context, has_company).map(Arc::new))
+            .get_or_init(|| compile(is_contended).map(Arc::new))
             .clone()
             .inspect_err(|_| _ = lock(&self.entries).pop(key))
     }
 
-    pub fn get_for_capture(&self, key: &SharedKey, context: &Context) -> Result<Arc<Compiled>> {
-        let compiled = self.get(key, context)?;
-        Ok(lock(&self.captured).entry(key.clone()).or_insert_with(|| compiled.clone()).clone())
+    /// Gives the kernel for `key` that is never unloaded, which is `compiled` if there was none.
+    pub fn keep_for_graphs(&self, key: &SharedKey, compiled: Arc<Compiled>) -> Arc<Compiled> {
+        lock(&self.captured).entry(key.clone()).or_insert(compiled).clone()
     }
 
     pub fn clear(&self) {

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use cust::memory::DeviceBuffer;
 
-use super::cache::lock;
 use super::capture::Relaxed;
 use super::driver::{self, checked};
+use super::lock::lock;
 use crate::base::error::Result;
 use crate::base::memory::{address_of, pointer_to};
 

@@ -1,50 +1,45 @@
 //! From a kernel key to a loaded kernel.
 
 use std::ptr::null_mut;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use cust::module::Module;
-use cust::sys::{CUfunction, CUlinkState};
+use cust::sys::CUlinkState;
 
-use super::cache::lock;
+use super::cache::Compiled;
 use super::capture::Relaxed;
 use super::context::Context;
 use super::driver::{self, checked};
-use crate::backend::gpu::kernel::Param;
+use super::lock::lock;
 use crate::backend::gpu::ptx::{Architecture, splice};
-use crate::backend::gpu::{KernelKey, compose};
+use crate::backend::gpu::{KernelKey, SharedKey};
 use crate::base::error::Result;
 
-pub(super) struct Compiled {
-    pub function: CUfunction,
-    pub params: Vec<Param>,
-    pub shared_bytes: usize,
-    pub may_start_early: bool,
-    module: Option<Module>,
-    evicted: Arc<Mutex<Vec<Module>>>,
+impl Context {
+    /// The kernel for `key`, which is compiled at its first use. Needs the context to be current.
+    pub(super) fn kernel(&self, key: &SharedKey, is_capturing: bool) -> Result<Arc<Compiled>> {
+        let compiled =
+            self.kernels.get(key, |is_contended| Compiled::new(key, self, is_contended))?;
+        Ok(if is_capturing { self.kernels.keep_for_graphs(key, compiled) } else { compiled })
+    }
 }
-
-// SAFETY: the function belongs to the module, which may be used from any thread.
-unsafe impl Send for Compiled {}
-// SAFETY: as above, and concurrently.
-unsafe impl Sync for Compiled {}
 
 impl Compiled {
     /// Needs the context to be current.
     ///
     /// Loading PTX as a module stalls every other thread's launches until it is compiled. The
     /// driver's linker does not, but its kernels make their calls by the full ABI, which has cost
-    /// `pow` a tenth of its speed and `zeta` a third. So it serves only a thread that `has_company`.
-    pub fn new(key: &KernelKey, context: &Context, has_company: bool) -> Result<Self> {
+    /// `pow` a tenth of its speed and `zeta` a third. So it serves only if the context `is_contended`.
+    fn new(key: &KernelKey, context: &Context, is_contended: bool) -> Result<Self> {
         let (relaxed, evicted) = (Relaxed::enter()?, context.kernels.evicted.clone());
         if !lock(&evicted).is_empty() {
             context.wait_and_unload(&relaxed)?;
         }
-        let kernel = compose(key);
+        let kernel = key.emit();
         let ptx = splice(&kernel, context.gpu.architecture);
         let (function, module) = context.with_room(|| {
             // After a failure the linker gives the driver's own code, which `cust` may have lost.
-            let loaded = (!has_company).then(|| Module::from_ptx(&ptx.text, &[]).ok()).flatten();
+            let loaded = (!is_contended).then(|| Module::from_ptx(&ptx.text, &[]).ok()).flatten();
             let module = loaded.map_or_else(|| link(&ptx.text, &ptx.entry, context), Ok)?;
             let function = checked(module.get_function(&ptx.entry), "load a kernel")?.to_raw();
             Ok((function, Some(module)))
@@ -58,13 +53,6 @@ impl Compiled {
             module,
             evicted,
         })
-    }
-}
-
-impl Drop for Compiled {
-    fn drop(&mut self) {
-        // A launch of this kernel may still be queued on any stream.
-        lock(&self.evicted).extend(self.module.take());
     }
 }
 

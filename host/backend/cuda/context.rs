@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use cust::sys::{self, CUcontext, CUmemoryPool};
 
-use super::cache::{KernelCache, lock};
+use super::cache::KernelCache;
 use super::capture::Relaxed;
 use super::cells::{Cells, DevicePage, MappedPage};
 use super::driver;
 use super::gpu::{Gpu, describe_driver};
+use super::lock::lock;
 use super::pending::PendingWork;
 use super::spare::SpareBlocks;
 use crate::base::error::Result;

@@ -53,6 +53,20 @@ impl Event {
     }
 }
 
+impl Stream {
+    /// Holds back this stream's later work until `event` has happened.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        let _bound = self.context.bind()?;
+        // SAFETY: both handles are alive.
+        unsafe { driver::cuStreamWaitEvent(self.raw, event.raw, 0).check("order two streams") }
+    }
+
+    /// Holds back this stream's later work until `other`'s work so far is done.
+    pub fn follow(&self, other: &Self) -> Result<()> {
+        self.wait(&Event::record(other, false)?)
+    }
+}
+
 impl Drop for Event {
     fn drop(&mut self) {
         let _bound = self.context.bind();

@@ -49,7 +49,8 @@ static LAUNCH_WITH: LazyLock<Option<LaunchWith>> = LazyLock::new(|| {
 
 impl Config {
     pub fn new(launch: &gpu::Config, shared_bytes: usize, stream: CUstream) -> Self {
-        let [blocks, threads] = [launch.blocks, launch.threads].map(|count| [count as u32, 1, 1]);
+        let [blocks, threads] =
+            [launch.grid.blocks, launch.grid.threads].map(|count| [count as u32, 1, 1]);
         let shared_bytes = shared_bytes as u32;
         Self { blocks, threads, shared_bytes, stream, attributes: &EARLY_START, attribute_count: 1 }
     }

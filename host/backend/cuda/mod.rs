@@ -11,6 +11,7 @@ mod gpu;
 mod launch;
 #[cfg(has_loader)]
 mod loader;
+mod lock;
 mod memory;
 mod pending;
 mod reclaim;

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use cust::sys::{CUevent, CUstream};
 
-use super::cache::lock;
 use super::capture::{Relaxed, touches_capture};
 use super::driver::{self, Status};
+use super::lock::lock;
 use crate::base::error::Result;
 
 /// `CU_STREAM_PER_THREAD`, which names another stream on each thread.

@@ -1,9 +1,9 @@
 //! Giving back what a context holds but does not use: the pool's free memory, and evicted kernels.
 
-use super::cache::lock;
 use super::capture::Relaxed;
 use super::context::Context;
 use super::driver;
+use super::lock::lock;
 use crate::base::error::{ErrorKind, Result};
 
 impl Context {

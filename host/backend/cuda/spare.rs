@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use cust::sys::CUstream;
 
-use super::cache::lock;
 use super::capture::touches_capture;
 use super::driver;
+use super::lock::lock;
 
 const MAX_BLOCKS: usize = 32;
 /// The work on a larger block hides the driver's time.

@@ -9,13 +9,12 @@ use cust::stream::StreamFlags;
 use cust::sys::{CUcontext, CUstream};
 use smallvec::SmallVec;
 
-use super::cache::lock;
 use super::capture::{Relaxed, is_capturing};
 use super::context::Context;
 use super::driver::{self, checked};
-use super::event::Event;
 use super::launch::Config;
-use crate::backend::gpu::kernel::Param;
+use super::lock::lock;
+use crate::backend::gpu::ir::kernel::Param;
 use crate::backend::gpu::{self, DeviceProperties};
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory::pointer_to;
@@ -117,18 +116,6 @@ impl Stream {
         unsafe { driver::cuStreamSynchronize(self.raw).check("finish the GPU's work") }
     }
 
-    /// Holds back this stream's later work until `event` has happened.
-    pub fn wait(&self, event: &Event) -> Result<()> {
-        let _bound = self.context.bind()?;
-        // SAFETY: both handles are alive.
-        unsafe { driver::cuStreamWaitEvent(self.raw, event.raw, 0).check("order two streams") }
-    }
-
-    /// Holds back this stream's later work until `other`'s work so far is done.
-    pub fn follow(&self, other: &Self) -> Result<()> {
-        self.wait(&Event::record(other, false)?)
-    }
-
     pub fn is_capturing(&self) -> Result<bool> {
         let _bound = self.context.bind()?;
         // SAFETY: the stream is alive, and its context current.
@@ -194,15 +181,12 @@ impl Stream {
         arguments: &Arguments,
         action: Action,
     ) -> Result<()> {
-        let (_bound, Context { kernels, .. }) = (self.context.bind()?, &*self.context);
+        let _bound = self.context.bind()?;
         self.take_error()?;
         // SAFETY: the stream is alive, and its context current.
         let is_capturing = unsafe { is_capturing(self.raw)? };
         for launch in launches {
-            let kernel = match is_capturing {
-                true => kernels.get_for_capture(&launch.config.key, &self.context)?,
-                false => kernels.get(&launch.config.key, &self.context)?,
-            };
+            let kernel = self.context.kernel(&launch.config.key, is_capturing)?;
             let record =
                 if kernel.params.contains(&Param::ErrorRecord) { self.error_record()? } else { 0 };
             if action == Action::CompileOnly {

@@ -23,5 +23,6 @@ mod table;
 mod zeta;
 
 pub use self::form::Form;
-pub use self::op::{BroadcastOp, Family};
+pub use self::op::BroadcastOp;
+pub use self::table::Family;
 pub use self::zeta::zeta;

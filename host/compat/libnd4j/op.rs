@@ -8,24 +8,12 @@ use stridewise_kernels::dtype::DType;
 use super::Form;
 use super::form::cut;
 use super::operands::{Operands, Parameters, dtype};
-use super::table::{Row, TABLE};
+use super::table::{Family, Row, TABLE};
 use crate::base::error::{Error, Result, ensure, error};
 use crate::base::fp8::ensure_computable;
 use crate::expr::Expr;
 use crate::expr::node::same_device;
 use crate::tensor::view::{View, ViewMut};
-
-/// One of libnd4j's three lists of broadcast operations. Each has its own numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Family {
-    /// `BROADCAST_OPS`: arithmetic.
-    Broadcast,
-    /// `BROADCAST_BOOL_OPS`: comparisons and logic.
-    Bool,
-    /// `BROADCAST_INT_OPS`: shifts and bitwise operations, for integer X and Y.
-    Int,
-}
 
 /// A broadcast operation `z = op(x, y)`, with its extra parameters. It parses from its name.
 #[derive(Clone, Copy)]

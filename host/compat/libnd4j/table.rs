@@ -1,10 +1,22 @@
 //! libnd4j's broadcast operations as formulas over the native ones.
 
-use super::Family::{self, Bool, Broadcast, Int};
+use self::Family::{Bool, Broadcast, Int};
 use super::operands::{Operands, compare, dtype, magnitude};
 use crate::base::error::error;
 use crate::expr::Expr;
 use crate::expr::ops::*;
+
+/// One of libnd4j's three lists of broadcast operations. Each has its own numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Family {
+    /// `BROADCAST_OPS`: arithmetic.
+    Broadcast,
+    /// `BROADCAST_BOOL_OPS`: comparisons and logic.
+    Bool,
+    /// `BROADCAST_INT_OPS`: shifts and bitwise operations, for integer X and Y.
+    Int,
+}
 
 type Formula = for<'a> fn(&Operands<'a>) -> Expr<'a>;
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::registry::Row;
+use stridewise_kernels::registry::OpCode;
 
 use self::overlap::share_an_element;
 use self::probabilities::{Nodes, never_crosses_zero, through_logarithm};
@@ -256,18 +256,18 @@ fn ratio<'a>(x: &Expr<'a>, y: impl Into<Expr<'a>>) -> Expr<'a> {
 fn is_guarded_product(select: &Node) -> bool {
     let [condition, product, fallback] = &select.args[..] else { return false };
     let is_of_both = || {
-        matches!(row_of(condition), Some(Row::LogicalAnd))
+        matches!(code_of(condition), Some(OpCode::LogicalAnd))
             && condition.args.iter().zip(&product.args).all(|(a, b)| Arc::ptr_eq(a, b))
     };
     fallback.scalar().is_some_and(|scalar| scalar.word == 0)
-        && match row_of(product) {
-            Some(Row::Multiply) => Arc::ptr_eq(condition, &product.args[0]) || is_of_both(),
-            Some(Row::Divide) => Arc::ptr_eq(condition, &product.args[0]),
+        && match code_of(product) {
+            Some(OpCode::Multiply) => Arc::ptr_eq(condition, &product.args[0]) || is_of_both(),
+            Some(OpCode::Divide) => Arc::ptr_eq(condition, &product.args[0]),
             _ => false,
         }
 }
 
-/// The node's row in the table of operations, if it has one.
-fn row_of(node: &Node) -> Option<Row> {
-    if let Term::Operation { operation, .. } = node.term { Some(operation.row) } else { None }
+/// The node's operation, if it is one.
+fn code_of(node: &Node) -> Option<OpCode> {
+    if let Term::Operation { operation, .. } = node.term { Some(operation.code) } else { None }
 }

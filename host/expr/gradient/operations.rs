@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stridewise_kernels::bitcast::to_bits;
 use stridewise_kernels::dtype::{DType, facts};
 use stridewise_kernels::function::{ForFloats, Function};
-use stridewise_kernels::registry::{Operation, Row};
+use stridewise_kernels::registry::{OpCode, Operation};
 use stridewise_kernels::special::derivatives::{
     GAMMA_DENSITY, GELU_SLOPE_HALF, IGAMMA_BY_A, POW_BY_BASE, POW_BY_BASE_HALF, SIGMOID_SLOPE,
     SIGMOID_SLOPE_HALF, ZETA_BY_X,
@@ -54,10 +54,10 @@ pub(super) fn by_operand<'a>(
     let condition = || Expr::of(&node.args[0]);
     let (x, y) = (&step.args[0], step.second());
     let (own, other) = if place == 0 { (x, y) } else { (y, x) };
-    use Row::*;
+    use OpCode::*;
     // A result that vanishes with an operand that has underflowed, such as `p log p`, may have an
     // infinite slope there. The operand's own slope vanishes faster.
-    let scaled = |slope: Expr<'a>| match (operation.row, place) {
+    let scaled = |slope: Expr<'a>| match (operation.code, place) {
         (Multiply, _) | (Xlogy | Xlog1py | Sqrt | Pow, 0) if may_underflow => {
             let is_void = own.equal(0) & !slope.isfinite() & !step.result.isinf();
             times(flow, is_void.select(0, slope))
@@ -65,7 +65,7 @@ pub(super) fn by_operand<'a>(
         _ => times(flow, slope),
     };
     // An operand that is not chosen gets 0 by selection, since `flow` may be infinite.
-    Some(match (operation.row, place) {
+    Some(match (operation.code, place) {
         (Add | Positive, _) | (Subtract | Remainder | Fmod | Nextafter, 0) | (Fma, 2) => {
             flow.clone()
         }
@@ -92,7 +92,7 @@ pub(super) fn by_operand<'a>(
         (Divide, 0) => ratio(flow, y),
         (Log, _) => ratio(flow, positive(x)),
         (Log1p, _) => ratio(flow, x + 1),
-        (row, _) => scaled(step.slope(row, place)?),
+        (code, _) => scaled(step.slope(code, place)?),
     })
 }
 
@@ -120,7 +120,7 @@ pub(super) fn by_argument<'a>(
         let [x, y] = [0, 1].map(|place| Expr::of(&node.args[place]));
         let (result, dtype) = (x.pow(&y - 1), node.dtype);
         let lowered = Step { args: vec![x, &y - 1], result, dtype };
-        let slope = times(&y, lowered.slope(Row::Pow, place)?);
+        let slope = times(&y, lowered.slope(OpCode::Pow, place)?);
         return Some(times(flow, if place == 0 { slope } else { slope + lowered.result }));
     }
     let name = match () {
@@ -139,7 +139,7 @@ fn positive<'a>(x: &Expr<'a>) -> Expr<'a> {
     x + 0
 }
 
-/// A row's own function, with its result left in the `working` type. For a half type that is the
+/// An operation's own function, with its result left in the `working` type. For a half type that is the
 /// very step that the value takes, so the two share it.
 fn unrounded<'a>(
     operation: &'static Operation,
@@ -198,19 +198,19 @@ impl<'a> Step<'a> {
 
     /// The slope of `x * sigmoid(z)`, given that of `z`. The limit is for an infinite result.
     fn gated(&self, z: &Expr<'a>, z_slope: impl Into<Expr<'a>>) -> Expr<'a> {
-        let rest = self.quick(Row::Sigmoid, [-z]) * z_slope;
-        self.result.minimum(1000).fma(rest, self.quick(Row::Sigmoid, [z.clone()]))
+        let rest = self.quick(OpCode::Sigmoid, [-z]) * z_slope;
+        self.result.minimum(1000).fma(rest, self.quick(OpCode::Sigmoid, [z.clone()]))
     }
 
     /// Another operation, no more accurate than the step's dtype needs.
-    fn quick<const N: usize>(&self, row: Row, args: [Expr<'a>; N]) -> Expr<'a> {
-        unrounded(row.operation(), row.function(self.dtype), args, facts(self.dtype).working)
+    fn quick<const N: usize>(&self, code: OpCode, args: [Expr<'a>; N]) -> Expr<'a> {
+        unrounded(code.operation(), code.function(self.dtype), args, facts(self.dtype).working)
     }
 
     /// `exp(-scale * x^2)` for a power of two `scale`. It keeps what rounding the square loses.
     fn bell(&self, x: &Expr<'a>, scale: f64) -> Expr<'a> {
         if self.is_half() {
-            return self.quick(Row::Exp, [x.square() * -scale]);
+            return self.quick(OpCode::Exp, [x.square() * -scale]);
         }
         let x = x.clip(-64, 64);
         let square = x.square();
@@ -218,11 +218,11 @@ impl<'a> Step<'a> {
     }
 
     /// The derivative by the operand at `place`. None stands for zero.
-    fn slope(&self, row: Row, place: usize) -> Option<Expr<'a>> {
-        use Row::*;
+    fn slope(&self, code: OpCode, place: usize) -> Option<Expr<'a>> {
+        use OpCode::*;
         let (x, y, r) = (&self.args[0], self.second(), &self.result);
         let (own, other) = if place == 0 { (x, y) } else { (y, x) };
-        Some(match (row, place) {
+        Some(match (code, place) {
             (Add | Subtract | Negative | Positive | Log | Log1p, _)
             | (Relu | Abs | Hypot | Maximum | Minimum | Clip, _) => {
                 unreachable!("`by_operand` has these")

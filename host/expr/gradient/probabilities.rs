@@ -7,9 +7,9 @@ use std::f64::consts::{LOG2_E, LOG10_E};
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use stridewise_kernels::registry::Row;
+use stridewise_kernels::registry::OpCode;
 
-use super::{reductions, row_of, times};
+use super::{code_of, reductions, times};
 use crate::expr::Expr;
 use crate::expr::node::{Node, Term};
 use crate::expr::request::{Request, Task};
@@ -26,8 +26,8 @@ fn request_of(node: &Node) -> Option<&Request> {
 pub(super) fn never_crosses_zero(node: &Node, earlier: &Nodes, affected: &Nodes) -> bool {
     let holds = |arg: &Arc<Node>| earlier.contains(&Arc::as_ptr(arg));
     let task = |node: &Node| request_of(node).map(|request| request.task);
-    use Row::*;
-    match (row_of(node), task(node)) {
+    use OpCode::*;
+    match (code_of(node), task(node)) {
         (Some(Exp | Exp2 | Sigmoid | Softplus | Erfc), _) | (_, Some(Task::Softmax)) => true,
         (Some(Square | Sqrt | Pow | Divide), _) | (_, Some(Task::Sum | Task::Mean)) => {
             holds(&node.args[0])
@@ -41,7 +41,7 @@ pub(super) fn never_crosses_zero(node: &Node, earlier: &Nodes, affected: &Nodes)
             let taken = &node.args[1];
             node.args[0].literal() == Some(1.0)
                 && holds(taken)
-                && (matches!(row_of(taken), Some(Sigmoid)) || task(taken) == Some(Task::Softmax))
+                && (matches!(code_of(taken), Some(Sigmoid)) || task(taken) == Some(Task::Softmax))
         }
         _ => matches!(node.term, Term::Cast | Term::View(_)) && holds(&node.args[0]),
     }
@@ -55,12 +55,12 @@ pub(super) fn through_logarithm<'a, 'n>(
     flow: &Expr<'a>,
     is_variable: impl Fn(&Node) -> bool,
 ) -> Option<(&'n Arc<Node>, Expr<'a>)> {
-    let by_logarithm = match (row_of(node)?, place) {
-        (Row::Log, _) => flow.clone(),
-        (Row::Log2, _) => flow * LOG2_E,
-        (Row::Log10, _) => flow * LOG10_E,
+    let by_logarithm = match (code_of(node)?, place) {
+        (OpCode::Log, _) => flow.clone(),
+        (OpCode::Log2, _) => flow * LOG2_E,
+        (OpCode::Log10, _) => flow * LOG10_E,
         // In an entropy this slope is just 1.
-        (Row::Xlogy, 1) if !Arc::ptr_eq(&node.args[0], &node.args[1]) => {
+        (OpCode::Xlogy, 1) if !Arc::ptr_eq(&node.args[0], &node.args[1]) => {
             times(flow, Expr::of(&node.args[0]))
         }
         _ => return None,
@@ -72,9 +72,9 @@ pub(super) fn through_logarithm<'a, 'n>(
     let operand =
         inner.args.first().filter(|operand| operand.dtype.is_float() && !is_variable(inner))?;
     let flow = || by_logarithm.summed_like(inner).cast(working(operand.dtype));
-    let share = match (row_of(inner), request_of(inner)) {
-        (Some(Row::Exp), _) => flow(),
-        (Some(Row::Sigmoid), _) => {
+    let share = match (code_of(inner), request_of(inner)) {
+        (Some(OpCode::Exp), _) => flow(),
+        (Some(OpCode::Sigmoid), _) => {
             times(&flow(), (-Expr::of(operand).cast(working(operand.dtype))).sigmoid())
         }
         (_, Some(request)) if request.task == Task::Softmax => {

@@ -64,7 +64,7 @@ pub(super) fn read(file: &File) -> Result<Header> {
     })?;
     let npyz::DType::Plain(descr) = header.dtype() else { return Err(invalid(&text)) };
     let own_code = Some(format!("{}{}", descr.type_char(), descr.size_field()));
-    let dtype = DType::ALL.iter().copied().find(|&dtype| code(dtype) == own_code);
+    let dtype = DType::ARITHMETIC.iter().copied().find(|&dtype| code(dtype) == own_code);
     let dtype = dtype.ok_or_else(|| {
         error!(File, "dtype '{descr}' is not supported: only bools, integers, f16, f32 and f64 are")
     })?;

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use super::MAX_HEADER;
+use super::shard::MAX_HEADER;
 use crate::base::error::{Result, ensure, error};
 use crate::interop::file::{self, file_error};
 

@@ -8,9 +8,11 @@ use std::time::{Duration, SystemTime};
 
 use safetensors::tensor::Metadata;
 
-use super::MAX_HEADER;
 use crate::base::error::{Result, ensure, error};
 use crate::interop::file::{self, file_error};
+
+/// The format's limit on the bytes in a header.
+pub(super) const MAX_HEADER: u64 = 100_000_000;
 
 /// File times come from a coarse clock, which ticks at least this often on Linux and Windows.
 const CLOCK_TICK: Duration = Duration::from_millis(16);

@@ -1,4 +1,4 @@
-//! Takes a part of a job out as a job of its own.
+//! Takes some of a job's steps out as a job of their own.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -10,9 +10,10 @@ use crate::job::operand::Operand;
 /// What earlier jobs have left in memory for a step.
 #[derive(Clone)]
 pub(crate) enum Stored {
-    /// Its value.
+    /// The step's value.
     Whole(Operand),
-    /// For a reduction's step, its value over each chunk of the row. The chunks are still to be merged.
+    /// For a reduction's step, its value over each chunk of the row. The chunks are still to be
+    /// merged.
     Chunks(Operand),
 }
 
@@ -23,7 +24,7 @@ impl Job {
             whole: self,
             stored,
             renamed: FxHashMap::default(),
-            part: Self {
+            extracted: Self {
                 graph: Graph::default(),
                 scalars: Vec::new(),
                 shape: self.shape.clone(),
@@ -34,9 +35,9 @@ impl Job {
         for step in self.needed(outputs, stored) {
             extractor.step(step);
         }
-        extractor.part.graph.outputs =
+        extractor.extracted.graph.outputs =
             outputs.iter().map(|&(value, _)| extractor.rename(value)).collect();
-        extractor.part
+        extractor.extracted
     }
 
     /// The steps that make up the state of which `step` is one value. A call is alone.
@@ -74,32 +75,32 @@ struct Extractor<'a> {
     whole: &'a Job,
     stored: &'a FxHashMap<usize, Stored>,
     renamed: FxHashMap<Value, Value>,
-    part: Job,
+    extracted: Job,
 }
 
 impl Extractor<'_> {
-    fn step(&mut self, place: usize) {
-        let Step { work, ref args } = self.whole.graph.steps[place];
-        let args: SmallVec<_> = match (work, self.part.graph.steps.last()) {
+    fn step(&mut self, index: usize) {
+        let Step { work, ref args } = self.whole.graph.steps[index];
+        let args: SmallVec<_> = match (work, self.extracted.graph.steps.last()) {
             (Work::Reduce(_, 1..), Some(sibling)) => sibling.args.clone(),
-            _ if self.stored.contains_key(&place) => {
-                self.whole.siblings(place).map(|step| self.load(step)).collect()
+            _ if self.stored.contains_key(&index) => {
+                self.whole.siblings(index).map(|step| self.load(step)).collect()
             }
             _ => args.iter().map(|&arg| self.rename(arg)).collect(),
         };
         let value = self.push(Step { work, args });
-        self.renamed.insert(Value::Step(place), value);
+        self.renamed.insert(Value::Step(index), value);
     }
 
     fn push(&mut self, step: Step) -> Value {
-        self.part.graph.steps.push(step);
-        Value::Step(self.part.graph.steps.len() - 1)
+        self.extracted.graph.steps.push(step);
+        Value::Step(self.extracted.graph.steps.len() - 1)
     }
 
     fn input(&mut self, input: Input, operand: &Operand) -> Value {
-        self.part.graph.inputs.push(input);
-        self.part.operands.push(operand.clone());
-        Value::Input(self.part.graph.inputs.len() - 1)
+        self.extracted.graph.inputs.push(input);
+        self.extracted.operands.push(operand.clone());
+        Value::Input(self.extracted.graph.inputs.len() - 1)
     }
 
     fn load(&mut self, step: usize) -> Value {
@@ -119,9 +120,9 @@ impl Extractor<'_> {
                 self.input(graph.inputs[input], &operands[graph.outputs.len() + input])
             }
             Value::Scalar(scalar) => {
-                self.part.graph.scalars.push(graph.scalars[scalar]);
-                self.part.scalars.push(scalars[scalar]);
-                Value::Scalar(self.part.scalars.len() - 1)
+                self.extracted.graph.scalars.push(graph.scalars[scalar]);
+                self.extracted.scalars.push(scalars[scalar]);
+                Value::Scalar(self.extracted.scalars.len() - 1)
             }
         };
         self.renamed.insert(value, renamed);

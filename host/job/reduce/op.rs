@@ -1,4 +1,4 @@
-//! The ways to fold a row, each written once for both devices.
+//! The ways to reduce a row, each written once for both devices.
 //!
 //! Each element starts as a *state* of a few values. Neighbouring states are merged in pairs,
 //! then neighbouring pairs, and so on. That tree is a stable format: see docs/reductions.md.
@@ -6,12 +6,12 @@
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::exponent::{EXPONENT, SIGNIFICAND};
-use stridewise_kernels::fold::{
+use stridewise_kernels::function::{ForFloats, Function};
+use stridewise_kernels::reduce::{
     ADD_HUGE_SQUARE, ADD_RAISED_SQUARE, ADD_SQUARE, ADD_TINY_SQUARE, EXCESS_OF_PAIR, GAP,
     IS_BEATEN, LEFT_OUT, MERGE_EXCESS, SHARE,
 };
-use stridewise_kernels::function::{ForFloats, Function};
-use stridewise_kernels::registry::Row;
+use stridewise_kernels::registry::OpCode;
 
 use crate::base::element::Scalar;
 
@@ -23,7 +23,8 @@ pub(crate) type State<V> = SmallVec<[V; MAX_COMPONENTS]>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Reducer {
     pub rule: Rule,
-    /// That of the state's first value: bool, or 32 or 64 bits wide, as threads exchange whole words.
+    /// The dtype of the state's first value: bool, or 32 or 64 bits wide, as threads exchange whole
+    /// words.
     pub dtype: DType,
 }
 
@@ -88,15 +89,15 @@ impl Moments {
     ) -> State<V> {
         let (&mean, &left_count, left_sums, left_low) = self.split(left);
         let (&right_mean, &right_count, right_sums, right_low) = self.split(right);
-        let count = call(Row::Add.function(dtype), &[left_count, right_count]);
+        let count = call(OpCode::Add.function(dtype), &[left_count, right_count]);
         let share = call(SHARE.function(dtype), &[right_count, count]);
-        let weight = call(Row::Multiply.function(dtype), &[left_count, share]);
+        let weight = call(OpCode::Multiply.function(dtype), &[left_count, share]);
         let gap = match left_low.zip(right_low) {
             Some((&a, &b)) => call(GAP.function(dtype), &[mean, right_mean, a, b]),
-            None => call(Row::Subtract.function(dtype), &[right_mean, mean]),
+            None => call(OpCode::Subtract.function(dtype), &[right_mean, mean]),
         };
         let mut state: State<V> =
-            smallvec![call(Row::Fma.function(dtype), &[gap, share, mean]), count];
+            smallvec![call(OpCode::Fma.function(dtype), &[gap, share, mean]), count];
         for (at, add) in self.additions().into_iter().enumerate() {
             state.push(call(add.function(dtype), &[gap, weight, left_sums[at], right_sums[at]]));
         }
@@ -181,24 +182,24 @@ impl Reducer {
     ) -> State<V> {
         let dtype = self.dtype;
         let firsts = [left[0], right[0]];
-        let [add, multiply] = [Row::Add, Row::Multiply].map(|row| row.function(dtype));
+        let [add, multiply] = [OpCode::Add, OpCode::Multiply].map(|row| row.function(dtype));
         match self.rule {
             Rule::Sum => smallvec![call(add, &firsts)],
             Rule::Product => smallvec![call(multiply, &firsts)],
-            Rule::Maximum => smallvec![call(Row::Maximum.function(dtype), &firsts)],
-            Rule::Minimum => smallvec![call(Row::Minimum.function(dtype), &firsts)],
+            Rule::Maximum => smallvec![call(OpCode::Maximum.function(dtype), &firsts)],
+            Rule::Minimum => smallvec![call(OpCode::Minimum.function(dtype), &firsts)],
             Rule::Best(_) => {
                 let less = if dtype.is_float() {
                     IS_BEATEN.function(dtype)
                 } else {
-                    Row::Less.function(dtype)
+                    OpCode::Less.function(dtype)
                 };
                 let is_beaten = call(less, &firsts);
-                let select = |at| Row::Select.function(self.dtype_of(at));
+                let select = |at| OpCode::Select.function(self.dtype_of(at));
                 (0..2).map(|at| call(select(at), &[is_beaten, right[at], left[at]])).collect()
             }
             Rule::Exponentials => smallvec![
-                call(Row::Maximum.function(dtype), &firsts),
+                call(OpCode::Maximum.function(dtype), &firsts),
                 match (left, right) {
                     ([_], [_]) => call(EXCESS_OF_PAIR.function(dtype), &firsts),
                     _ =>
@@ -207,16 +208,16 @@ impl Reducer {
             ],
             Rule::Moments(moments) => moments.merge(dtype, [left, right], call),
             Rule::WideProduct => {
-                let (product, add) = (call(multiply, &firsts), Row::Add.function(DType::I64));
+                let (product, add) = (call(multiply, &firsts), OpCode::Add.function(DType::I64));
                 let exponents =
                     [call(add, &[left[1], right[1]]), call(EXPONENT.function(dtype), &[product])];
                 smallvec![call(SIGNIFICAND.function(dtype), &[product]), call(add, &exponents)]
             }
             Rule::SplitSum => {
-                let sizes = firsts.map(|term| call(Row::Abs.function(dtype), &[term]));
+                let sizes = firsts.map(|term| call(OpCode::Abs.function(dtype), &[term]));
                 let is_beaten = call(IS_BEATEN.function(dtype), &sizes);
                 let [greater, lesser] = [[right[0], left[0]], firsts]
-                    .map(|[a, b]| call(Row::Select.function(dtype), &[is_beaten, a, b]));
+                    .map(|[a, b]| call(OpCode::Select.function(dtype), &[is_beaten, a, b]));
                 let others = call(add, &[left[1], right[1]]);
                 smallvec![greater, call(add, &[others, lesser])]
             }

@@ -1,7 +1,7 @@
 //! Plans a job in as few passes over its memory as a back end allows.
 //!
 //! Rows that the back end cannot hold are cut into chunks. A chunk's length is a power of two, so
-//! it is a subtree of the row's tree, and folding the chunks' states gives the row's own bits.
+//! it is a subtree of the row's tree, and merging the chunks' states gives the row's own bits.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use stridewise_kernels::dtype::DType;
 use super::extract::Stored;
 use super::rows::RowMatrix;
 use crate::base::error::Result;
-use crate::base::layout::Layout;
+use crate::base::layout::{Layout, Shape};
 use crate::job::backend::Backend;
 use crate::job::graph::{Graph, Input, Step, Value, Work};
 use crate::job::map::add_map;
@@ -23,7 +23,7 @@ use crate::job::{Job, Kind};
 const NARROW_ROWS: usize = 32;
 /// A chunk shorter than this saves too little to be worth a pass.
 const MIN_CHUNK: usize = 4;
-/// From this length on, that pass is quicker than reading a row across memory at once.
+/// From this length on, a pass over chunks is quicker than reading a row across memory at once.
 const LONG_CHUNK: usize = 16;
 /// Up to this many elements, any order of reading them is quick.
 const CACHED_LEN: usize = 1 << 16;
@@ -43,7 +43,8 @@ pub(crate) fn add_reduction<B: Backend>(
             return Ok(());
         }
     }
-    Passes { backend, job: &job, stored: FxHashMap::default(), plan }.add_all()
+    let row_layout = Layout::dense(&job.shape_of_rows(), job.axes_by_distance().into_iter().rev())?;
+    Passes { backend, job: &job, row_layout, stored: FxHashMap::default(), plan }.add_all()
 }
 
 type Outputs = Vec<(Value, Operand)>;
@@ -51,32 +52,47 @@ type Outputs = Vec<(Value, Operand)>;
 struct Passes<'a, B: Backend> {
     backend: &'a B,
     job: &'a Job,
+    /// The layout of a temporary with one value for each row.
+    row_layout: Layout,
     stored: FxHashMap<usize, Stored>,
     plan: &'a mut PlanBuilder<B::Config>,
 }
 
+/// What the first pass of a stage leaves to do.
+enum Left {
+    /// Everything: the back end found no way to take the stage in one pass.
+    All,
+    /// To merge the chunks' states, which have this shape, over these axes.
+    Merge(Shape, u64),
+    Nothing,
+}
+
 impl<B: Backend> Passes<'_, B> {
-    /// Folds stage by stage. Outputs are written last, so that every pass reads the old values.
+    /// Reduces stage by stage. Outputs are written last, so that every pass reads the old values.
     fn add_all(mut self) -> Result<()> {
         let (job, graph) = (self.job, &self.job.graph);
         let outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());
         let (mut per_row, mut per_point): (Outputs, Outputs) =
             outputs.partition(|(_, to)| job.is_per_row(to));
-        let stages = graph.stages();
-        let stage_of = |value| stages[graph.number(value)];
-        let last = stages.iter().copied().max().unwrap_or(0);
-        for stage in 1..=last {
-            let is_due = |&step: &usize| {
-                matches!(graph.steps[step].work, Work::Reduce(..))
-                    && stage_of(Value::Step(step)) == stage
-            };
-            let steps: Vec<_> = (0..graph.steps.len()).filter(is_due).collect();
-            let may_ride =
-                stage == last && per_point.iter().all(|&(value, _)| stage_of(value) < last);
-            let (mut no_points, mut no_rows) = (Outputs::new(), Outputs::new());
-            let points = if may_ride { &mut per_point } else { &mut no_points };
-            let rows = if stage == last { &mut per_row } else { &mut no_rows };
-            self.stage(&steps, points, rows, may_ride)?;
+        let (stages, of_values) = (job.reduction_stages(), graph.stages());
+        for (number, Stage { steps, handed_on }) in (1..).zip(&stages) {
+            // The last pass over the rows also writes their points, unless those need its results.
+            let is_last = number == stages.len();
+            let is_final =
+                is_last && per_point.iter().all(|one| of_values[graph.number(one.0)] < number);
+            let left = self.add_chunks(steps, if is_final { &per_point } else { &[] })?;
+            if is_final && !matches!(left, Left::All) {
+                per_point.clear();
+            }
+            match left {
+                Left::All => steps.iter().try_for_each(|&step| self.add_alone(step))?,
+                Left::Merge(shape, axes) => {
+                    let rows = if is_last { std::mem::take(&mut per_row) } else { Outputs::new() };
+                    let states = self.states(handed_on.iter().copied().filter(|_| !is_final));
+                    self.add_merge(shape, axes, rows, states)?;
+                }
+                Left::Nothing => {}
+            }
         }
         for (outputs, shape) in [(per_row, job.shape_of_rows()), (per_point, job.shape.clone())] {
             if !outputs.is_empty() {
@@ -87,75 +103,55 @@ impl<B: Backend> Passes<'_, B> {
         Ok(())
     }
 
-    /// Adds the folds whose `steps` these are. Takes from `points` and `rows` the outputs that it
-    /// writes on the way. `is_final` says that no later pass will go over the rows.
-    fn stage(
-        &mut self,
-        steps: &[usize],
-        points: &mut Outputs,
-        rows: &mut Outputs,
-        is_final: bool,
-    ) -> Result<()> {
+    /// Adds a pass that stores each chunk's value of these reduction `steps`, and writes `points`.
+    fn add_chunks(&mut self, steps: &[usize], points: &[(Value, Operand)]) -> Result<Left> {
         let job = self.job;
-        let unplaced = |&step: &usize| {
-            let width = job.graph.dtype(Value::Step(step)).size();
-            (
-                Value::Step(step),
-                Operand::new(Buffer::None, width, &Layout::default(), job.shape.len()),
-            )
+        let unallocated = |value| {
+            let width = job.graph.dtype(value).size();
+            (value, Operand::new(Buffer::None, width, &Layout::default(), job.shape.len()))
         };
-        let outputs: Outputs = steps.iter().map(unplaced).chain(points.iter().cloned()).collect();
-        let mut pass = job.extract(&outputs, &self.stored);
+        let states = steps.iter().copied().map(Value::Step).map(unallocated);
+        let mut pass =
+            job.extract(&Vec::from_iter(states.chain(points.iter().cloned())), &self.stored);
         let (put_off, limit) = pass.split_reduction();
         let matrix = RowMatrix::new(&pass);
         let Some((strategy, chunk)) = self.backend.for_chunks(&pass.graph, &matrix, limit) else {
-            return steps.iter().try_for_each(|&step| self.fold_alone(step));
+            return Ok(Left::All);
         };
 
-        // The chunks' states take the place of the pass's last reduced axis.
-        let chunk_axis = pass.reduced_axes().ilog2() as usize;
-        let mut shape = pass.shape_of_rows();
         let count = matrix.row_len().div_ceil(chunk);
-        shape[chunk_axis] = count;
-        let mut order = pass.axes_by_distance();
-        let nearest = order.iter().position(|&axis| pass.is_reduced(axis)).unwrap_or(0);
-        order.retain(|axis| !pass.is_reduced(*axis));
-        order.insert(nearest, chunk_axis);
-        let layout = Layout::dense(&shape, order.into_iter().rev())?;
-        let mut chunks = Vec::new();
+        let (chunk_axis, layout) = pass.layout_of_chunks(count)?;
+        let axes = put_off | u64::from(count > 1) << chunk_axis;
+        let stored = if axes == 0 { Stored::Whole } else { Stored::Chunks };
         for (&step, output) in steps.iter().zip(&mut pass.operands) {
             *output = self.plan.temporaries.add(output.width, &layout);
-            chunks.push((step, output.clone()));
+            self.stored.insert(step, stored(output.clone()));
             let stride = std::mem::take(&mut output.strides[chunk_axis]);
-            output.extra = ExtraAxis::Chunks { last: shape[chunk_axis] - 1, stride };
+            output.extra = ExtraAxis::Chunks { last: count - 1, stride };
         }
-        let (matrix, reduced) =
-            (RowMatrix::new(&pass), put_off | u64::from(count > 1) << chunk_axis);
+        let matrix = RowMatrix::new(&pass);
         self.backend.plan_reduce(strategy, pass, matrix, self.plan);
-        points.clear();
-        if reduced == 0 {
-            self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Whole(at))));
-            return Ok(());
-        }
-
-        self.stored.extend(chunks.into_iter().map(|(step, at)| (step, Stored::Chunks(at))));
-        let states = if is_final { Outputs::new() } else { self.states(job.handed_on(steps[0]))? };
-        let outputs: Outputs = rows.drain(..).chain(states.iter().cloned()).collect();
-        let mut finish = Job {
-            shape,
-            kind: Kind::Reduce { axes: reduced },
-            ..job.extract(&outputs, &self.stored)
-        };
-        finish
-            .operands
-            .iter_mut()
-            .for_each(|operand| operand.strides.resize(finish.shape.len(), 0));
-        self.keep(states);
-        add_reduction(self.backend, finish, self.plan)
+        Ok(if axes == 0 { Left::Nothing } else { Left::Merge(layout.shape, axes) })
     }
 
-    /// For a graph too large for one pass: writes out the operands of one fold, and folds those.
-    fn fold_alone(&mut self, first: usize) -> Result<()> {
+    /// Adds the job that merges stored chunks. It writes `outputs`, and `states` for later stages.
+    fn add_merge(
+        &mut self,
+        shape: Shape,
+        axes: u64,
+        mut outputs: Outputs,
+        states: Outputs,
+    ) -> Result<()> {
+        outputs.extend_from_slice(&states);
+        let mut merge = self.job.extract(&outputs, &self.stored);
+        merge.operands.iter_mut().for_each(|operand| operand.strides.resize(shape.len(), 0));
+        self.keep(states);
+        add_reduction(self.backend, Job { kind: Kind::Reduce { axes }, shape, ..merge }, self.plan)
+    }
+
+    /// For a graph too large for one pass: writes out the arguments of one reduction, and reduces
+    /// those.
+    fn add_alone(&mut self, first: usize) -> Result<()> {
         let job = self.job;
         let Step { work: Work::Reduce(reducer, 0), ref args } = job.graph.steps[first] else {
             return Ok(());
@@ -164,7 +160,7 @@ impl<B: Backend> Passes<'_, B> {
             (0..job.shape.len()).filter(move |&axis| job.is_reduced(axis) == is_reduced)
         };
         let layout = Layout::dense(&job.shape, axes(false).chain(axes(true)))?;
-        let states = self.states(first..first + reducer.components())?;
+        let states = self.states(first..first + reducer.components());
         let dtypes: Vec<DType> = args.iter().map(|&arg| job.graph.dtype(arg)).collect();
         let mut operands = Outputs::new();
         for (&arg, dtype) in args.iter().zip(&dtypes) {
@@ -197,12 +193,10 @@ impl<B: Backend> Passes<'_, B> {
     }
 
     /// New memory for each step's value in each row.
-    fn states(&mut self, steps: impl Iterator<Item = usize>) -> Result<Outputs> {
-        let job = self.job;
-        let layout = Layout::dense(&job.shape_of_rows(), job.axes_by_distance().into_iter().rev())?;
-        let state =
-            |value| (value, self.plan.temporaries.add(job.graph.dtype(value).size(), &layout));
-        Ok(steps.map(Value::Step).map(state).collect())
+    fn states(&mut self, steps: impl Iterator<Item = usize>) -> Outputs {
+        let (graph, temporaries) = (&self.job.graph, &mut self.plan.temporaries);
+        let state = |value| (value, temporaries.add(graph.dtype(value).size(), &self.row_layout));
+        steps.map(Value::Step).map(state).collect()
     }
 
     fn keep(&mut self, states: Outputs) {
@@ -213,7 +207,7 @@ impl<B: Backend> Passes<'_, B> {
 }
 
 impl Job {
-    /// Where a row's order runs across memory, the axes after the nearest are better folded first,
+    /// Where a row's order runs across memory, the axes after the nearest are better reduced first,
     /// as far as their subtrees are the same for every index of the others. Gives those axes, and
     /// the longest such subtree.
     fn inner_subtrees(&self) -> Option<(u64, usize)> {
@@ -224,7 +218,7 @@ impl Job {
         is_better.then(|| (later.map(|axis| 1 << axis).sum(), limit))
     }
 
-    /// Where folding all reduced axes at once would read memory badly, puts off some of them to the
+    /// Where reducing all reduced axes at once would read memory badly, puts off some of them to the
     /// pass that merges the chunks. Returns those axes, and the longest chunk that keeps the tree.
     fn split_reduction(&mut self) -> (u64, usize) {
         if let Some((inner, limit)) = self.inner_subtrees() {
@@ -253,21 +247,52 @@ impl Job {
         }
         (1 << (self.shape.len() - 1), usize::MAX)
     }
-}
 
-impl Job {
-    /// The steps that later passes need from the stage of the fold `step`. All that is the same
-    /// along a row is computed with the fold, so that it is not computed again for each element.
-    fn handed_on(&self, step: usize) -> impl Iterator<Item = usize> {
-        let (graph, stages) = (&self.graph, self.graph.stages());
+    /// The states of `count` chunks stand in for the last reduced axis. Gives that axis, and a
+    /// layout in which they are as near as the nearest reduced axis is in the dominant operand.
+    fn layout_of_chunks(&self, count: usize) -> Result<(usize, Layout)> {
+        let (chunk_axis, mut shape) = (self.reduced_axes().ilog2() as usize, self.shape_of_rows());
+        shape[chunk_axis] = count;
+        let mut order = self.axes_by_distance();
+        let nearest = order.iter().position(|&axis| self.is_reduced(axis)).unwrap_or(0);
+        order.retain(|axis| !self.is_reduced(*axis));
+        order.insert(nearest, chunk_axis);
+        Ok((chunk_axis, Layout::dense(&shape, order.into_iter().rev())?))
+    }
+
+    /// Stage 1, stage 2, and so on.
+    fn reduction_stages(&self) -> Vec<Stage> {
+        let (graph, of_values) = (&self.graph, self.graph.stages());
         let is_per_row =
             graph.per_row(|input| self.is_per_row(&self.operands[graph.outputs.len() + input]));
-        let stage = stages[graph.number(Value::Step(step))];
-        let is_finished = |value: &Value| {
-            stages[graph.number(*value)] == stage && is_per_row[graph.number(*value)]
+        // All that is the same along a row is computed with its stage's reductions, and not again for
+        // each element.
+        let finished_in = |value| {
+            let number = graph.number(value);
+            of_values[number].checked_sub(1).filter(|_| is_per_row[number])
         };
-        let later = (0..graph.steps.len()).filter(|&step| !is_finished(&Value::Step(step)));
-        let read = later.flat_map(|step| &graph.steps[step].args).chain(&graph.outputs).copied();
-        BTreeSet::from_iter(read.filter(is_finished).filter_map(Value::step)).into_iter()
+        let mut stages = vec![Stage::default(); of_values.iter().copied().max().unwrap_or(0)];
+        let mut reads = Vec::from_iter(graph.outputs.iter().map(|&value| (value, None)));
+        for (index, Step { work, args }) in graph.steps.iter().enumerate() {
+            let own = finished_in(Value::Step(index));
+            if let (Work::Reduce(..), Some(stage)) = (work, own) {
+                stages[stage].steps.push(index);
+            }
+            reads.extend(args.iter().map(|&arg| (arg, own)));
+        }
+        for (value, reader) in reads {
+            if let Some(stage) = finished_in(value).filter(|&stage| Some(stage) != reader) {
+                stages[stage].handed_on.extend(value.step());
+            }
+        }
+        stages
     }
+}
+
+#[derive(Clone, Default)]
+struct Stage {
+    /// The steps of its reductions.
+    steps: Vec<usize>,
+    /// The steps that it finishes, and that a later pass or an output needs.
+    handed_on: BTreeSet<usize>,
 }

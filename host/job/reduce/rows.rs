@@ -1,9 +1,9 @@
-//! A job with folds, seen as a matrix: a number of rows, and the places along each.
+//! A job with reductions, seen as a matrix: a number of rows, and the elements along each.
 
 use std::ops::Range;
 
 use crate::base::layout::Shape;
-use crate::job::graph::{Graph, Input};
+use crate::job::graph::Graph;
 use crate::job::iter_space::{IterSpace, joined};
 use crate::job::operand::Operand;
 use crate::job::{Job, Kind};
@@ -14,10 +14,10 @@ const SHORT_RUN_BYTES: usize = 32;
 #[derive(Clone)]
 pub(crate) struct RowMatrix {
     /// The axes along a row come first, in their logical order and direction if that matters to a
-    /// fold. Those across the rows follow. Each group has at least one axis.
+    /// reduction. Those across the rows follow. Each group has at least one axis.
     pub space: IterSpace,
     along_rank: usize,
-    /// The operand whose memory is walked in order.
+    /// The operand that holds the most memory, which is therefore read or written in order.
     #[cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
     pub dominant: usize,
     /// Whether the dominant operand's neighbours in memory are in one row.
@@ -46,11 +46,10 @@ impl Job {
 
     /// The first of the operands that hold the most memory.
     pub(super) fn dominant(&self) -> usize {
-        let weight = |&place: &usize| {
-            let input = place.checked_sub(self.graph.outputs.len()).map(|at| self.graph.inputs[at]);
+        let weight = |&index: &usize| {
             let moving =
-                self.shape.iter().zip(&self.operands[place].strides).filter(|axis| *axis.1 != 0);
-            (moving.map(|axis| axis.0).product::<usize>(), input.is_none_or(Input::is_memory))
+                self.shape.iter().zip(&self.operands[index].strides).filter(|axis| *axis.1 != 0);
+            (moving.map(|axis| axis.0).product::<usize>(), self.graph.operand(index).is_memory())
         };
         (0..self.operands.len()).rev().max_by_key(weight).unwrap_or(0)
     }
@@ -93,13 +92,13 @@ impl RowMatrix {
         Self { space, along_rank: groups[0].0.len().max(1), dominant, is_along }
     }
 
-    /// The same matrix over `iteration space`, which must have the sizes of its own.
+    /// This matrix over `space`, which must have the sizes of its own.
     pub fn over(&self, space: IterSpace) -> Self {
         Self { space, ..*self }
     }
 
     /// The iteration space, and a matrix to put [over](Self::over) it again.
-    pub fn into_parts(mut self) -> (IterSpace, Self) {
+    pub fn split_off_space(mut self) -> (IterSpace, Self) {
         (std::mem::take(&mut self.space), self)
     }
 
@@ -124,7 +123,7 @@ impl RowMatrix {
         operand.strides[self.along()].iter().all(|&stride| stride == 0)
     }
 
-    /// Whether the graph goes over a row again after folding it.
+    /// Whether the graph goes over a row again after reducing it.
     pub fn is_multi_stage(&self, graph: &Graph) -> bool {
         let stages = graph.stages();
         let mut outputs = graph.outputs.iter().zip(&self.space.operands);

@@ -6,7 +6,7 @@
 
 extern crate stridewise_kernels;
 
-/// Becomes `trap`. The build refuses any part that can reach one.
+/// Becomes `trap`. The build refuses any snippet that can reach one.
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
     core::intrinsics::abort()

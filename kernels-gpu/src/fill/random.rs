@@ -34,7 +34,7 @@ fn fill_with_avx2<D: Distribution>(settings: Settings, first: u64, out: &mut [Bl
     }
 }
 
-/// Makes a [`Source`] and exports its PTX part:
+/// Makes a [`Source`] and exports its PTX snippet:
 /// `random_source!("name", DType, |bits, settings, number| block)`.
 macro_rules! random_source {
     ($name:literal, $dtype:ident, |$bits:pat_param, $settings:pat_param, $number:pat_param| $block:expr) => {{
@@ -47,7 +47,10 @@ macro_rules! random_source {
                 $block
             }
         }
-        $crate::thread::export_part!($name, (|thread| $crate::source::part(thread, This::shape)));
+        $crate::thread::export_snippet!(
+            $name,
+            (|thread| $crate::source::snippet(thread, This::shape))
+        );
         Source { name: $name, dtype: $crate::dtype::DType::$dtype, fill: fill::<This> }
     }};
 }

@@ -152,10 +152,10 @@ fn three_different_dtypes(device: &Device) -> Outcome {
 #[test]
 fn every_operation_on_every_pair_of_dtypes() -> Outcome {
     let all = [Family::Broadcast, Family::Bool, Family::Int].map(variants).concat();
-    for (i, &x) in DType::ALL.iter().enumerate() {
-        for (j, &y) in DType::ALL.iter().enumerate() {
+    for (i, &x) in DType::ARITHMETIC.iter().enumerate() {
+        for (j, &y) in DType::ARITHMETIC.iter().enumerate() {
             // Each dtype of Z meets each of X, and each of Y.
-            for z in [x, DType::ALL[(i + j + 5) % DType::ALL.len()]] {
+            for z in [x, DType::ARITHMETIC[(i + j + 5) % DType::ARITHMETIC.len()]] {
                 check(&Device::cpu(), &all, [x, y, z])?;
             }
         }

@@ -7,7 +7,7 @@ use crate::support::{Outcome, assert_refused};
 
 on_every_device!(numpys_files_open, views_are_saved_in_row_major_order);
 
-const EVERY_DTYPE: [(DType, &[u8]); 12] = [
+const SAVED_BY_NUMPY: [(DType, &[u8]); 12] = [
     (DType::Bool, fixture!("bool.npy")),
     (DType::I8, fixture!("i8.npy")),
     (DType::I16, fixture!("i16.npy")),
@@ -46,7 +46,7 @@ fn numpys_files_open(device: &Device) -> Outcome {
         (DType::F32, fixture!("version_2_f32.npy")),
         (DType::F32, fixture!("version_3_f32.npy")),
     ];
-    for (dtype, bytes) in EVERY_DTYPE.into_iter().chain(variants) {
+    for (dtype, bytes) in SAVED_BY_NUMPY.into_iter().chain(variants) {
         let tensor = load(bytes)?;
         assert_eq!(tensor.device(), device);
         assert_same(&tensor, &sample(dtype)?)?;
@@ -81,7 +81,7 @@ fn views_are_saved_in_row_major_order(device: &Device) -> Outcome {
 #[test]
 fn saved_files_have_numpys_bytes_but_for_the_spelling_of_the_shape() -> Outcome {
     let file = Scratch::new()?;
-    for (dtype, expected) in EVERY_DTYPE {
+    for (dtype, expected) in SAVED_BY_NUMPY {
         npy::save(&file, &sample(dtype)?)?;
         let saved = std::fs::read(&file)?;
         let end_of_shape = expected.iter().position(|&byte| byte == b')').unwrap();

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use stridewise::safetensors::{self, Reader};
 use stridewise::{DType, Device, ErrorKind, Tensor};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::{Scratch, assert_same, assert_survives_damage, fixture, sample};
 use crate::support::{Outcome, assert_refused};
@@ -18,7 +17,7 @@ fn the_python_packages_file_opens_and_is_saved_again(device: &Device) -> Outcome
         let tensors = safetensors::load(&file, device)?;
         assert_eq!(Reader::open(&file)?.metadata(), &metadata);
         assert!(tensors.values().all(|tensor| tensor.device() == device));
-        for &dtype in EVERY_DTYPE {
+        for &dtype in DType::ALL {
             assert_same(&tensors[dtype.name()], &sample(dtype)?)?;
         }
         assert_same(&tensors["scalar"], &Tensor::from_vec(vec![2.5f64], [])?)?;

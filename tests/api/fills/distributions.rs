@@ -3,7 +3,6 @@
 use std::f64::consts::SQRT_2;
 
 use stridewise::{DType, Device, Fan, Fill, Gain, Generator, Tensor};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::{FLOATS, key, values};
 use crate::support::Outcome;
@@ -137,7 +136,7 @@ fn integers_have_no_bias() -> Outcome {
 
 #[test]
 fn integer_ranges_reach_the_whole_type() -> Outcome {
-    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_integer()) {
+    for &dtype in DType::ARITHMETIC.iter().filter(|dtype| dtype.is_integer()) {
         let fill = Fill::uniform_int::<i32>(.., key(9));
         let got = values(fill, &[100_000], dtype, &Device::cpu())?;
         let count = 256f64.powi(dtype.size() as i32);
@@ -149,7 +148,7 @@ fn integer_ranges_reach_the_whole_type() -> Outcome {
     assert_eq!(whole, drawn(Fill::uniform_int::<u8>(.., key(9)), DType::I32)?);
     let flags = drawn(Fill::uniform_int(0..2usize, key(9)), DType::Bool)?;
     assert_eq!(extremes(&flags), (0.0, 1.0));
-    for &dtype in EVERY_DTYPE {
+    for &dtype in DType::ALL {
         assert_eq!(drawn(Fill::uniform_int(0..=1, key(9)), dtype)?, flags, "{dtype}");
         assert_eq!(drawn(Fill::uniform_int(1..2, key(9)), dtype)?, [1.0; 1000], "{dtype}");
     }
@@ -233,7 +232,7 @@ fn bernoulli_has_its_probability() -> Outcome {
         assert!((share - probability).abs() <= 4.0 * deviation, "{share}");
     }
     let flips = |dtype| values(Fill::bernoulli(0.5, key(15)), &[99], dtype, &Device::cpu());
-    for &dtype in EVERY_DTYPE {
+    for &dtype in DType::ALL {
         assert_eq!(flips(dtype)?, flips(DType::Bool)?);
     }
     Ok(())

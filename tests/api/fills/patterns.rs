@@ -1,7 +1,6 @@
 //! Constant, range, diagonal and lengths range.
 
 use stridewise::{DType, Device, Fill, Tensor, lengths_range};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::{key, values};
 use crate::support::Outcome;
@@ -26,10 +25,10 @@ fn nonzero(values: Vec<f64>) -> Vec<usize> {
 }
 
 fn patterns_fill_every_dtype(device: &Device) -> Outcome {
-    for &dtype in EVERY_DTYPE {
+    for &dtype in DType::ALL {
         assert_eq!(values(Fill::constant(true), &[2, 3], dtype, device)?, [1.0; 6]);
         assert_eq!(values(Fill::diagonal(true), &[2, 2], dtype, device)?, [1.0, 0.0, 0.0, 1.0]);
-        if dtype != DType::Bool && DType::ALL.contains(&dtype) {
+        if dtype != DType::Bool && DType::ARITHMETIC.contains(&dtype) {
             assert_eq!(values(Fill::range(9, -2), &[2, 2], dtype, device)?, [9.0, 7.0, 5.0, 3.0]);
         }
     }

@@ -3,7 +3,6 @@
 use fastrand::Rng;
 use stridewise::ErrorKind::Argument;
 use stridewise::{DType, Device, Expr, Program, Result, Tensor};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::reference::{Array, Gather, index_dtypes};
 use super::{assert_gives, random_array, random_indices};
@@ -102,7 +101,7 @@ fn a_bad_label_fails_the_loss_and_its_gradient(device: &Device) -> Outcome {
 
 fn a_filler_stands_for_every_index_out_of_range(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(2);
-    for (&dtype, index_dtype) in EVERY_DTYPE.iter().zip(index_dtypes().into_iter().cycle()) {
+    for (&dtype, index_dtype) in DType::ALL.iter().zip(index_dtypes().into_iter().cycle()) {
         // The axis is longer than the narrowest indices can count.
         let (table, filler) = (random_array(rng, dtype, &[300, 2]), random_array(rng, dtype, &[]));
         let (least, greatest) = range(index_dtype);

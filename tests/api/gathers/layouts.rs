@@ -2,7 +2,6 @@
 
 use fastrand::Rng;
 use stridewise::{DType, Device, Result, Tensor, View};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::reference::{Array, Gather, index_dtypes};
 use super::{assert_gives, random_array, random_indices};
@@ -34,7 +33,7 @@ fn is_skipped(device: &Device, number: usize, share: usize) -> bool {
 
 fn every_dtype_and_index_dtype(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(1);
-    let pairs = EVERY_DTYPE.iter().flat_map(|&a| index_dtypes().into_iter().map(move |b| (a, b)));
+    let pairs = DType::ALL.iter().flat_map(|&a| index_dtypes().into_iter().map(move |b| (a, b)));
     for (number, (dtype, index_dtype)) in pairs.enumerate() {
         if is_skipped(device, number, 7) {
             continue;
@@ -117,7 +116,7 @@ fn indices_of_any_rank(device: &Device) -> Outcome {
     Ok(())
 }
 
-/// These take the tiled loop.
+/// These take the transpose kernel.
 fn transposed_operands_beside_a_gather(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(4);
     for (dtype, [rows, columns]) in [(DType::I32, [128, 192]), (DType::U8, [131, 203])] {

@@ -68,7 +68,7 @@ impl Gather {
 }
 
 pub fn index_dtypes() -> Vec<DType> {
-    DType::ALL.iter().copied().filter(|dtype| dtype.is_integer()).collect()
+    DType::ARITHMETIC.iter().copied().filter(|dtype| dtype.is_integer()).collect()
 }
 
 /// All lie on an axis of `size`.

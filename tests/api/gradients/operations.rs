@@ -149,7 +149,9 @@ fn second_derivatives_agree_with_differences_of_the_first() -> Outcome {
 
 #[test]
 fn a_cast_passes_the_gradient_on_only_between_floats() -> Outcome {
-    for (from, &to) in FLOATS.iter().flat_map(|&from| DType::ALL.iter().map(move |to| (from, to))) {
+    for (from, &to) in
+        FLOATS.iter().flat_map(|&from| DType::ARITHMETIC.iter().map(move |to| (from, to)))
+    {
         let x = shaped(&[0.3, -7.0], &[2], from, &Device::cpu())?;
         let found = gradient(x.cast(to).cast(DType::F64) * 0.1, &x);
         // A gradient travels in f32 through every type but f64.

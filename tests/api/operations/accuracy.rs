@@ -77,7 +77,7 @@ fn operations() -> impl ParallelIterator<Item = Op> {
 
 #[test]
 fn integers_and_bools_match_their_references() -> Outcome {
-    let mut dtypes = DType::ALL.iter().filter(|dtype| !dtype.is_float());
+    let mut dtypes = DType::ARITHMETIC.iter().filter(|dtype| !dtype.is_float());
     Ok(dtypes
         .try_for_each(|&dtype| operations().try_for_each(|op| check_all(op, dtype).map(drop)))?)
 }
@@ -105,7 +105,7 @@ fn pow_by_a_fixed_exponent_keeps_its_bound_and_special_cases() -> Outcome {
 
 #[test]
 fn squares_and_cubes_of_integers_wrap() -> Outcome {
-    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_integer()) {
+    for &dtype in DType::ARITHMETIC.iter().filter(|dtype| dtype.is_integer()) {
         let bases = &Table::new(dtype, 1, 100).0[0];
         for exponent in [2, 3] {
             let found = tensor(bases, dtype, &Device::cpu())?.pow(exponent).eval()?;
@@ -120,7 +120,7 @@ fn squares_and_cubes_of_integers_wrap() -> Outcome {
 /// These go through an inverse in f32, which is hardest pressed beside the largest multiples.
 #[test]
 fn narrow_integers_divide_exactly_by_every_divisor() -> Outcome {
-    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_integer() && dtype.size() <= 2) {
+    for &dtype in DType::ARITHMETIC.iter().filter(|dtype| dtype.is_integer() && dtype.size() <= 2) {
         let count = 1i128 << (8 * dtype.size());
         let least = if dtype.is_signed() { -count / 2 } else { 0 };
         let beside = |y: i128| {

@@ -1,7 +1,6 @@
 //! Casts between every pair of dtypes, against integer arithmetic.
 
 use stridewise::{DType, Device, ErrorKind, Expr, Tensor};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::inputs::Table;
 use super::value::{Value, assert_same, tensor, values};
@@ -9,11 +8,11 @@ use crate::support::{Outcome, assert_refused};
 
 #[test]
 fn every_cast_rounds_once_and_saturates_or_wraps() -> Outcome {
-    for &from in EVERY_DTYPE {
+    for &from in DType::ALL {
         let column =
             &Table::new(from, 1, 30_000).with_every_narrow_float(from).with_fp8_ties(from).0[0];
         let source = tensor(column, from, &Device::cpu())?;
-        for &to in EVERY_DTYPE {
+        for &to in DType::ALL {
             let result = source.cast(to).eval()?;
             assert_eq!(result.dtype(), to);
             let expected = Vec::from_iter(column.iter().map(|x| x.cast(to)));
@@ -33,7 +32,7 @@ fn scalars_are_cast_like_tensors() -> Outcome {
                 Value::Int(x) => i64::try_from(x).map_or(Expr::from(x as u64), Expr::from),
                 Value::Float(x) => Expr::from(x),
             };
-            for &to in EVERY_DTYPE {
+            for &to in DType::ALL {
                 let result = scalar.cast(to).eval_on(&Device::cpu())?;
                 assert_eq!(values(&result)?, [x.cast(to)], "{x:?} as {to}");
             }
@@ -51,9 +50,9 @@ fn bytes(tensor: &Tensor) -> &[u8] {
 
 #[test]
 fn a_bitcast_keeps_every_bit_or_is_refused() -> Outcome {
-    for &from in EVERY_DTYPE {
+    for &from in DType::ALL {
         let source = tensor(&Table::new(from, 1, 5000).0[0], from, &Device::cpu())?;
-        for &to in EVERY_DTYPE {
+        for &to in DType::ALL {
             let result = source.bitcast(to).eval();
             if from.size() != to.size() {
                 assert_refused(result, ErrorKind::DType, &["bitcast", from.name(), to.name()]);

@@ -28,7 +28,7 @@ struct Triples {
 
 impl Triples {
     fn of_each_integer(device: &Device) -> impl Iterator<Item = Result<Self>> {
-        DType::ALL.iter().filter(|dtype| dtype.is_integer()).map(|&dtype| {
+        DType::ARITHMETIC.iter().filter(|dtype| dtype.is_integer()).map(|&dtype| {
             let mut table = Table::new(dtype, 3, 0);
             let len = table.rows().next_multiple_of(LARGEST_BLOCK);
             for column in &mut table.0 {

@@ -49,7 +49,7 @@ fn elements_compare_and_print_as_their_values() -> Outcome {
 #[test]
 fn they_have_names_but_are_not_among_the_dtypes_of_arithmetic() {
     assert_eq!(["f8e4m3", "f8e5m2"].map(DType::from_name), FP8.map(Some));
-    assert!(FP8.iter().all(|dtype| dtype.is_float() && !DType::ALL.contains(dtype)));
+    assert!(FP8.iter().all(|dtype| dtype.is_float() && !DType::ARITHMETIC.contains(dtype)));
 }
 
 #[test]

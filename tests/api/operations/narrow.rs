@@ -23,7 +23,7 @@ fn patterns(dtype: DType) -> Result<Tensor> {
 }
 
 fn narrow_dtypes() -> impl Iterator<Item = DType> {
-    let every = DType::ALL.iter().copied().chain([DType::F8E4M3, DType::F8E5M2]);
+    let every = DType::ALL.iter().copied();
     every.filter(|dtype| dtype.size() <= 2)
 }
 

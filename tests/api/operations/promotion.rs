@@ -2,14 +2,13 @@
 
 use stridewise::DType::{self, *};
 use stridewise::{Device, ErrorKind, Expr, Op, Tensor, bf16, f16, ops};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::inputs::Table;
 use super::signature::taken_as;
 use super::value::{Value, assert_same, tensor, values};
 use crate::support::{Outcome, assert_refused};
 
-/// Rows and columns are in the order of `DType::ALL`.
+/// Rows and columns are in the order of `DType::ARITHMETIC`.
 const PROMOTED: &str = "
     bool i8   i16  i32  i64  u8   u16  u32  u64  f16 bf16 f32 f64
     i8   i8   i16  i32  i64  i16  i32  i64  -    f16 bf16 f32 f64
@@ -32,7 +31,9 @@ fn zeros(dtype: DType) -> Expr<'static> {
 #[test]
 fn tensors_promote_by_range() -> Outcome {
     let mut promoted = PROMOTED.split_whitespace().map(DType::from_name);
-    for (&a, &b) in DType::ALL.iter().flat_map(|a| DType::ALL.iter().map(move |b| (a, b))) {
+    for (&a, &b) in
+        DType::ARITHMETIC.iter().flat_map(|a| DType::ARITHMETIC.iter().map(move |b| (a, b)))
+    {
         let (left, right) =
             (&Table::new(a, 1, 100).0[0][..100], &Table::new(b, 1, 100).0[0][..100]);
         let (x, y) = (tensor(left, a, &Device::cpu())?, tensor(right, b, &Device::cpu())?);
@@ -70,7 +71,7 @@ fn a_condition_takes_no_part_in_promotion() -> Outcome {
 
 #[test]
 fn a_scalar_widens_only_to_a_higher_kind() -> Outcome {
-    for &dtype in DType::ALL {
+    for &dtype in DType::ARITHMETIC {
         let x = zeros(dtype);
         assert_eq!((&x + true).dtype()?, dtype);
         assert_eq!((&x + 1u64).dtype()?, if dtype == Bool { I64 } else { dtype });
@@ -118,7 +119,7 @@ fn an_integer_scalar_must_fit_an_integer_result() -> Outcome {
 
 #[test]
 fn a_comparison_takes_a_scalar_outside_the_range() -> Outcome {
-    for &dtype in DType::ALL.iter().filter(|dtype| !dtype.is_float()) {
+    for &dtype in DType::ARITHMETIC.iter().filter(|dtype| !dtype.is_float()) {
         let column = &Table::new(dtype, 1, 0).0[0];
         let x = tensor(column, dtype, &Device::cpu())?;
         for limit in
@@ -141,7 +142,9 @@ fn a_comparison_takes_a_scalar_outside_the_range() -> Outcome {
 #[test]
 fn writing_to_a_lower_kind_needs_a_cast() -> Outcome {
     let kind = |dtype: DType| (dtype.is_float(), dtype.is_integer());
-    for (&from, &to) in DType::ALL.iter().flat_map(|a| DType::ALL.iter().map(move |b| (a, b))) {
+    for (&from, &to) in
+        DType::ARITHMETIC.iter().flat_map(|a| DType::ARITHMETIC.iter().map(move |b| (a, b)))
+    {
         let mut target = Tensor::zeros([2], to, &Device::cpu())?;
         if kind(from) > kind(to) {
             assert_refused(target.assign(zeros(from)), ErrorKind::DType, &[from.name(), to.name()]);
@@ -156,7 +159,7 @@ fn writing_to_a_lower_kind_needs_a_cast() -> Outcome {
 #[test]
 fn a_dtype_without_meaning_is_refused_by_name() {
     for (&op, &dtype) in
-        Op::ALL.iter().flat_map(|op| EVERY_DTYPE.iter().map(move |dtype| (op, dtype)))
+        Op::ALL.iter().flat_map(|op| DType::ALL.iter().map(move |dtype| (op, dtype)))
     {
         let result = op.apply(vec![zeros(dtype); op.arity()]).eval();
         match taken_as(op, dtype) {

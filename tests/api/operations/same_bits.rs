@@ -2,7 +2,6 @@
 
 use rayon::prelude::*;
 use stridewise::{DType, Device, Expr, Op, Result, Tensor, eval_all};
-use stridewise_kernels::dtype::EVERY_DTYPE;
 
 use super::inputs::{FIXED_EXPONENTS, Table};
 use super::signature::taken_as;
@@ -40,9 +39,9 @@ fn differences(dtype: DType, table: &Table, device: &Device) -> Result<Vec<Strin
     let cpu = Device::cpu();
     let (ours, theirs) = (columns(&cpu)?, columns(device)?);
     let operations = Op::ALL.iter().filter(|&&op| taken_as(op, dtype) == Some(dtype));
-    let casts = EVERY_DTYPE.iter().map(|&to| Step::Cast(to));
+    let casts = DType::ALL.iter().map(|&to| Step::Cast(to));
     // Between integers, a bitcast is a cast.
-    let bitcasts = EVERY_DTYPE.iter().filter(|to| to.size() == dtype.size() && **to != DType::Bool);
+    let bitcasts = DType::ALL.iter().filter(|to| to.size() == dtype.size() && **to != DType::Bool);
     let bitcasts = bitcasts.filter(|to| to.is_float() != dtype.is_float());
     let casts = casts.chain(bitcasts.map(|&to| Step::Bitcast(to)));
     let powers = FIXED_EXPONENTS.map(Step::Power).into_iter();
@@ -70,7 +69,7 @@ fn differences(dtype: DType, table: &Table, device: &Device) -> Result<Vec<Strin
 }
 
 fn assert_same_as_cpu(device: &Device, table: fn(DType) -> Table) -> Outcome {
-    let by_dtype = EVERY_DTYPE.par_iter().map(|&dtype| differences(dtype, &table(dtype), device));
+    let by_dtype = DType::ALL.par_iter().map(|&dtype| differences(dtype, &table(dtype), device));
     let differences = by_dtype.collect::<Result<Vec<_>>>()?.concat();
     assert!(differences.is_empty(), "{differences:#?}");
     Ok(())

@@ -81,7 +81,7 @@ fn a_scalar_is_rounded_to_the_half_that_it_is_compared_with(device: &Device) -> 
 }
 
 fn bounds_may_be_wider_than_the_dtype(device: &Device) -> Outcome {
-    for &dtype in DType::ALL.iter().filter(|dtype| dtype.is_integer()) {
+    for &dtype in DType::ARITHMETIC.iter().filter(|dtype| dtype.is_integer()) {
         let column = &Table::new(dtype, 1, 0).0[0];
         let x = tensor(column, dtype, device)?;
         for same in [x.clip(i64::MIN, u64::MAX), x.maximum(i64::MIN).minimum(u64::MAX)] {

@@ -126,7 +126,7 @@ fn every_reduction_is_within_its_bound(device: &Device) -> Outcome {
         true => (1, 5),
         false => (PROBLEMS.len() - usize::from(*device != Device::cpu()), 1),
     };
-    Ok(DType::ALL.par_iter().enumerate().try_for_each(|(place, &dtype)| {
+    Ok(DType::ARITHMETIC.par_iter().enumerate().try_for_each(|(place, &dtype)| {
         let reductions = Reduction::ALL.iter().copied().skip(place % stride).step_by(stride);
         check(dtype, &Vec::from_iter(reductions), problems, device)
     })?)

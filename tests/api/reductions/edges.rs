@@ -29,8 +29,9 @@ fn nan_and_infinities_count_wherever_they_are(device: &Device) -> Outcome {
         [-INF, 2.0, -INF],
     ];
     let is_cpu = *device == Device::cpu();
-    let dtypes =
-        DType::ALL.iter().filter(|&&dtype| dtype == DType::F32 || dtype.is_float() && is_cpu);
+    let dtypes = DType::ARITHMETIC
+        .iter()
+        .filter(|&&dtype| dtype == DType::F32 || dtype.is_float() && is_cpu);
     let forms = [(5, 1), (32_769, 1), (5, 0), (301, 1), (301, 0), (32_769, 0)];
     let forms = &forms[..if is_cpu {
         6
@@ -104,7 +105,7 @@ fn the_first_of_a_tie_is_first_by_index_and_not_in_memory(device: &Device) -> Ou
 }
 
 fn an_empty_axis_gives_the_identity_or_an_error(device: &Device) -> Outcome {
-    for &dtype in DType::ALL {
+    for &dtype in DType::ARITHMETIC {
         let x = Tensor::zeros([2, 0, 3], dtype, device)?;
         for &reduction in Reduction::ALL {
             let result = reduction.of(&x, [1, 2]).eval();

@@ -39,5 +39,5 @@ fn they_are_only_for_storage() -> Result<()> {
 
 #[test]
 fn the_list_of_all_dtypes() {
-    assert!(!DType::ALL.contains(&F8E4M3) && !DType::ALL.contains(&F8E5M2));
+    assert!(!DType::ARITHMETIC.contains(&F8E4M3) && !DType::ARITHMETIC.contains(&F8E5M2));
 }

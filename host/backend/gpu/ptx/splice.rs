@@ -1,15 +1,15 @@
 //! Writes a kernel as PTX. Every instruction but register moves, argument loads and the branch
-//! around rare paths comes from a part, and every name from a part or a counter.
+//! around rare paths comes from a snippet, and every name from a snippet or a counter.
 //!
-//! `ptxas` does not inline calls, so each part's body is copied in as a `{ }` block, which scopes
+//! `ptxas` does not inline calls, so each snippet's body is copied in as a `{ }` block, which scopes
 //! its registers and labels.
 
 use std::collections::BTreeSet;
 
-use super::parts::{PartText, Support};
-use crate::backend::gpu::kernel::{Arg, Call, Callee, Kernel};
+use crate::backend::gpu::ir::kernel::{Arg, Call, Callee, Kernel};
+use crate::backend::gpu::snippets::{SnippetText, Support};
 
-/// The instructions that a GPU offers, as far as parts differ by them.
+/// The instructions that a GPU offers, as far as snippets differ by them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Architecture {
     Sm75,
@@ -25,8 +25,8 @@ pub(crate) struct Ptx {
 pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
     let mut splicer = Splicer { architecture, needs: BTreeSet::new(), params: BTreeSet::new() };
     let mut body = splicer.block(&kernel.entry, 0);
-    for (number, calls) in kernel.holes.iter().enumerate() {
-        body = body.replace(&format!("//HOLE {number}"), &splicer.hole(calls));
+    for (number, calls) in kernel.bodies.iter().enumerate() {
+        body = body.replace(&format!("//BODY {number}"), &splicer.body(calls));
     }
 
     // The oldest ISA versions that serve, so that old drivers load the kernel.
@@ -42,12 +42,12 @@ pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
     let (entry, bytes, threads) = (entry_name(kernel), 8 * kernel.params.len(), kernel.threads);
     text += &format!(".visible .entry {entry}(.param .align 8 .b8 args[{bytes}])\n");
     text.extend(kernel.resident_blocks.map(|blocks| format!(".minnctapersm {blocks}\n")));
-    text += &format!(".maxntid {threads}, 1, 1\n{{\n.reg .b32 %hole;\n");
-    for (slot, bits) in splicer.params {
-        let register = format!("%arg{slot}_{bits}");
+    text += &format!(".maxntid {threads}, 1, 1\n{{\n.reg .b32 %loop;\n");
+    for (param, bits) in splicer.params {
+        let register = format!("%arg{param}_{bits}");
         text += &format!(
             ".reg .b{bits} {register};\nld.param.b{bits} {register}, [args+{}];\n",
-            8 * slot
+            8 * param
         );
     }
     Ptx { entry, text: text + &body + "}\n" }
@@ -56,7 +56,7 @@ pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
 /// Names the loop and the first few functions, so that a profiler's line leads to the expression.
 fn entry_name(kernel: &Kernel) -> String {
     let mut names = vec!["stridewise", kernel.entry.callee.name()];
-    for call in kernel.holes.iter().rev().flatten() {
+    for call in kernel.bodies.iter().rev().flatten() {
         let name = call.callee.name();
         let is_telling = matches!(call.callee, Callee::Function(_) | Callee::Source(_))
             && !name.starts_with("cast_");
@@ -70,27 +70,27 @@ fn entry_name(kernel: &Kernel) -> String {
 struct Splicer {
     architecture: Architecture,
     needs: BTreeSet<&'static Support>,
-    /// The argument slots that are read, and with how many bits.
+    /// The parameters that are read, and with how many bits.
     params: BTreeSet<(usize, u8)>,
 }
 
 impl Splicer {
-    fn part(&self, callee: Callee) -> &'static PartText {
+    fn snippet(&self, callee: Callee) -> &'static SnippetText {
         let twins = [(Architecture::Sm90, "sm90"), (Architecture::Sm80, "sm80")].into_iter();
         let newer = twins
             .filter(|&(least, _)| self.architecture >= least)
-            .find_map(|(_, suffix)| PartText::find(&format!("{}_{suffix}", callee.name())));
-        newer.unwrap_or_else(|| PartText::named(callee.name()))
+            .find_map(|(_, suffix)| SnippetText::find(&format!("{}_{suffix}", callee.name())));
+        newer.unwrap_or_else(|| SnippetText::named(callee.name()))
     }
 
-    fn hole(&mut self, calls: &[Call]) -> String {
+    fn body(&mut self, calls: &[Call]) -> String {
         let mut text = String::from("{\n");
         let calls: Vec<_> = calls.iter().enumerate().collect();
         let is_patch = |call: &Call| matches!(call.callee, Callee::Patch(_));
         for run in calls.chunk_by(|a, b| is_patch(a.1) && is_patch(b.1)) {
             let mut blocks = String::new();
             for &(number, call) in run {
-                for (output, bits) in self.part(call.callee).outputs.iter().enumerate() {
+                for (output, bits) in self.snippet(call.callee).outputs.iter().enumerate() {
                     text += &format!(".reg .b{bits} %v{number}_{output};\n");
                 }
                 blocks += &self.block(call, number);
@@ -105,7 +105,7 @@ impl Splicer {
         let mut text = String::from("{\n.reg .pred %is_rare, %own;\nmov.pred %is_rare, 0;\n");
         for &(number, call) in patches {
             let [.., value, is_rare] = call.args[..] else { unreachable!("a patch takes both") };
-            let bits = self.part(call.callee).outputs[0];
+            let bits = self.snippet(call.callee).outputs[0];
             let (value, is_rare) = (self.operand(value, bits), self.operand(is_rare, 32));
             text += &format!("mov.b{bits} %v{number}_0, {value};\n");
             text +=
@@ -119,22 +119,22 @@ impl Splicer {
             Arg::Constant(value) => {
                 format!("{:#x}", value.cast_unsigned() & u64::MAX >> (64 - bits))
             }
-            Arg::Hole => "%hole".to_owned(),
+            Arg::LoopIndex => "%loop".to_owned(),
             Arg::Result { call, output } => format!("%v{call}_{output}"),
-            Arg::Param(slot) => {
-                self.params.insert((slot, bits));
-                format!("%arg{slot}_{bits}")
+            Arg::Param(param) => {
+                self.params.insert((param, bits));
+                format!("%arg{param}_{bits}")
             }
         }
     }
 
-    /// The part's body, with its registers joined to the call's arguments and results.
+    /// The snippet's body, with its registers joined to the call's arguments and results.
     fn block(&mut self, call: &Call, number: usize) -> String {
-        let part = self.part(call.callee);
-        assert_eq!(part.inputs.len(), call.args.len(), "{}", part.name);
-        self.needs.extend(part.needs());
-        let mut text = part.body.replace("%out", &format!("%v{number}_"));
-        for (input, (&arg, &bits)) in call.args.iter().zip(part.inputs).enumerate() {
+        let snippet = self.snippet(call.callee);
+        assert_eq!(snippet.inputs.len(), call.args.len(), "{}", snippet.name);
+        self.needs.extend(snippet.needs());
+        let mut text = snippet.body.replace("%out", &format!("%v{number}_"));
+        for (input, (&arg, &bits)) in call.args.iter().zip(snippet.inputs).enumerate() {
             let operand = self.operand(arg, bits);
             text = text.replace(&format!("%in{input};"), &format!("{operand};"));
         }

@@ -1,5 +1,5 @@
-//! Runs kernels on the host, from the same parts that the PTX holds. The threads of a block go
-//! through each hole together, call by call.
+//! Runs kernels on the host, from the same snippets that the PTX holds. The threads of a block go
+//! through each body together, call by call.
 //!
 //! It panics where a GPU would fault or misbehave: on an access that is misaligned or outside the
 //! operands, shared memory that is unwritten or raced for, a barrier or shuffle that some threads
@@ -9,14 +9,15 @@ mod shared;
 
 use std::ops::Range;
 
-use stridewise_kernels::parts::Part;
+use stridewise_kernels::snippets::Snippet;
 use stridewise_kernels::source::{BLOCK_BYTES, Block};
 use stridewise_kernels::thread::Thread;
 
 use self::shared::SharedMemory;
-use super::kernel::{Arg, Call, Callee, Kernel};
-use super::recipe::{UNASKED_SHARED_BYTES, VECTOR_BYTES, WARP};
-use super::{Config, DeviceProperties, compose};
+use super::ir::kernel::{Arg, Call, Callee, Kernel};
+use super::kernels::Grid;
+use super::launch::Config;
+use super::properties::{DeviceProperties, MAX_PARAMS, MAX_SHARED_BYTES, MAX_THREADS, WARP};
 use crate::base::error::Result;
 use crate::base::memory::{address_of, pointer_to};
 use crate::job::Action;
@@ -24,7 +25,7 @@ use crate::job::bad_index::BadIndex;
 use crate::job::graph::{Input, KeyIn};
 use crate::job::plan::{Arguments, Launch};
 
-/// Its limits and costs are small enough for tests to pass them.
+/// The simulator's limits and costs are small enough for tests to pass them.
 pub(crate) const PROPERTIES: DeviceProperties = DeviceProperties {
     cache_bytes: 2 << 20,
     has_free_scratch: true,
@@ -39,19 +40,22 @@ pub(crate) unsafe fn run(
     arguments: &Arguments,
     action: Action,
 ) -> Result<()> {
-    let Launch { config: Config { key, blocks, threads, .. }, space, .. } = launch;
-    let kernel = compose(key);
-    assert!(kernel.params.len() <= 512 && kernel.shared_bytes <= UNASKED_SHARED_BYTES, "{key:?}");
+    let Launch { config: Config { key, grid: Grid { blocks, threads, .. } }, space, .. } = launch;
+    let kernel = key.emit();
+    assert!(
+        kernel.params.len() <= MAX_PARAMS && kernel.shared_bytes <= MAX_SHARED_BYTES,
+        "{key:?}"
+    );
     if action == Action::CompileOnly {
         return Ok(());
     }
-    assert!(kernel.threads == *threads && threads.is_multiple_of(WARP) && *threads <= 1024);
+    assert!(kernel.threads == *threads && threads.is_multiple_of(WARP) && *threads <= MAX_THREADS);
     let extent = |operand: usize| {
         let mut operand = space.operands[operand].clone();
         operand.address = arguments.address(&operand);
         operand.extent(&space.sizes)
     };
-    let read_by = |operand: usize| match key.input(operand) {
+    let read_by = |operand: usize| match key.graph.operand(operand) {
         Input::Memory(_) | Input::Table(_) => Some(extent(operand)),
         Input::Source(_, KeyIn::Memory) => {
             let [key, ..] = arguments.settings(&space.operands[operand]);
@@ -67,15 +71,15 @@ pub(crate) unsafe fn run(
         params: kernel.params.iter().map(|&one| launch.argument(one, arguments, record)).collect(),
         readable: (outputs..space.operands.len()).filter_map(read_by).collect(),
         writable: (0..outputs).map(extent).chain([of_record]).collect(),
-        shared: SharedMemory::new(kernel.shared_bytes, kernel.threads, false),
+        shared: SharedMemory::new(kernel.shared_bytes),
         results: vec![
             Default::default();
-            kernel.threads * kernel.holes.iter().map(Vec::len).max().unwrap_or(0)
+            kernel.threads * kernel.bodies.iter().map(Vec::len).max().unwrap_or(0)
         ],
         block: 0,
         thread: 0,
         route: None,
-        hole_arguments: vec![0; kernel.threads],
+        loop_indices: vec![0; kernel.threads],
         call: None,
         args: &[],
         outputs: 0,
@@ -94,7 +98,7 @@ struct Register {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stop {
-    Hole { hole: usize, argument: u32 },
+    Body { body: usize, argument: u32 },
     Barrier,
 }
 
@@ -104,14 +108,14 @@ struct Machine<'a> {
     readable: Vec<Range<u64>>,
     writable: Vec<Range<u64>>,
     shared: SharedMemory,
-    /// The outputs of the current hole's calls, by call and then by thread.
+    /// The outputs of the current body's calls, by call and then by thread.
     results: Vec<[Register; 4]>,
     block: u32,
     thread: usize,
     /// While a thread runs the loop itself: what it meets, to be run later for all threads at once.
     route: Option<Vec<Stop>>,
-    hole_arguments: Vec<u32>,
-    /// The current call of a hole, and its number.
+    loop_indices: Vec<u32>,
+    /// The current call of a body, and its number.
     call: Option<(usize, &'a Call)>,
     /// The current call's unread arguments, and how many outputs it has set.
     args: &'a [Arg],
@@ -142,11 +146,11 @@ impl<'a> Machine<'a> {
         };
         let routes: Vec<_> = threads.map(route_of).collect();
         for turn in 0..routes.iter().map(Vec::len).max().unwrap_or(0) {
-            let mut visitors = vec![Vec::new(); self.kernel.holes.len()];
+            let mut visitors = vec![Vec::new(); self.kernel.bodies.len()];
             for (thread, route) in routes.iter().enumerate() {
-                if let Some(&Stop::Hole { hole, argument }) = route.get(turn) {
-                    visitors[hole].push(thread);
-                    self.hole_arguments[thread] = argument;
+                if let Some(&Stop::Body { body, argument }) = route.get(turn) {
+                    visitors[body].push(thread);
+                    self.loop_indices[thread] = argument;
                 }
             }
             let waiting =
@@ -155,17 +159,18 @@ impl<'a> Machine<'a> {
             if waiting > 0 {
                 self.shared.pass_barrier();
             }
-            for (hole, threads) in visitors.iter().enumerate().filter(|hole| !hole.1.is_empty()) {
-                self.run_hole(hole, threads);
+            for (body, threads) in visitors.iter().enumerate().filter(|body| !body.1.is_empty()) {
+                self.run_body(body, threads);
             }
         }
     }
 
-    fn run_hole(&mut self, hole: usize, threads: &[usize]) {
-        for (number, call) in self.kernel.holes[hole].iter().enumerate() {
-            let is_shared = matches!(call.callee, Callee::Part(Part::Barrier | Part::Shuffle));
+    fn run_body(&mut self, body: usize, threads: &[usize]) {
+        for (number, call) in self.kernel.bodies[body].iter().enumerate() {
+            let is_shared =
+                matches!(call.callee, Callee::Snippet(Snippet::Barrier | Snippet::Shuffle));
             assert!(!is_shared || threads.len() == self.kernel.threads, "some threads miss a call");
-            if call.callee == Callee::Part(Part::Barrier) {
+            if call.callee == Callee::Snippet(Snippet::Barrier) {
                 self.shared.pass_barrier();
             }
             self.call = Some((number, call));
@@ -180,8 +185,8 @@ impl<'a> Machine<'a> {
     fn read(&self, arg: Arg, thread: usize, bytes: usize) -> u64 {
         match arg {
             Arg::Constant(value) => value.cast_unsigned(),
-            Arg::Param(slot) => self.params[slot],
-            Arg::Hole => self.hole_arguments[thread].into(),
+            Arg::Param(index) => self.params[index],
+            Arg::LoopIndex => self.loop_indices[thread].into(),
             Arg::Result { call, output } => {
                 let register = self.results[call * self.kernel.threads + thread][output];
                 assert_eq!(register.bytes, register_bytes(bytes), "the registers' widths differ");
@@ -193,7 +198,7 @@ impl<'a> Machine<'a> {
     fn call(&mut self, call: &'a Call) {
         (self.args, self.outputs) = (&call.args, 0);
         match call.callee {
-            Callee::Part(part) => part.run(self),
+            Callee::Snippet(snippet) => snippet.run(self),
             Callee::Function(function) => {
                 let args: smallvec::SmallVec<[_; 4]> =
                     function.args.iter().map(|dtype| self.input(dtype.size())).collect();
@@ -215,18 +220,18 @@ impl<'a> Machine<'a> {
                 block[0].into_iter().for_each(|word| self.output(4, word.into()));
             }
         }
-        assert!(self.args.is_empty(), "a part was given too many arguments");
+        assert!(self.args.is_empty(), "a snippet was given too many arguments");
     }
 }
 
 impl Thread for Machine<'_> {
     fn input(&mut self, bytes: usize) -> u64 {
-        let arg = *self.args.split_off_first().expect("a part was given too few arguments");
+        let arg = *self.args.split_off_first().expect("a snippet was given too few arguments");
         self.read(arg, self.thread, bytes)
     }
 
     fn output(&mut self, bytes: usize, word: u64) {
-        let (number, _) = self.call.expect("only calls in holes have outputs");
+        let (number, _) = self.call.expect("only calls in bodies have outputs");
         self.results[number * self.kernel.threads + self.thread][self.outputs] =
             Register { word, bytes: register_bytes(bytes) };
         self.outputs += 1;
@@ -244,14 +249,14 @@ impl Thread for Machine<'_> {
         self.route.iter_mut().for_each(|route| route.push(Stop::Barrier));
     }
 
-    fn shuffle(&mut self, _: u32, flipped: u32) -> u32 {
-        assert!((flipped as usize) < WARP, "a shuffle leaves its warp");
-        let (_, call) = self.call.expect("only calls in holes shuffle");
-        self.read(call.args[0], self.thread ^ flipped as usize, 4) as u32
+    fn shuffle(&mut self, _: u32, lane_mask: u32) -> u32 {
+        assert!((lane_mask as usize) < WARP, "a shuffle leaves its warp");
+        let (_, call) = self.call.expect("only calls in bodies shuffle");
+        self.read(call.args[0], self.thread ^ lane_mask as usize, 4) as u32
     }
 
-    fn hole(&mut self, hole: usize, argument: u32) -> u32 {
-        self.route.as_mut().expect("only loops have holes").push(Stop::Hole { hole, argument });
+    fn body(&mut self, body: usize, argument: u32) -> u32 {
+        self.route.as_mut().expect("only loops have bodies").push(Stop::Body { body, argument });
         argument
     }
 
@@ -283,16 +288,5 @@ impl Thread for Machine<'_> {
 
     fn store_shared(&mut self, offset: u32, bytes: usize, word: u32) {
         self.shared.write(self.thread, offset, &word.to_le_bytes()[..bytes]);
-    }
-
-    fn start_copy(&mut self, is_wanted: bool, address: u64, offset: u32) {
-        if is_wanted {
-            let bytes = self.load(address, VECTOR_BYTES).map(u32::to_le_bytes);
-            self.shared.start_copy(self.thread, offset, bytes.as_flattened());
-        }
-    }
-
-    fn await_copies(&mut self) {
-        self.shared.await_copies(self.thread);
     }
 }

@@ -10,9 +10,8 @@ struct Use {
 }
 
 impl Use {
-    /// Stands for several readers, and for a copy under way. No thread is ordered with those.
+    /// Stands for several readers. No thread is ordered with all of those.
     const OTHER: u16 = u16::MAX;
-    const COPYING: Self = Self { thread: Self::OTHER, epoch: u16::MAX };
 
     fn precedes(self, later: Self) -> bool {
         self.epoch < later.epoch || self == later
@@ -30,25 +29,15 @@ pub(super) struct SharedMemory {
     bytes: Vec<Byte>,
     /// The number of barriers that the block has passed.
     epoch: u16,
-    /// Those that each thread has started, and not yet waited for.
-    copies: Vec<Vec<Range<usize>>>,
-    /// Whether the kernel is meant to write a byte more than once.
-    is_reused: bool,
 }
 
 impl SharedMemory {
-    pub fn new(bytes: usize, threads: usize, is_reused: bool) -> Self {
-        Self {
-            bytes: vec![Byte::default(); bytes],
-            epoch: 0,
-            copies: vec![Vec::new(); threads],
-            is_reused,
-        }
+    pub fn new(bytes: usize) -> Self {
+        Self { bytes: vec![Byte::default(); bytes], epoch: 0 }
     }
 
     /// Makes way for another block.
     pub fn clear(&mut self) {
-        assert!(self.copies.iter().all(Vec::is_empty), "a block ended before its copies");
         self.bytes.fill(Byte::default());
         self.epoch = 0;
     }
@@ -77,24 +66,10 @@ impl SharedMemory {
     pub fn write(&mut self, thread: usize, offset: u32, values: &[u8]) {
         let (now, range) = self.access(thread, offset, values.len());
         for (byte, &value) in self.bytes[range].iter_mut().zip(values) {
-            assert!(self.is_reused || byte.write.is_none(), "shared memory was written twice");
+            assert!(byte.write.is_none(), "shared memory was written twice");
             let mut uses = [byte.write, byte.read].into_iter().flatten();
             assert!(uses.all(|earlier| earlier.precedes(now)), "a shared store races");
             (byte.value, byte.write) = (value, Some(now));
-        }
-    }
-
-    pub fn start_copy(&mut self, thread: usize, offset: u32, values: &[u8]) {
-        self.write(thread, offset, values);
-        let (_, range) = self.access(thread, offset, values.len());
-        self.bytes[range.clone()].iter_mut().for_each(|byte| byte.write = Some(Use::COPYING));
-        self.copies[thread].push(range);
-    }
-
-    pub fn await_copies(&mut self, thread: usize) {
-        let (now, _) = self.access(thread, 0, 1);
-        for place in self.copies[thread].drain(..).flatten() {
-            self.bytes[place].write = Some(now);
         }
     }
 }

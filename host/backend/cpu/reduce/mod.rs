@@ -1,0 +1,7 @@
+//! Runs a job that reduces rows: `split` cuts it into blocks, `rows` runs one, and `tree` merges.
+
+mod rows;
+mod split;
+mod tree;
+
+pub(super) use self::split::{chunk, run, takes_whole_rows};

@@ -1,0 +1,7 @@
+//! The code that all kinds of kernel emit: loads, stores and the graph's arithmetic.
+
+pub(super) mod elementwise;
+pub(super) mod eval;
+pub(super) mod global;
+pub(super) mod realigned;
+pub(super) mod words;

@@ -1,0 +1,70 @@
+//! Chooses a map's vectors, and how many of them a thread takes.
+
+use stridewise_kernels::dtype::DType;
+
+use crate::backend::gpu::kernels::vectors::Vectorizer;
+use crate::backend::gpu::pattern::{AccessPattern, Axes};
+use crate::backend::gpu::properties::VECTOR_BYTES;
+use crate::backend::gpu::tuning::map::{
+    BUSY_WEIGHT, BUSY_WEIGHT_OF_A_BYTE, BYTES_IN_FLIGHT, BYTES_WRITTEN, MAX_UNROLL,
+};
+use crate::job::graph::Input;
+use crate::job::iter_space::IterSpace;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum MapPlan {
+    Flat(AccessPattern),
+    /// Each thread takes one of the aligned vectors that a run of the one output touches.
+    Realigned(AccessPattern),
+}
+
+pub(crate) fn choose(vectorizer: &Vectorizer<'_>) -> MapPlan {
+    let (space, full_len) = (vectorizer.space, vectorizer.full_len());
+    let axes: Axes = (0..space.rank() as u8).collect();
+    let pattern = vectorizer.widest_pattern(&axes, &[], full_len, |len| head(space, len));
+    if let Some(pattern) = vectorizer.realigned(&pattern, &axes[..1], &axes[1..]) {
+        return MapPlan::Realigned(pattern);
+    }
+    MapPlan::Flat(AccessPattern { unroll: unroll(vectorizer, pattern.vector_len), ..pattern })
+}
+
+/// The elements that come before the first output's first aligned vector.
+pub(super) fn head(space: &IterSpace, vector_len: usize) -> usize {
+    let output = &space.operands[0];
+    if !space.is_dense(output, 0..space.rank()) {
+        return 0;
+    }
+    let alignment = (vector_len * output.width).min(VECTOR_BYTES) as u64;
+    ((output.address.wrapping_neg() % alignment) as usize / output.width).min(space.len())
+}
+
+/// Whether the arithmetic takes about as long as loading `bytes` does. In f64 it counts twice.
+fn is_busy(&Vectorizer { graph, weight, .. }: &Vectorizer<'_>, bytes: usize) -> bool {
+    let is_double = graph.outputs.iter().any(|&value| graph.dtype(value) == DType::F64);
+    weight >= BUSY_WEIGHT && weight << u8::from(is_double) >= BUSY_WEIGHT_OF_A_BYTE * bytes
+}
+
+fn unroll(vectorizer: &Vectorizer<'_>, vector_len: usize) -> usize {
+    let (space, mut loaded, mut requested) = (vectorizer.space, 0.0, 0);
+    for (operand, input) in vectorizer.inputs() {
+        let operand = &space.operands[operand];
+        if matches!(input, Input::Memory(_)) && !operand.strides.contains(&0) {
+            // Runs that overlap come from the cache, but for what is new in them.
+            let extent = operand.extent(&space.sizes);
+            let share = extent.end.wrapping_sub(extent.start) as f64 / space.len() as f64;
+            loaded += share.min(input.width() as f64);
+            requested += input.width();
+        }
+    }
+    let loaded = loaded.round() as usize;
+    let (bytes, width) = if loaded == 0 {
+        (BYTES_WRITTEN, space.operands[0].width)
+    } else if is_busy(vectorizer, loaded) || requested >= 2 * loaded {
+        // A longer block also finds more of its overlapping runs in the nearest cache.
+        (2 * BYTES_IN_FLIGHT, loaded)
+    } else {
+        (BYTES_IN_FLIGHT, loaded)
+    };
+    let wanted = bytes.div_ceil(vector_len * width).next_power_of_two();
+    wanted.min(MAX_UNROLL).min(vectorizer.max_elements / vector_len)
+}

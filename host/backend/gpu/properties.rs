@@ -1,0 +1,34 @@
+//! What plans depend on of a GPU, and the limits that all GPUs share.
+
+pub(super) const WARP: usize = 32;
+/// In a block.
+pub(super) const MAX_THREADS: usize = 1024;
+/// The shared memory that a block may have without asking the driver for more.
+pub(super) const MAX_SHARED_BYTES: usize = 48 << 10;
+/// A kernel's parameters may take 4 KiB, and each takes 8 bytes.
+pub(super) const MAX_PARAMS: usize = 512;
+/// The widest memory access.
+pub(super) const VECTOR_BYTES: usize = 16;
+pub(super) const CACHE_LINE_BYTES: usize = 128;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct DeviceProperties {
+    /// The size of the cache that all multiprocessors share.
+    pub cache_bytes: usize,
+    /// Whether scratch memory can be had without a wait, even during a graph capture.
+    pub has_free_scratch: bool,
+    /// The most elements of a row, and the most blocks, that one launch of a reduction takes.
+    pub window: usize,
+    /// The instructions that the GPU runs in the time of a launch.
+    pub cost_of_a_launch: usize,
+}
+
+impl DeviceProperties {
+    #[cfg(feature = "cuda")]
+    pub fn new(cache_bytes: usize, has_free_scratch: bool) -> Self {
+        // Half the indices are left for the distance from the start of the row's outermost axis.
+        let window = 1 << 29;
+        let cost_of_a_launch = super::tuning::COST_OF_A_LAUNCH;
+        Self { cache_bytes, has_free_scratch, window, cost_of_a_launch }
+    }
+}

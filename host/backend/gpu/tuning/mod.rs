@@ -1,0 +1,20 @@
+//! Every threshold by which a GPU's kernels are chosen. Any values give the same results. Those in
+//! this folder were chosen on one card, an H100, by the benchmarks of `examples/bench`.
+
+pub(super) mod map;
+pub(super) mod reduce;
+pub(super) mod transpose;
+
+/// Threads in a block, unless a row needs more or fewer.
+pub(super) const THREADS: usize = 256;
+
+/// The instructions that an H100 runs while it moves one byte.
+pub(super) const COST_OF_A_BYTE: usize = 9;
+/// The instructions that an H100 runs in the time of a launch, about 2.5 µs.
+#[cfg(feature = "cuda")]
+pub(super) const COST_OF_A_LAUNCH: usize = 1 << 26;
+
+/// The most of each in one kernel, which bounds its compile time and its registers.
+pub(super) const MAX_KERNEL_STEPS: usize = 512;
+pub(super) const MAX_OPERANDS: usize = 32;
+pub(super) const MAX_SCALARS: usize = 96;
