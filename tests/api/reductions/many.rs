@@ -7,10 +7,11 @@ use stridewise::{Axes, Device, Expr, Result, Tensor};
 use crate::support::Outcome;
 
 type Formula = fn(&Tensor, usize) -> Expr<'_>;
+type Expected = fn(usize) -> usize;
 
 /// Reductions side by side, and reductions that each need the one before. With each, what it gives for
 /// an 8 x 8 matrix of ones.
-const FORMULAS: [(Formula, fn(usize) -> usize); 2] = [
+const FORMULAS: [(Formula, Expected); 2] = [
     (
         |x, terms| {
             (0..terms).fold(Expr::from(0), |total, term| total + (x + (term % 2) as f32).sum(..))

@@ -120,10 +120,9 @@ fn reduce(
     let ([_, across], in_row) =
         (layout.vector_shape(), elements.len() / elements.mapping.rows.len());
     for (step, reducer, states) in results {
-        for component in 0..reducer.components() {
+        for (component, value) in (step..step + reducer.components()).map(Value::Step).enumerate() {
             let of_element = |at: usize| states[at / in_row * across + at % across][component];
-            values
-                .set(Value::Step(step + component), (0..elements.len()).map(of_element).collect());
+            values.set(value, (0..elements.len()).map(of_element).collect());
         }
     }
 }

@@ -3,7 +3,7 @@
 use stridewise_kernels::dtype::DType::{self, BF16, F32};
 
 use super::choose::{for_chunks, for_rows};
-use super::layout::Strategy::{self, Columns, InterleavedChunks, InterleavedRow, Rows};
+use super::layout::Strategy::{Columns, InterleavedChunks, InterleavedRow, Rows};
 use super::plan::Checks::{self, AllBlocks, LastBlocks};
 use super::plan::{ReducePlan, Tail};
 use crate::backend::gpu::samples::{row_sums, times_row_sums};
@@ -19,7 +19,7 @@ fn plan_of(job: Job) -> ReducePlan {
 #[test]
 fn each_shape_takes_its_strategy() {
     // The shape, the strides, the reduced axes, the strategy, and whether it takes chunks.
-    let cases: [([usize; 2], [isize; 2], u64, Strategy, bool); 8] = [
+    let cases = [
         ([4096, 1024], [1024, 1], 0b10, Rows, false),
         ([2, 1 << 22], [1 << 22, 1], 0b10, Rows, true),
         ([4096, 3], [3, 1], 0b10, Columns, false),
