@@ -95,6 +95,7 @@ impl Operand {
     }
 
     /// The addresses that the operand's elements cover.
+    #[cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
     pub fn extent(&self, sizes: &[usize]) -> Range<u64> {
         let reaches =
             sizes.iter().zip(&self.strides).map(|(&size, stride)| (size as i64 - 1) * stride);
