@@ -8,11 +8,9 @@ fn main() -> stridewise::Result<()> {
     let device = common::device();
 
     let x = Tensor::from_slice(&[1.0f32, -2.0, 3.0, -4.0, 5.0, -6.0], [2, 3], &device)?;
-    let scale = Tensor::from_slice(&[2.0f32, 10.0], [2], &device)?;
 
-    // Four operations, one kernel. `along` lays `scale` on axis 0 of a rank-2 operand.
-    let mut y = (&x * scale.along(2, [0])? + 0.5).abs().pow(1.5).eval()?;
-    y.update(|y| y.trunc())?;
+    // Nothing runs until `eval`, and then all four steps are one kernel.
+    let y = (&x * 2.0 + 1.0).relu().sum(1).eval()?;
 
     println!("{y:?}\n{y}");
     Ok(())

@@ -2,7 +2,7 @@
 //!
 //! A [`Tensor`] owns memory on a [`Device`], and a [`View`] or [`ViewMut`] borrows it. Operators
 //! and the functions in [`ops`] build a lazy [`Expr`], whose steps are fused when it runs.
-//! Reductions, gathers and gradients are expressions too. [`Fill`] makes constant and random values.
+//! Reductions, views, joins, gathers and gradients are expressions too. [`Fill`] makes constant and random values.
 //! There are no matrix products.
 //!
 //! ```
@@ -40,14 +40,16 @@ mod tensor;
 pub use half::{bf16, f16};
 pub use stridewise_kernels::dtype::DType;
 
-pub use crate::array::join::{concat, stack};
 pub use crate::array::pinned::PinnedBuffer;
-pub use crate::base::element::Element;
+pub use crate::base::element::{Element, Number};
 pub use crate::base::error::{Error, ErrorKind, Result};
 pub use crate::base::fp8::{f8e4m3, f8e5m2};
+pub use crate::base::integer::{AxisRange, Integer};
 pub use crate::base::layout::{INFER, MAX_RANK};
+pub use crate::base::list::List;
 pub use crate::device::Device;
 pub use crate::device::event::Event;
+pub use crate::expr::join::{concat, stack};
 pub use crate::expr::ops::{self, Op};
 pub use crate::expr::{Axes, Expr};
 pub use crate::fill::{DeviceGenerator, Fan, Fill, Gain, Generator, Key, lengths_range};

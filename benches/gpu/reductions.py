@@ -1,4 +1,4 @@
-"""Reductions, row programs, gradients and indexing, on eager PyTorch, torch.compile and CuPy.
+"""Reductions, row programs, gradients, indexing and layouts, on eager PyTorch, torch.compile and CuPy.
 
 Usage: python3 reductions.py [RESULT.json]      (needs an NVIDIA GPU)
 
@@ -147,6 +147,46 @@ def indexing() -> Iterator[Workload]:
     yield "concat_bf16", lambda *parts: torch.cat(parts, 1), None, parts
 
 
+def rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    a, b = x.chunk(2, -1)
+    return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
+
+
+def bias_heads(x: Tensor, bias: Tensor) -> Tensor:
+    return (x + bias).view(-1, 1024, 32, 128).transpose(1, 2).contiguous()
+
+
+def pool(x: Tensor, bias: Tensor) -> Tensor:
+    return functional.max_pool2d((x + bias).relu(), 2)
+
+
+def group_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return functional.group_norm(x, 32, weight, bias)
+
+
+def quantise_blocks(x: Tensor) -> tuple[Tensor, Tensor]:
+    blocks = x.float().view(-1, 32, 128)
+    scale = blocks.abs().amax(-1, keepdim=True) / 448
+    return (blocks / scale).to(torch.float8_e4m3fn).flatten(1), scale.squeeze(-1)
+
+
+def stencil(x: Tensor) -> Tensor:
+    u = x.square()
+    around = u[:, :-2, 1:-1] + u[:, 2:, 1:-1] + u[:, 1:-1, :-2] + u[:, 1:-1, 2:]
+    return around - u[:, 1:-1, 1:-1] * 4
+
+
+def layouts() -> Iterator[Workload]:
+    angles = [signed((1024, 1, 64), BF16) for _ in range(2)]
+    yield "rotary_bf16", rotary, None, [signed((64, 1024, 32, 128), BF16), *angles]
+    yield "bias_heads_bf16", bias_heads, None, [signed((64, 1024, 4096), BF16), signed(4096, BF16)]
+    image = signed(IMAGE, BF16)
+    yield "pool_bf16", pool, None, [image, signed((256, 1, 1), BF16)]
+    yield "group_norm_bf16", group_norm, None, [image, signed(256, BF16), signed(256, BF16)]
+    yield "quantise_blocks_bf16", quantise_blocks, None, [rows_of(4096)]
+    yield "stencil_f32", stencil, None, [signed((64, 2048, 2048), F32)]
+
+
 def time_row(on_torch: Function, on_cupy: Function | None, inputs: list[Tensor]) -> Row:
     results = on_torch(*inputs)
     results = results if isinstance(results, tuple) else (results,)
@@ -162,7 +202,7 @@ def time_row(on_torch: Function, on_cupy: Function | None, inputs: list[Tensor])
 
 def main() -> None:
     rows: dict[str, Any] = {}
-    for group in (reductions, row_programs, gradients, indexing):
+    for group in (reductions, row_programs, gradients, indexing, layouts):
         for name, on_torch, on_cupy, inputs in group():
             rows[name] = time_row(on_torch, on_cupy, inputs)
             if name == "embedding_bf16":  # only the rows that are taken are read

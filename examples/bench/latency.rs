@@ -17,6 +17,21 @@ pub fn small_call_us(device: &Device) -> Result<f64> {
     Ok(microseconds)
 }
 
+/// A small call with one scalar that stays, and with one that is new in each call.
+pub fn scalars_us(device: &Device) -> Result<[f64; 2]> {
+    let x = Data::new(device).uniform(&[1024], F32, USUAL)?;
+    let (mut out, mut rate) = (Tensor::zeros([1024], F32, device)?, 0.5);
+    let mut time = |change: f64| {
+        per_call_us(device, 5000, || {
+            rate += change;
+            out.assign(&x * rate)
+        })
+    };
+    let times = [time(0.0)?, time(1e-3)?];
+    println!("small call with a steady and a changing scalar {times:.2?} us");
+    Ok(times)
+}
+
 /// Warm programs of ever more steps, and a bare launch to set them against.
 pub fn programs_us(device: &Device) -> Result<BTreeMap<String, f64>> {
     let x = Data::new(device).uniform(&[1024], F32, USUAL)?;

@@ -7,6 +7,7 @@ mod operations;
 mod reduction_sweep;
 mod reductions;
 mod rows;
+mod staged;
 mod sweep;
 mod timing;
 
@@ -41,6 +42,9 @@ struct Args {
     /// Time twenty fused chains instead.
     #[arg(long, group = "instead")]
     fused: bool,
+    /// Time generated broadcast expressions instead, fused and in stages.
+    #[arg(long, group = "instead")]
+    staged: bool,
     /// Time the first use of some kernels instead. Set CUDA_CACHE_DISABLE=1 for a cold driver cache.
     #[arg(long, group = "instead")]
     first_use: bool,
@@ -60,6 +64,8 @@ fn main() -> Outcome {
         json!({ "cases": cases, "decoding": reduction_sweep::decoding(&args.rows, &device)? })
     } else if args.operations {
         json!({ "cases": operations::run(&args.rows, &device)? })
+    } else if args.staged {
+        json!({ "cases": staged::run(&device)? })
     } else if args.fused {
         json!({ "cases": fused::run(&args.rows, &device)? })
     } else if args.sweep {
@@ -68,6 +74,7 @@ fn main() -> Outcome {
         json!({
             "rows": rows::run(&args.rows, &device)?,
             "small_call_us": latency::small_call_us(&device)?,
+            "scalars_us": latency::scalars_us(&device)?,
             "programs_us": latency::programs_us(&device)?,
         })
     };

@@ -1,7 +1,7 @@
 //! The rows of `benches/gpu/reductions.py`.
 
-use stridewise::DType::{self, BF16, Bool, F16, F32, F64, I8, I64, U8};
-use stridewise::{Axes, Device, Fill, Result, Tensor, View, concat, eval_all};
+use stridewise::DType::{self, BF16, Bool, F8E4M3, F16, F32, F64, I8, I64, U8};
+use stridewise::{Axes, Device, Fill, INFER, Result, Tensor, View, concat, eval_all};
 
 use crate::Outcome;
 use crate::rows::{IMAGE, N, SIDE, bytes};
@@ -143,8 +143,44 @@ pub fn rows() -> Vec<(String, Reduction)> {
     let logits = [(&rows_of(VOCABULARY)[..], BF16), (&[N / VOCABULARY], I64)];
     row("cross_entropy", &logits, None, outputs!(|x| x[0].cross_entropy(&x[1], None)));
     let parts = [1024, 501, 523].map(|width| [1 << 17, width]);
-    let join = |x: &[View<'_>]| Ok(vec![concat(1, x)?]);
+    let join = |x: &[View<'_>]| Ok(vec![concat(1, x).eval()?]);
     row("concat", &parts.each_ref().map(|shape| (&shape[..], BF16)), Some(0), Box::new(join));
+
+    let (tokens, half) = ([64, 1024, 32, 128], [1024, 1, 64]);
+    let rotary = |x: &[View<'_>]| {
+        let ((a, b), [cos, sin]) = (x[0].view().split_at(-1, 64)?, [&x[1], &x[2]]);
+        Ok(vec![concat(-1, [&a * cos - &b * sin, &a * sin + &b * cos]).eval()?])
+    };
+    row("rotary", &[(&tokens, BF16), (&half, BF16), (&half, BF16)], Some(0), Box::new(rotary));
+    let heads = |x: &[View<'_>]| {
+        Ok(vec![(&x[0] + &x[1]).reshape([INFER, 1024, 32, 128]).transpose(1, 2).eval_row_major()?])
+    };
+    row("bias_heads", &[(&[64, 1024, 4096], BF16), (&[4096], BF16)], Some(0), Box::new(heads));
+    let pool =
+        outputs!(|x| (&x[0] + &x[1]).maximum(0).windows(2, 2, 2).windows(3, 2, 2).max([4, 5]));
+    row("pool", &[(IMAGE, BF16), (&[256, 1, 1], BF16)], Some(0), pool);
+    let group_norm = outputs!(|x| {
+        let groups = x[0].cast(F32).reshape([x[0].shape()[0], 32, INFER]);
+        (groups.layer_norm(-1, 1, 0, 1e-5).reshape(x[0].shape()) * &x[1] + &x[2]).cast(BF16)
+    });
+    row(
+        "group_norm",
+        &[(IMAGE, BF16), (&[256, 1, 1], BF16), (&[256, 1, 1], BF16)],
+        Some(0),
+        group_norm,
+    );
+    let quantise = |x: &[View<'_>]| {
+        let blocks = x[0].cast(F32).reshape([INFER, 32, 128]);
+        let scale = blocks.abs().max(Axes::keep(-1)) / 448;
+        eval_all(vec![(blocks / &scale).cast(F8E4M3).flatten(1..), scale.squeeze(-1)])
+    };
+    row("quantise_blocks", &[wide], Some(0), Box::new(quantise));
+    let stencil = outputs!(|x| {
+        let at =
+            |row, column| x[0].square().slice(1, row..row + 2046).slice(2, column..column + 2046);
+        at(0, 1) + at(2, 1) + at(1, 0) + at(1, 2) - at(1, 1) * 4
+    });
+    row("stencil", &[(&[64, 2048, 2048], F32)], Some(0), stencil);
     rows
 }
 
@@ -195,7 +231,7 @@ impl Reduction {
             results.iter().zip(expected).filter(|pair| self.kept.is_none() || !is_weight(pair.0))
         {
             let found = last(result.view(), self.kept.map(|_| 0))?;
-            if found.equal(&expected).all(..).eval()?.to_vec::<bool>()? != [true] {
+            if !found.cast(F64).equal(expected.cast(F64)).all(..).eval()?.item::<bool>()? {
                 return Err(format!("the last rows are {found}, but should be {expected}").into());
             }
         }

@@ -1,9 +1,6 @@
-//! Whole tensors: copying, joining, checking and printing them.
+//! Whole tensors: copying, checking and printing them.
 
 mod display;
 mod indices;
-pub(crate) mod join;
-mod pad;
 pub(crate) mod pinned;
 mod transfer;
-mod weave;

@@ -111,18 +111,21 @@ impl Layout {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::layout::INFER;
+    use crate::base::method::Method;
 
     /// A few layout methods, applied to a row-major layout of `shape`.
     fn random_view(rng: &mut fastrand::Rng, shape: &[usize]) -> Layout {
         let mut layout = Layout::row_major(shape).unwrap();
         for _ in 0..rng.usize(..4) {
             let axis = rng.usize(..layout.rank());
-            let _ = match rng.u8(..4) {
-                0 => layout.transpose(axis, rng.usize(..layout.rank())),
-                1 => layout.slice(axis, rng.usize(..layout.shape[axis]).., rng.isize(-2..4)),
-                2 => layout.reshape("reshape", &[rng.usize(1..5), crate::base::layout::INFER]),
-                _ => layout.flatten(..),
+            let method = match rng.u8(..4) {
+                0 => Method::Transpose(axis as i128, rng.i128(0..layout.rank() as i128)),
+                1 => Method::slice(axis, rng.usize(..layout.shape[axis]).., rng.isize(-2..4)),
+                2 => Method::Reshape([rng.usize(1..5), INFER][..].into()),
+                _ => Method::Reshape([INFER][..].into()),
             };
+            let _ = method.apply(&mut layout);
         }
         layout
     }

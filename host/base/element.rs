@@ -10,6 +10,12 @@ use super::fp8::{f8e4m3, f8e5m2};
 
 mod sealed {
     pub trait Sealed {}
+
+    pub trait Number: Copy {
+        type Stored: super::Element;
+
+        fn stored(self) -> Self::Stored;
+    }
 }
 
 /// A Rust type that is one of the [`DType`]s.
@@ -18,6 +24,27 @@ pub trait Element:
 {
     /// The dtype of a tensor of this type.
     const DTYPE: DType;
+}
+
+/// A Rust scalar: an [`Element`], or a `usize`, which counts as a `u64`.
+pub trait Number: sealed::Number {}
+
+impl<T: sealed::Number> Number for T {}
+
+impl<T: Element> sealed::Number for T {
+    type Stored = T;
+
+    fn stored(self) -> T {
+        self
+    }
+}
+
+impl sealed::Number for usize {
+    type Stored = u64;
+
+    fn stored(self) -> u64 {
+        self as u64
+    }
 }
 
 macro_rules! impl_element {
@@ -58,11 +85,11 @@ pub(crate) struct Scalar {
 }
 
 impl Scalar {
-    pub fn new<T: Element>(value: T) -> Self {
+    pub fn new<T: Number>(value: T) -> Self {
         let mut word = 0u64;
         // SAFETY: an element has at most 8 bytes and no padding. They become the word's low end.
-        unsafe { (&raw mut word).cast::<T>().write(value) };
-        Self { dtype: T::DTYPE, word }
+        unsafe { (&raw mut word).cast::<T::Stored>().write(value.stored()) };
+        Self { dtype: T::Stored::DTYPE, word }
     }
 
     /// Converts as [`Expr::cast`](crate::Expr::cast) does.

@@ -1,10 +1,10 @@
 //! Shape and stride arithmetic, apart from any memory.
 
-use std::ops::{Bound, Range, RangeBounds};
+use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::base::error::{Result, ensure, error};
+use crate::base::error::{Result, ensure};
 
 /// The most axes a tensor can have.
 pub const MAX_RANK: usize = 32;
@@ -22,13 +22,13 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 /// Where a tensor's elements lie, counted in elements from some origin.
 ///
 /// Every method yields a layout whose elements are among those of the one it was given, and only
-/// `broadcast_to` makes two indices share an element. So checking bounds and overlap once, when
+/// `broadcast_to` and `windows` make two indices share an element. So checking bounds and overlap once, when
 /// memory is first described, covers every view of it.
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     pub shape: Shape,
     pub strides: Strides,
-    /// The place of the element whose indices are all 0.
+    /// The offset of the element whose indices are all 0.
     pub offset: isize,
 }
 
@@ -79,26 +79,6 @@ pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Option<Shape> {
 pub(crate) fn broadcasts_to(from: &[usize], to: &[usize]) -> bool {
     from.len() <= to.len()
         && from.iter().rev().zip(to.iter().rev()).all(|(&from, &to)| from == 1 || from == to)
-}
-
-/// Whether `axes` are different from each other and all below `rank`.
-fn are_distinct_axes(axes: &[usize], rank: usize) -> bool {
-    axes.iter().enumerate().all(|(place, axis)| *axis < rank && !axes[..place].contains(axis))
-}
-
-/// The ends of `range`, of which an open one is 0 or `len`. They are not checked.
-fn ends(range: impl RangeBounds<usize>, len: usize) -> Range<usize> {
-    let start = match range.start_bound() {
-        Bound::Included(&start) => start,
-        Bound::Excluded(&start) => start.saturating_add(1),
-        Bound::Unbounded => 0,
-    };
-    let end = match range.end_bound() {
-        Bound::Included(&end) => end.saturating_add(1),
-        Bound::Excluded(&end) => end,
-        Bound::Unbounded => len,
-    };
-    start..end
 }
 
 /// `shape`, with the size that gives it `len` elements in place of an [`INFER`].
@@ -173,9 +153,9 @@ impl Layout {
         let mut expected = 1;
         self.len() == 0
             || self.shape.iter().zip(&self.strides).rev().all(|(&size, &stride)| {
-                let in_place = size == 1 || stride == expected;
+                let is_in_order = size == 1 || stride == expected;
                 expected *= size as isize;
-                in_place
+                is_in_order
             })
     }
 
@@ -212,26 +192,8 @@ impl Layout {
         }
     }
 
-    pub fn size(&self, call: &str, axis: usize) -> Result<usize> {
-        let size = self.shape.get(axis).copied();
-        size.ok_or_else(|| error!(Shape, "{call}: shape {:?} has no axis {axis}", self.shape))
-    }
-
-    pub fn slice(
-        &mut self,
-        axis: usize,
-        range: impl RangeBounds<usize>,
-        step: isize,
-    ) -> Result<()> {
-        let size = self.size("slice", axis)?;
-        let Range { start, end } = ends(range, size);
-        ensure!(step != 0, Argument, "slice: the step is 0");
-        ensure!(
-            start <= end && end <= size,
-            Shape,
-            "slice: {start}..{end} is not a range within axis {axis} of shape {:?}",
-            self.shape
-        );
+    /// The range must lie within the axis, and the step must not be 0.
+    pub fn slice(&mut self, axis: usize, Range { start, end }: Range<usize>, step: isize) {
         let count = (end - start).div_ceil(step.unsigned_abs());
         if count > 0 {
             self.offset += self.strides[axis] * (if step > 0 { start } else { end - 1 }) as isize;
@@ -240,93 +202,16 @@ impl Layout {
             self.strides[axis] *= step;
         }
         self.shape[axis] = count;
-        Ok(())
     }
 
-    pub fn index(&mut self, axis: usize, index: usize) -> Result<()> {
-        ensure!(
-            index < self.size("index", axis)?,
-            Shape,
-            "index: {index} is outside axis {axis} of shape {:?}",
-            self.shape
-        );
+    /// The index must lie within the axis.
+    pub fn index(&mut self, axis: usize, index: usize) {
         self.shape.remove(axis);
         self.offset += self.strides.remove(axis) * index as isize;
-        Ok(())
     }
 
-    pub fn permute(&mut self, axes: &[usize]) -> Result<()> {
-        ensure!(
-            axes.len() == self.rank() && are_distinct_axes(axes, self.rank()),
-            Shape,
-            "permute: {axes:?} does not name each axis of shape {:?} once",
-            self.shape
-        );
-        self.shape = axes.iter().map(|&axis| self.shape[axis]).collect();
-        self.strides = axes.iter().map(|&axis| self.strides[axis]).collect();
-        Ok(())
-    }
-
-    pub fn transpose(&mut self, a: usize, b: usize) -> Result<()> {
-        self.size("transpose", a.max(b))?;
-        self.shape.swap(a, b);
-        self.strides.swap(a, b);
-        Ok(())
-    }
-
-    pub fn flip(&mut self, axis: usize) -> Result<()> {
-        self.size("flip", axis)?;
-        self.slice(axis, .., -1)
-    }
-
-    pub fn unsqueeze(&mut self, axis: usize) -> Result<()> {
-        let (rank, shape) = (self.rank(), &self.shape);
-        ensure!(axis <= rank, Shape, "unsqueeze: shape {shape:?} has no place for an axis {axis}");
-        ensure!(rank < MAX_RANK, Limit, "unsqueeze: rank {rank} is already at the limit");
-        self.shape.insert(axis, 1);
-        self.strides.insert(axis, 0);
-        Ok(())
-    }
-
-    pub fn squeeze(&mut self, axis: usize) -> Result<()> {
-        ensure!(
-            self.size("squeeze", axis)? == 1,
-            Shape,
-            "squeeze: axis {axis} of shape {:?} does not have size 1",
-            self.shape
-        );
-        self.index(axis, 0)
-    }
-
-    pub fn flatten(&mut self, axes: impl RangeBounds<usize>) -> Result<()> {
-        let Range { start, end } = ends(axes, self.rank());
-        ensure!(
-            start <= end && end <= self.rank(),
-            Shape,
-            "flatten: {start}..{end} is not a range of the axes of shape {:?}",
-            self.shape
-        );
-        let mut shape = self.shape.clone();
-        let merged = shape.drain(start..end).product();
-        shape.insert(start, merged);
-        self.reshape("flatten", &shape)
-    }
-
-    pub fn along(&mut self, rank: usize, axes: &[usize]) -> Result<()> {
-        ensure!(rank <= MAX_RANK, Limit, "along: rank {rank} is above the limit of {MAX_RANK}");
-        ensure!(
-            axes.len() == self.rank() && are_distinct_axes(axes, rank),
-            Shape,
-            "along: shape {:?} needs {} different axes below {rank}, not {axes:?}",
-            self.shape,
-            self.rank()
-        );
-        let (mut shape, mut strides): (Shape, Strides) = (smallvec![1; rank], smallvec![0; rank]);
-        for (own, &axis) in axes.iter().enumerate() {
-            (shape[axis], strides[axis]) = (self.shape[own], self.strides[own]);
-        }
-        (self.shape, self.strides) = (shape, strides);
-        Ok(())
+    pub fn flip(&mut self, axis: usize) {
+        self.slice(axis, 0..self.shape[axis], -1);
     }
 
     pub fn broadcast_to(&mut self, shape: &[usize]) -> Result<()> {
@@ -404,8 +289,8 @@ fn shared_order<'a>(
         sorted.iter().rev().map(|&axis| span(layout, axis)).filter(|&span| span != 0).is_sorted()
     });
     let mut order: Shape = (0..rank).collect();
-    for (&place, &axis) in long_axes.iter().zip(&sorted) {
-        order[place] = axis;
+    for (&position, &axis) in long_axes.iter().zip(&sorted) {
+        order[position] = axis;
     }
     agree.then_some(order)
 }

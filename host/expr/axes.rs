@@ -5,15 +5,8 @@ use std::ops::RangeFull;
 use smallvec::SmallVec;
 
 use crate::base::error::{Result, ensure};
-
-mod sealed {
-    pub trait Axis: Copy + TryInto<i64> {}
-}
-
-impl sealed::Axis for i32 {}
-impl sealed::Axis for i64 {}
-impl sealed::Axis for isize {}
-impl sealed::Axis for usize {}
+use crate::base::integer::Integer;
+use crate::base::method::{axis_of, listed};
 
 /// The axes that a reduction runs over, and whether the result keeps them.
 ///
@@ -32,7 +25,7 @@ impl sealed::Axis for usize {}
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Axes {
     /// None for all.
-    list: Option<SmallVec<[i64; 4]>>,
+    list: Option<SmallVec<[i128; 4]>>,
     pub(super) are_kept: bool,
 }
 
@@ -44,15 +37,9 @@ impl Axes {
 
     /// A bit for each axis of `shape` that is named.
     pub(super) fn resolve(&self, name: &str, shape: &[usize]) -> Result<u64> {
-        let rank = shape.len() as i64;
-        let Some(list) = &self.list else { return Ok((1 << rank) - 1) };
+        let Some(list) = &self.list else { return Ok((1 << shape.len()) - 1) };
         list.iter().try_fold(0, |named, &axis| {
-            ensure!(
-                (-rank..rank).contains(&axis),
-                Shape,
-                "{name}: shape {shape:?} has no axis {axis}"
-            );
-            let bit = 1 << axis.rem_euclid(rank);
+            let bit = 1 << axis_of(name, axis, shape)?;
             ensure!(
                 named & bit == 0,
                 Shape,
@@ -69,26 +56,25 @@ impl From<RangeFull> for Axes {
     }
 }
 
-impl<T: sealed::Axis> From<&[T]> for Axes {
+impl<T: Integer> From<&[T]> for Axes {
     fn from(axes: &[T]) -> Self {
-        let list = axes.iter().map(|&axis| axis.try_into().unwrap_or(i64::MAX)).collect();
-        Self { list: Some(list), are_kept: false }
+        Self { list: Some(listed(axes)), are_kept: false }
     }
 }
 
-impl<T: sealed::Axis> From<T> for Axes {
+impl<T: Integer> From<T> for Axes {
     fn from(axis: T) -> Self {
         [axis].into()
     }
 }
 
-impl<T: sealed::Axis, const N: usize> From<[T; N]> for Axes {
+impl<T: Integer, const N: usize> From<[T; N]> for Axes {
     fn from(axes: [T; N]) -> Self {
         axes[..].into()
     }
 }
 
-impl<T: sealed::Axis> From<Vec<T>> for Axes {
+impl<T: Integer> From<Vec<T>> for Axes {
     fn from(axes: Vec<T>) -> Self {
         axes[..].into()
     }

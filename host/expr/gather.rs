@@ -3,10 +3,12 @@
 use stridewise_kernels::dtype::DType;
 
 use super::Expr;
+use super::forward::forward;
 use super::node::{Node, Term};
 use super::request::{Over, Request, Rows, Task};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
+use crate::base::integer::Integer;
 use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};
 use crate::job::bad_index::site;
 
@@ -42,13 +44,18 @@ impl<'a> Expr<'a> {
     /// # Ok::<(), stridewise::Error>(())
     /// ```
     #[doc(alias = "index_select", alias = "embedding")]
-    pub fn take(&self, axis: isize, indices: impl Into<Self>) -> Self {
+    pub fn take(&self, axis: impl Integer, indices: impl Into<Self>) -> Self {
         self.gather_by("take", Gather::Take, axis, indices.into())
     }
 
     /// As [`take`](Self::take), with `filler` where an index is out of range. The filler promotes
     /// and broadcasts as in [`select`](Self::select).
-    pub fn take_or(&self, axis: isize, indices: impl Into<Self>, filler: impl Into<Self>) -> Self {
+    pub fn take_or(
+        &self,
+        axis: impl Integer,
+        indices: impl Into<Self>,
+        filler: impl Into<Self>,
+    ) -> Self {
         let indices = indices.into();
         let [is_in_range, taken] = [Gather::IsInRange, Gather::TakeUnchecked]
             .map(|gather| self.gather_by("take_or", gather, axis, indices.clone()));
@@ -58,14 +65,27 @@ impl<'a> Expr<'a> {
     /// As [`take`](Self::take), with an index for each element of the result. The indices have the
     /// rank of `self`, and broadcast against it on the other axes.
     #[doc(alias = "gather")]
-    pub fn take_along_axis(&self, axis: isize, indices: impl Into<Self>) -> Self {
+    pub fn take_along_axis(&self, axis: impl Integer, indices: impl Into<Self>) -> Self {
         self.gather_by("take_along_axis", Gather::TakeAlongAxis, axis, indices.into())
     }
 
-    fn gather_by(&self, name: &'static str, gather: Gather, axis: isize, indices: Self) -> Self {
+    fn gather_by(
+        &self,
+        name: &'static str,
+        gather: Gather,
+        axis: impl Integer,
+        indices: Self,
+    ) -> Self {
         Request::new(name, Task::Gather(gather), Over::Axes(axis.into()))
             .of([self.clone(), indices])
     }
+}
+
+forward! {
+    "Expr":
+    take(axis: impl Integer, indices: impl Into<Expr<'a>>)
+    take_or(axis: impl Integer, indices: impl Into<Expr<'a>>, filler: impl Into<Expr<'a>>)
+    take_along_axis(axis: impl Integer, indices: impl Into<Expr<'a>>)
 }
 
 /// The u64 that each index stands for along an axis of `size`, and whether that is on the axis.
@@ -109,7 +129,7 @@ impl Rows<'_> {
         let (mut indices, mut width) = (Expr::of(&self.args[1]), 1);
         if gather != Gather::TakeAlongAxis {
             let after = self.args[0].shape[self.axis() + 1..].iter().map(|_| 1);
-            indices = indices.relabelled(own.iter().copied().chain(after).collect());
+            indices = indices.reshape(Shape::from_iter(own.iter().copied().chain(after)));
             width = own.len();
         }
         let build = |shape: Shape| {

@@ -2,9 +2,12 @@
 
 mod axes;
 mod cross_entropy;
+mod deferred;
 mod dependence;
+mod forward;
 pub(crate) mod gather;
 mod gradient;
+pub(crate) mod join;
 pub(crate) mod key;
 mod moments;
 pub(crate) mod node;
@@ -16,6 +19,7 @@ mod reduction;
 pub(crate) mod request;
 pub(crate) mod signature;
 mod statistics;
+mod term;
 mod view;
 
 use std::fmt;
@@ -31,7 +35,7 @@ use stridewise_kernels::source::Source;
 pub use self::axes::Axes;
 use self::key::{Key, Scope};
 use self::node::{Args, Binding, Node, Slot, Term};
-use crate::base::element::{Element, Scalar};
+use crate::base::element::{Number, Scalar};
 use crate::base::error::{Error, Result, ensure};
 use crate::base::layout::Layout;
 use crate::device::region::Region;
@@ -95,8 +99,8 @@ impl<'a> Expr<'a> {
         Self::scalar(scalar.widened(), true)
     }
 
-    /// Each element's own place in `layout`, as a u64 that wraps.
-    pub(crate) fn index(layout: Layout) -> Self {
+    /// Each element's own offset in `layout`, as a u64 that wraps.
+    pub(crate) fn offsets(layout: Layout) -> Self {
         let shape = layout.shape.clone();
         Self::new(Ok(Node::leaf(Term::Index(layout.into()), DType::U64, &shape, None)))
     }
@@ -200,6 +204,17 @@ impl<'a> Expr<'a> {
         Self::over([self.clone()], |args| Node::branch("cast", Term::Cast, dtype, args))
     }
 
+    /// The same values, through which no gradient flows.
+    #[doc(alias = "stop_gradient")]
+    pub fn detach(&self) -> Self {
+        Self::over([self.clone()], |args| {
+            let Node { dtype, is_weak, is_unrounded, .. } = *args[0];
+            let mut node = Node::new(Term::Detach, dtype, args)?;
+            (node.is_weak, node.is_unrounded) = (is_weak, is_unrounded);
+            Ok(node)
+        })
+    }
+
     /// The same values, with the shape and device that an operation on `operands` would have.
     /// `self` must be built from those operands and scalars alone.
     pub(crate) fn spanning(self, name: &str, operands: [Self; 2]) -> Self {
@@ -232,16 +247,9 @@ impl fmt::Debug for Expr<'_> {
     }
 }
 
-impl<T: Element> From<T> for Expr<'_> {
+impl<T: Number> From<T> for Expr<'_> {
     fn from(value: T) -> Self {
         Self::weak(Scalar::new(value))
-    }
-}
-
-/// So that a size can be an operand.
-impl From<usize> for Expr<'_> {
-    fn from(value: usize) -> Self {
-        (value as u64).into()
     }
 }
 

@@ -10,10 +10,10 @@ use stridewise_kernels::source::Source;
 
 use super::key::{Key, Scope};
 use super::request::Request;
+use super::term::Deferred;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Layout, Shape, broadcast_shapes, broadcasts_to, checked_len};
-use crate::base::method::Method;
 use crate::device::Device;
 use crate::device::region::Region;
 use crate::job::reduce::op::Reducer;
@@ -61,8 +61,16 @@ pub(crate) enum Term {
     },
     /// A function outside the table. Its arguments are cast to the types it takes.
     Function(&'static Function),
-    /// The elements of its argument, under another layout.
-    View(Arc<Method>),
+    /// A cast that refuses a Rust integer which the dtype does not hold, in the name of this call.
+    CheckedCast(&'static str),
+    /// Its argument, to which no gradient flows.
+    Detach,
+    /// The elements of its argument at the row-major indices that the layout gives.
+    View(Arc<Layout>),
+    /// Its arguments, end to end along this axis.
+    Concat(usize),
+    /// Stands for views and joins of arguments whose shapes are not known yet.
+    Deferred(Arc<Deferred>),
     /// Stands for the request's formula. Only such a formula has the terms below.
     Request(Arc<Request>),
     /// One value of the state into which each row of the arguments is reduced. `reduced` has a bit
@@ -103,13 +111,34 @@ pub(crate) enum Slot {
     Output(usize),
 }
 
+/// What makes two nodes one value. Scalars never are for their values, since those may part later.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Identity<'a> {
+    Node(*const Node),
+    Memory(u64, DType, &'a [usize], &'a [isize]),
+    Source(&'a Term, Key),
+}
+
+impl<'a> Identity<'a> {
+    pub fn of(node: &'a Node) -> Self {
+        match node.binding {
+            Some(Binding::Memory { ref region, .. }) => {
+                Self::Memory(region.address(), node.dtype, &node.shape, &region.layout.strides)
+            }
+            Some(Binding::Key(key)) => Self::Source(&node.term, key),
+            _ => Self::Node(node),
+        }
+    }
+}
+
 impl Term {
     /// What errors call it.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Operation { operation, .. } => operation.name,
             Self::Function(function) => function.name,
-            Self::View(method) => method.name(),
+            Self::Deferred(deferred) => deferred.name(),
+            Self::Concat(_) => "concat",
             Self::Request(request) => request.name,
             _ => "cast",
         }
@@ -134,6 +163,25 @@ impl Node {
         let is_open = args.iter().any(|arg| arg.is_open);
         let (is_weak, is_unrounded, binding) = (false, false, None);
         Self { term, args, dtype, is_weak, is_unrounded, shape, device, is_open, binding, depth }
+    }
+
+    /// The node with the shape that `term` gives for `args`, or the mistake that their shapes show.
+    pub fn new(term: Term, dtype: DType, args: Args) -> Result<Self> {
+        let device = shared_device(term.name(), &args)?;
+        let shape = match &term {
+            Term::Deferred(_) => Shape::new(),
+            Term::Request(_) if args.iter().any(|arg| arg.is_open) => Shape::new(),
+            Term::Request(request) => request.rows(&args)?.shape()?,
+            Term::View(indices) => indices.shape.clone(),
+            &Term::Concat(axis) => {
+                let (mut shape, sizes) =
+                    (args[0].shape.clone(), args.iter().map(|arg| arg.shape[axis]));
+                shape[axis] = sizes.fold(0, usize::saturating_add);
+                checked_len(&shape).map(|_| shape)?
+            }
+            _ => broadcast_shape(term.name(), &args)?,
+        };
+        Ok(Self::over(term, dtype, shape, device, args))
     }
 
     /// An element-wise node over `args`.

@@ -1,4 +1,4 @@
-//! Every operation as a function. Each is also a method of [`Expr`], [`Tensor`] and views.
+//! Every operation as a function. Each is also a method of [`Expr`], tensors and views.
 //!
 //! Operands are tensors, views, Rust scalars or expressions. They broadcast by NumPy's rule.
 
@@ -11,8 +11,7 @@ use stridewise_kernels::registry::{OPERATIONS, Operation};
 
 use crate::base::error::{Error, Result, ensure, error};
 use crate::expr::Expr;
-use crate::tensor::Tensor;
-use crate::tensor::view::TensorView;
+use crate::expr::forward::forward;
 
 macro_rules! public_forms {
     ($($(#[$doc:meta])* $variant:ident $name:ident($first:ident: $first_type:ident
@@ -36,21 +35,17 @@ macro_rules! public_forms {
             }
         )*
 
-        public_forms!(@methods ['a] Expr<'a>, [] [] $($name($($arg)*))*);
-        public_forms!(@methods [] Tensor, [<'a>] ['a] $($name($($arg)*))*);
-        public_forms!(@methods [Borrow] TensorView<Borrow>, [<'a>] ['a] $($name($($arg)*))*);
-    };
-    (@methods [$($generics:tt)*] $owner:ty, $declared:tt $borrowed:tt $($name:ident $args:tt)*) => {
         /// The operations of [`ops`](crate::ops), with `self` as the first operand.
-        impl<$($generics)*> $owner {
-            $(public_forms!(@method $declared $borrowed $name $args);)*
+        impl<'a> Expr<'a> {
+            $(
+                #[doc = concat!("See [`ops::", stringify!($name), "`](", stringify!($name), "()).")]
+                pub fn $name(&self $(, $arg: impl Into<Self>)*) -> Self {
+                    $name(self $(, $arg)*)
+                }
+            )*
         }
-    };
-    (@method [$($declared:tt)*] [$($borrowed:lifetime)?] $name:ident($($arg:ident)*)) => {
-        #[doc = concat!("See [`ops::", stringify!($name), "`](crate::expr::ops::", stringify!($name), ").")]
-        pub fn $name $($declared)* (&$($borrowed)? self $(, $arg: impl Into<Expr<'a>>)*) -> Expr<'a> {
-            $name(self $(, $arg)*)
-        }
+
+        forward!("ops": $($name($($arg: impl Into<Expr<'a>>),*))*);
     };
 }
 
@@ -85,29 +80,7 @@ impl Expr<'_> {
     }
 }
 
-impl Tensor {
-    /// See [`Expr::cast`].
-    pub fn cast(&self, dtype: DType) -> Expr<'_> {
-        cast(self, dtype)
-    }
-
-    /// See [`ops::bitcast`](bitcast).
-    pub fn bitcast(&self, dtype: DType) -> Expr<'_> {
-        bitcast(self, dtype)
-    }
-}
-
-impl<Borrow> TensorView<Borrow> {
-    /// See [`Expr::cast`].
-    pub fn cast(&self, dtype: DType) -> Expr<'_> {
-        cast(self, dtype)
-    }
-
-    /// See [`ops::bitcast`](bitcast).
-    pub fn bitcast(&self, dtype: DType) -> Expr<'_> {
-        bitcast(self, dtype)
-    }
-}
+forward!("Expr": cast(dtype: DType) bitcast(dtype: DType) detach());
 
 impl Op {
     fn operation(self) -> &'static Operation {

@@ -1,13 +1,12 @@
 //! Reductions, and what is composed of them, as methods. The formulas are in `statistics`.
 
+use super::forward::forward;
 use super::normalisation::Normalisation;
 use super::request::{Over, Request, Task};
 use super::statistics::real;
 use super::{Axes, Expr};
 use crate::base::element::Scalar;
 use crate::base::layout::Shape;
-use crate::tensor::Tensor;
-use crate::tensor::view::TensorView;
 
 /// Each row is `name(further arguments) task conversion_of_the_axes;`.
 macro_rules! reductions {
@@ -25,31 +24,7 @@ macro_rules! reductions {
             )*
         }
 
-        reductions!(@forward $($name(axes: impl Into<Axes> $(, $correction: f64)?))*
-            sum_to(shape: impl AsRef<[usize]>)
-            take(axis: isize, indices: impl Into<Expr<'a>>)
-            take_or(axis: isize, indices: impl Into<Expr<'a>>, filler: impl Into<Expr<'a>>)
-            take_along_axis(axis: isize, indices: impl Into<Expr<'a>>)
-            cross_entropy(labels: impl Into<Expr<'a>>, ignored: Option<i64>)
-            layer_norm(axes: impl Into<Axes>, weight: impl Into<Expr<'a>>, bias: impl Into<Expr<'a>>, epsilon: f64)
-            rms_norm(axes: impl Into<Axes>, weight: impl Into<Expr<'a>>, epsilon: f64));
-    };
-    (@forward $($name:ident $args:tt)*) => {
-        /// The reductions and gathers of [`Expr`].
-        impl Tensor {
-            $(reductions!(@method $name $args);)*
-        }
-
-        /// The reductions and gathers of [`Expr`].
-        impl<Borrow> TensorView<Borrow> {
-            $(reductions!(@method $name $args);)*
-        }
-    };
-    (@method $name:ident($($arg:ident: $type:ty),*)) => {
-        #[doc = concat!("See [`Expr::", stringify!($name), "`].")]
-        pub fn $name<'a>(&'a self $(, $arg: $type)*) -> Expr<'a> {
-            Expr::from(self).$name($($arg),*)
-        }
+        forward!("Expr": $($name(axes: impl Into<Axes> $(, $correction: f64)?))*);
     };
 }
 
@@ -129,4 +104,12 @@ impl<'a> Expr<'a> {
     fn round_like(&self, value: Self) -> Self {
         self.dtype().map_or_else(Self::failed, |dtype| value.cast(real(dtype)))
     }
+}
+
+forward! {
+    "Expr":
+    sum_to(shape: impl AsRef<[usize]>)
+    cross_entropy(labels: impl Into<Expr<'a>>, ignored: Option<i64>)
+    layer_norm(axes: impl Into<Axes>, weight: impl Into<Expr<'a>>, bias: impl Into<Expr<'a>>, epsilon: f64)
+    rms_norm(axes: impl Into<Axes>, weight: impl Into<Expr<'a>>, epsilon: f64)
 }

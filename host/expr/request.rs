@@ -8,7 +8,6 @@ use stridewise_kernels::dtype::DType;
 use super::gather::Gather;
 use super::node::{Args, Node, Term};
 use super::normalisation::Normalisation;
-use super::signature::node_over;
 use super::statistics::{real, total, working};
 use super::{Axes, Expr};
 use crate::base::element::Scalar;
@@ -104,7 +103,7 @@ impl Request {
                 ensure_computable(self.name, args[0].dtype)?;
             }
             let dtype = self.dtype(&args)?;
-            node_over(Term::Request(Arc::new(self)), dtype, args)
+            Node::new(Term::Request(Arc::new(self)), dtype, args)
         })
     }
 
@@ -219,7 +218,7 @@ impl Rows<'_> {
     pub fn second(&self) -> Expr<'static> {
         Expr::of(&self.args[1])
             .broadcast(self.request.name, &self.outer_shape)
-            .relabelled(self.shape_of_result())
+            .reshape(self.shape_of_result())
     }
 
     fn is_reduced(&self, axis: usize) -> bool {
@@ -244,7 +243,7 @@ impl Rows<'_> {
 
     /// Each element's row-major place in its row.
     pub fn places(&self) -> Expr<'static> {
-        Layout::row_major(&self.shape_of_row()).map_or_else(Expr::failed, Expr::index)
+        Layout::row_major(&self.shape_of_row()).map_or_else(Expr::failed, Expr::offsets)
     }
 
     /// The [`state`](Self::state) of a rule that always has `N` values.

@@ -8,10 +8,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
-use super::key::Key;
-use super::node::{Args, Binding, Node, Term, broadcast_shape, shared_device};
+use super::Expr;
+use super::node::{Binding, Identity, Node, Term};
 use crate::base::error::Result;
-use crate::base::layout::Shape;
 use crate::base::memo::Memo;
 
 #[derive(PartialEq, Eq, Hash)]
@@ -33,30 +32,6 @@ struct Entry {
 /// The nodes that have a binding, in the order of their entries.
 pub(crate) type Leaves<'a> = SmallVec<[&'a Arc<Node>; 8]>;
 
-/// What makes two nodes one entry. Scalars never are for their values, since those may part later.
-#[derive(PartialEq, Eq, Hash)]
-enum Identity<'a> {
-    Node(*const Node),
-    Memory(u64, DType, &'a [usize], &'a [isize]),
-    Source(&'a Term, Key),
-}
-
-impl<'a> Identity<'a> {
-    /// None for a node that can be reached in only one way.
-    fn of(node: &'a Arc<Node>) -> Option<Self> {
-        match node.binding {
-            Some(Binding::Memory { ref region, .. }) => Some(Self::Memory(
-                region.address(),
-                node.dtype,
-                &node.shape,
-                &region.layout.strides,
-            )),
-            Some(Binding::Key(key)) => Some(Self::Source(&node.term, key)),
-            _ => (Arc::strong_count(node) > 1).then(|| Self::Node(Arc::as_ptr(node))),
-        }
-    }
-}
-
 impl Signature {
     pub fn new<'a>(roots: &[&'a Arc<Node>]) -> (Self, Leaves<'a>) {
         let (mut entries, mut leaves) = (Vec::with_capacity(8), Leaves::new());
@@ -65,7 +40,10 @@ impl Signature {
         let mut known = Memo::default();
         path.extend(roots.iter().rev().map(|&root| (root, 0)));
         while let Some((node, next)) = path.pop() {
-            let identity = Identity::of(node);
+            // Any other node can be reached in only one way.
+            let may_recur =
+                Arc::strong_count(node) > 1 || matches!(node.term, Term::Tensor | Term::Source(..));
+            let identity = may_recur.then(|| Identity::of(node));
             if let Some(entry) =
                 identity.as_ref().filter(|_| next == 0).and_then(|own| known.get(own))
             {
@@ -94,32 +72,23 @@ impl Signature {
             let leaf = |shape, number: Option<usize>| {
                 Node::leaf(term.clone(), *dtype, shape, number.map(Binding::Parameter))
             };
+            let args = args.iter().map(|&arg| &nodes[arg as usize]);
             let mut node = match term {
                 Term::Tensor => leaf(shape_of(tensors.start), tensors.next()),
                 Term::Scalar => leaf(&[], scalars.next()),
                 Term::Literal(_) => leaf(&[], None),
                 Term::Index(layout) => leaf(&layout.shape, None),
                 Term::Source(.., layout) => leaf(&layout.shape, keys.next()),
-                _ => {
-                    let args = args.iter().map(|&arg| nodes[arg as usize].clone());
-                    node_over(term.clone(), *dtype, args.collect())?
+                Term::Deferred(deferred) => {
+                    nodes
+                        .push(Expr::deferred(deferred.clone(), args.map(Expr::of).collect()).node?);
+                    continue;
                 }
+                _ => Node::new(term.clone(), *dtype, args.cloned().collect())?,
             };
             (node.is_weak, node.is_unrounded) = (*is_weak, *is_unrounded);
             nodes.push(Arc::new(node));
         }
         Ok(nodes)
     }
-}
-
-/// The node with the shape that `term` gives for `args`, or the mistake that their shapes show.
-pub(super) fn node_over(term: Term, dtype: DType, args: Args) -> Result<Node> {
-    let device = shared_device(term.name(), &args)?;
-    let shape = match &term {
-        Term::View(_) | Term::Request(_) if args.iter().any(|arg| arg.is_open) => Shape::new(),
-        Term::View(method) => method.layout(&args[0].shape)?.shape,
-        Term::Request(request) => request.rows(&args)?.shape()?,
-        _ => broadcast_shape(term.name(), &args)?,
-    };
-    Ok(Node::over(term, dtype, shape, device, args))
 }

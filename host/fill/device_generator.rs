@@ -47,7 +47,7 @@ impl DeviceGenerator {
     ///
     /// Once it has been captured, a key that is taken outside a capture waits for the device.
     pub fn next_key(&mut self) -> Result<Key> {
-        let (device, step) = (self.state.device().clone(), Expr::index(Layout::row_major(&[2])?));
+        let (device, step) = (self.state.device().clone(), Expr::offsets(Layout::row_major(&[2])?));
         let Some((context, address)) = device.cell_for_capture()? else {
             let mut next = self.to_host()?;
             self.state.update(|state| state + step)?;

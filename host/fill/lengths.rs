@@ -64,7 +64,7 @@ impl Segments {
             canvas.ensure_holds(0, (self.longest - 1).max(0))?;
         }
         let starts = Expr::from(Tensor::from_slice(&self.table, [self.table.len()], &self.device)?);
-        let index = Expr::index(canvas.places());
+        let index = Expr::offsets(canvas.places());
         // A binary search for the last start that is not above the index.
         let segment = (0..self.table.len().ilog2()).rev().fold(
             Expr::constant(Scalar::new(0u64)),

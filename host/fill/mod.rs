@@ -20,7 +20,7 @@ pub use crate::expr::key::Key;
 use self::canvas::{Canvas, Shard};
 use self::lengths::Segments;
 use self::weights::Scheme;
-use crate::base::element::{Element, Scalar};
+use crate::base::element::{Number, Scalar};
 use crate::base::error::Result;
 use crate::base::layout::Shape;
 use crate::device::Device;
@@ -73,26 +73,26 @@ impl Fill {
     }
 
     /// `value` everywhere, converted as [`assign`](ViewMut::assign) does.
-    pub fn constant(value: impl Element) -> Self {
+    pub fn constant(value: impl Number) -> Self {
         Self::new("constant", Rule::Constant(Scalar::new(value)))
     }
 
     /// `start + i * step` at row-major index `i`, computed exactly and rounded once.
     ///
     /// An integer dtype needs integer arguments, and must hold every value.
-    pub fn range(start: impl Element, step: impl Element) -> Self {
+    pub fn range(start: impl Number, step: impl Number) -> Self {
         Self::new("range", Rule::Range { start: Scalar::new(start), step: Scalar::new(step) })
     }
 
     /// `value` where all indices are equal, and zero elsewhere.
     ///
     /// The shape is any matrix, or has more axes that are all of one size.
-    pub fn diagonal(value: impl Element) -> Self {
+    pub fn diagonal(value: impl Number) -> Self {
         Self::new("diagonal", Rule::Diagonal { value: Scalar::new(value), wraps: false })
     }
 
     /// A diagonal that starts again in a tall matrix, one row after it leaves the last column.
-    pub(crate) fn wrapping_diagonal(value: impl Element) -> Self {
+    pub(crate) fn wrapping_diagonal(value: impl Number) -> Self {
         Self::new("diagonal", Rule::Diagonal { value: Scalar::new(value), wraps: true })
     }
 

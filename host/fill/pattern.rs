@@ -33,13 +33,13 @@ pub(super) fn diagonal(canvas: &Canvas<'_>, value: Scalar, wraps: bool) -> Resul
         "diagonal: above rank 2 all sizes must be equal, not {whole:?}"
     );
     let distance = if wraps && whole[0] > whole[1] {
-        Expr::index(canvas.places()).remainder(whole[1] as u64 + 1)
+        Expr::offsets(canvas.places()).remainder(whole[1] as u64 + 1)
     } else {
         // The later indices are the digits of a number. It equals the number whose digits are all
         // the first index only on the diagonal.
         let mut strides = canvas.whole.strides.clone();
         strides[0] = -strides[1..].iter().sum::<isize>();
-        Expr::index(canvas.weighted(strides))
+        Expr::offsets(canvas.weighted(strides))
     };
     let [value, zero] = [converted(canvas, value)?, Scalar::new(false).cast(canvas.dtype)];
     Ok(select(distance.equal(0), Expr::constant(value), Expr::constant(zero)))
@@ -51,7 +51,7 @@ pub(super) fn range(canvas: &Canvas<'_>, start: Scalar, step: Scalar) -> Result<
     ensure_computable(canvas.name, dtype)?;
     canvas.ensure_kind(start)?;
     canvas.ensure_kind(step)?;
-    let (index, len) = (Expr::index(canvas.places()), canvas.whole.len());
+    let (index, len) = (Expr::offsets(canvas.places()), canvas.whole.len());
 
     // Integer arithmetic is exact, and spares the GPU any f64.
     if let (Some(first), Some(step)) = (whole_number(start), whole_number(step)) {

@@ -4,7 +4,7 @@ use stridewise_kernels::dtype::DType;
 
 use super::invocation::{SlotValues, write};
 use super::update::update_all;
-use crate::base::element::Element;
+use crate::base::element::Number;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::device::Device;
@@ -28,10 +28,10 @@ impl Tensor {
         Ok(tensor)
     }
 
-    /// A row-major tensor with `value`, converted as [`assign`](Self::assign) does, in every place.
+    /// A row-major tensor with `value`, converted as [`assign`](Self::assign) does, in every element.
     pub fn full(
         shape: impl AsRef<[usize]>,
-        value: impl Element,
+        value: impl Number,
         dtype: DType,
         device: &Device,
     ) -> Result<Self> {

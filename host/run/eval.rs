@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::explain::Explanation;
 use super::invocation::{Invocation, SlotValues};
 use crate::base::error::{Result, error};
+use crate::base::list::List;
 use crate::device::Device;
 use crate::expr::Expr;
 use crate::job::Action;
@@ -32,7 +33,8 @@ fn evaluated(exprs: &[Expr<'_>], output: Output, device: &Device) -> Result<Smal
 }
 
 /// Runs expressions together, each into a new tensor. Those of one shape, and reductions of that
-/// shape, share their steps and their passes over memory.
+/// shape, share their steps and their passes over memory. An array gives an array, and a `Vec` or a
+/// slice gives a `Vec`.
 ///
 /// ```
 /// # use stridewise::{Tensor, eval_all};
@@ -41,10 +43,12 @@ fn evaluated(exprs: &[Expr<'_>], output: Output, device: &Device) -> Result<Smal
 /// assert_eq!(fraction.to_vec::<f32>()?, [0.5, -0.25]);
 /// # Ok::<(), stridewise::Error>(())
 /// ```
-pub fn eval_all<const N: usize>(exprs: [Expr<'_>; N]) -> Result<[Tensor; N]> {
-    const { assert!(N > 0, "eval_all needs an expression") };
-    let mut tensors = evaluated(&exprs, Output::New, device_of(&exprs)?)?.into_iter();
-    Ok(std::array::from_fn(|_| tensors.next().expect("one tensor for each expression")))
+pub fn eval_all<'a, L: List + AsRef<[Expr<'a>]>>(exprs: L) -> Result<L::Of<Tensor>> {
+    let tensors = match exprs.as_ref() {
+        [] => SmallVec::new(),
+        exprs => evaluated(exprs, Output::New, device_of(exprs)?)?,
+    };
+    Ok(L::collect(tensors.into_iter()))
 }
 
 /// What [`eval_all`] would do.

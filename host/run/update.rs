@@ -1,7 +1,10 @@
 //! Rewriting tensors in place.
 
+use smallvec::SmallVec;
+
 use super::invocation::{SlotValues, write};
-use crate::base::error::Result;
+use crate::base::error::{Result, ensure};
+use crate::base::list::List;
 use crate::expr::Expr;
 use crate::expr::key::Scope;
 use crate::expr::node::Slot;
@@ -22,7 +25,8 @@ mod sealed {
 }
 
 /// What [`update_all`] writes: a tuple of up to eight `&mut Tensor`, `ViewMut` or `&mut ViewMut`, or
-/// an array of any number. `Exprs` is a tuple or an array of as many [`Expr`].
+/// an array or a `Vec` of any number, or a slice of tensors. `Exprs` is a tuple, an array or a `Vec` of
+/// as many [`Expr`].
 pub trait Targets<'a, Exprs>: sealed::Targets<'a, Exprs> {}
 
 impl<'a, Exprs, T: sealed::Targets<'a, Exprs>> Targets<'a, Exprs> for T {}
@@ -51,9 +55,27 @@ impl<'a, T: sealed::Target<'a>, const N: usize> sealed::Targets<'a, [Expr<'a>; N
     }
 }
 
+impl<'a, T: sealed::Target<'a>> sealed::Targets<'a, Vec<Expr<'a>>> for Vec<T> {
+    fn update(self, change: impl FnOnce(Vec<Expr<'a>>) -> Vec<Expr<'a>>) -> Result<()> {
+        update_views(Vec::from_iter(self.into_iter().map(T::into_view)), change)
+    }
+}
+
+impl<'a> sealed::Targets<'a, Vec<Expr<'a>>> for &'a mut [Tensor] {
+    fn update(self, change: impl FnOnce(Vec<Expr<'a>>) -> Vec<Expr<'a>>) -> Result<()> {
+        Vec::from_iter(self).update(change)
+    }
+}
+
+impl<'a> sealed::Targets<'a, Vec<Expr<'a>>> for &'a mut Vec<Tensor> {
+    fn update(self, change: impl FnOnce(Vec<Expr<'a>>) -> Vec<Expr<'a>>) -> Result<()> {
+        self[..].update(change)
+    }
+}
+
 macro_rules! impl_targets {
     (@expr $type:ident) => { Expr<'a> };
-    ($(($($type:ident $place:tt),*))*) => {$(
+    ($(($($type:ident $field:tt),*))*) => {$(
         impl<'a, $($type: sealed::Target<'a>),*> sealed::Targets<'a, ($(impl_targets!(@expr $type),)*)>
             for ($($type,)*)
         {
@@ -61,7 +83,7 @@ macro_rules! impl_targets {
                 self,
                 change: impl FnOnce(($(impl_targets!(@expr $type),)*)) -> ($(impl_targets!(@expr $type),)*),
             ) -> Result<()> {
-                update_views([$(self.$place.into_view()),*], |old| change(old.into()).into())
+                update_views([$(self.$field.into_view()),*], |old| change(old.into()).into())
             }
         }
     )*};
@@ -73,18 +95,29 @@ impl_targets! {
     (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
 }
 
-fn update_views<'a, const N: usize>(
-    targets: [ViewMut<'a>; N],
-    change: impl FnOnce([Expr<'a>; N]) -> [Expr<'a>; N],
-) -> Result<()> {
-    let scope = Scope::new();
-    let values = change(std::array::from_fn(|place| {
-        Expr::slot(scope, Slot::Output(place), targets[place].dtype(), Some(targets[place].shape()))
-    }));
-    let outputs = &targets.each_ref().map(|target| &target.region);
+fn update_views<'a, L>(
+    targets: L,
+    change: impl FnOnce(L::Of<Expr<'a>>) -> L::Of<Expr<'a>>,
+) -> Result<()>
+where
+    L: List<Of<Expr<'a>>: AsRef<[Expr<'a>]>> + AsRef<[ViewMut<'a>]>,
+{
+    let (scope, targets) = (Scope::new(), targets.as_ref());
+    let old = |(number, target): (usize, &ViewMut<'_>)| {
+        Expr::slot(scope, Slot::Output(number), target.dtype(), Some(target.shape()))
+    };
+    let values = change(L::collect(targets.iter().enumerate().map(old)));
+    let (values, count) = (values.as_ref(), targets.len());
+    ensure!(
+        values.len() == count,
+        Argument,
+        "update: {} values do not fit {count} targets",
+        values.len()
+    );
+    let outputs = &SmallVec::<[_; 8]>::from_iter(targets.iter().map(|target| &target.region));
     let slots = SlotValues { scope: Some(scope), outputs, ..SlotValues::default() };
     // SAFETY: the targets are mutable views.
-    unsafe { write("update", &values, slots) }
+    unsafe { write("update", values, slots) }
 }
 
 /// Rewrites several tensors, those of one shape in one pass. Every read sees the old values.

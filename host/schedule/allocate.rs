@@ -5,13 +5,15 @@ use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
 use super::call::{Call, Output};
-use super::dag::Dag;
+use super::dag::{Dag, Vertex};
 use super::domain::row_major;
 use super::lower::Leaf;
 use super::maps::Maps;
-use super::partition::{Draft, Partition, Root, Target};
+use super::partition::{Draft, Partition};
+use super::queue::{Root, Target};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
+use crate::expr::node::Term;
 use crate::job::graph::Input;
 use crate::job::operand::{Buffer, ExtraAxis, Operand};
 use crate::job::plan::Temporaries;
@@ -76,8 +78,9 @@ impl Allocator<'_> {
         let mut operands = Vec::new();
         for (root, map) in outputs {
             let indices = &maps[map].layout;
+            let width = root.dtype.size();
             let home = self.home(root, |shape| layout_beside(shape, indices, &tensors))?;
-            operands.push(operand_in(home, root.dtype.size(), indices, &maps));
+            operands.push(operand_in(home, width, indices, &maps));
         }
         graph.idle_inputs().for_each(|input| inputs[input].strides.fill(0));
         operands.append(&mut inputs);
@@ -88,11 +91,17 @@ impl Allocator<'_> {
     /// `natural` gives the layout of a shape that nothing else decides.
     fn home(
         &mut self,
-        Root { vertex, dtype, target }: Root,
+        Root { whole, dtype, target, region, .. }: Root,
         natural: impl Fn(&[usize]) -> Result<Layout>,
     ) -> Result<&(Buffer, Layout)> {
-        let (shape, Partition { are_row_major, deferred, .. }) =
-            (&self.dag[vertex].shape, &self.partition);
+        if self.homes.contains_key(&target) {
+            return Ok(&self.homes[&target]);
+        }
+        let (Vertex { shape, term, .. }, Partition { are_row_major, deferred, .. }) =
+            (&self.dag[whole], &self.partition);
+        // The regions of a join may each have inputs in an order of their own.
+        let is_joined = region.is_some() || matches!(term, Term::Concat(_));
+        let natural = |shape| if is_joined { Ok(row_major(shape)) } else { natural(shape) };
         let mut scratch = |layout| (self.temporaries.add(dtype.size(), &layout).buffer, layout);
         let home = match target {
             Target::Temporary(number) if are_row_major[number] => scratch(row_major(shape)),
@@ -108,10 +117,10 @@ impl Allocator<'_> {
     }
 }
 
-/// The operand at the `places` that a map gives. An axis after the job's is that of a gather.
-fn operand(buffer: Buffer, width: usize, places: &Layout, maps: &Maps) -> Operand {
-    let mut operand = Operand::new(buffer, width, places, places.rank());
-    if let Some(&size) = places.shape.get(maps.shape.len()) {
+/// The operand at the `offsets` that a map gives. An axis after the job's is that of a gather.
+fn operand(buffer: Buffer, width: usize, offsets: &Layout, maps: &Maps) -> Operand {
+    let mut operand = Operand::new(buffer, width, offsets, offsets.rank());
+    if let Some(&size) = offsets.shape.get(maps.shape.len()) {
         let stride = operand.strides.pop().unwrap_or(0);
         operand.extra = ExtraAxis::Table { last: size.saturating_sub(1), stride };
     }
@@ -125,8 +134,8 @@ fn operand_in(
     indices: &Layout,
     maps: &Maps,
 ) -> Operand {
-    let places = indices.through(&layout.merged()).expect("the job's axes were split to suit it");
-    operand(*buffer, width, &places, maps)
+    let offsets = indices.through(&layout.merged()).expect("the job's axes were split to suit it");
+    operand(*buffer, width, &offsets, maps)
 }
 
 /// A layout in the order of axes that the job's tensors share, for an output that the job writes at

@@ -1,5 +1,6 @@
 //! The values of a call, with every request's formula written out and equal values made one.
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::ops::Index;
 use std::rc::Rc;
@@ -9,18 +10,18 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
 
+use super::concat::Parts;
 use super::domain::{Domain, row_major};
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Shape};
-use crate::base::method::Method;
 use crate::expr::node::{Binding, Node, Term};
 use crate::job::cost::Costs;
 
 /// A vertex's number, which is above those of its arguments.
 pub(super) type Id = usize;
 
-/// A node of an expression whose arguments are numbers. No term is a request, and every view is
-/// [`Method::Strided`].
+/// A node of an expression whose arguments are numbers. No term stands for others, and no concat
+/// has an empty part unless it is empty itself.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Vertex {
     pub term: Term,
@@ -49,6 +50,12 @@ pub(super) struct Facts {
     pub level: u32,
     /// The most reductions on a path down.
     pub stages: u32,
+    /// The most concats on a path down, as far as the next value that is always stored.
+    joins: u32,
+    /// See [`Dag::limit_nesting`].
+    pub is_always_stored: bool,
+    /// For a concat: where its parts lie.
+    pub parts: Option<Box<Parts>>,
     /// Of computing one element from tensors and reductions, if nothing were shared.
     pub cost: usize,
     /// How many steps that takes. A view counts as many, since it needs operands of its own.
@@ -67,6 +74,8 @@ pub(super) struct Dag {
     vertices: Vec<Vertex>,
     pub facts: Vec<Facts>,
     pub costs: Costs,
+    /// A union-find forest of the vertices that share work: see [`component`](Self::component).
+    parents: Vec<Cell<Id>>,
     /// By hash. Of two vertices with one hash, only the later is found again, which is harmless.
     ids: FxHashMap<u64, Id>,
     /// Each node is held, so that no other can get its address.
@@ -74,7 +83,7 @@ pub(super) struct Dag {
 }
 
 /// In bytes from memory, what a load costs that the caches serve, and one random element.
-const COST_OF_A_CACHED_LOAD: usize = 4;
+pub(super) const COST_OF_A_CACHED_LOAD: usize = 4;
 const COST_OF_A_RANDOM_ELEMENT: usize = 48;
 const SIZE_OF_A_VIEW: usize = 32;
 
@@ -99,12 +108,10 @@ impl Vertex {
     /// For each of its elements, the row-major index of the one that it takes from `arg`. The vertex
     /// must be a view, or element-wise.
     pub fn indices_in(&self, arg: &Self) -> Layout {
-        if let Term::View(method) = &self.term
-            && let Method::Strided(layout) = &**method
-        {
-            return layout.clone();
+        match &self.term {
+            Term::View(indices) => Layout::clone(indices),
+            _ => stretched(&arg.shape, &self.shape),
         }
-        stretched(&arg.shape, &self.shape)
     }
 }
 
@@ -130,7 +137,7 @@ impl Dag {
         let (vertices, facts) = (Vec::with_capacity(len), Vec::with_capacity(len));
         let ids = FxHashMap::with_capacity_and_hasher(len, FxBuildHasher);
         let of_nodes = FxHashMap::with_capacity_and_hasher(len, FxBuildHasher);
-        Self { vertices, facts, costs, ids, of_nodes }
+        Self { vertices, facts, costs, parents: Vec::with_capacity(len), ids, of_nodes }
     }
 
     /// Adding each node after its arguments keeps the recursion within one formula.
@@ -138,7 +145,8 @@ impl Dag {
         if let Some(&(_, id)) = self.of_nodes.get(&Arc::as_ptr(node)) {
             return Ok(id);
         }
-        let args = node.args.iter().map(|arg| self.add(arg)).collect::<Result<SmallVec<_>>>()?;
+        let mut args: SmallVec<[Id; 3]> =
+            node.args.iter().map(|arg| self.add(arg)).collect::<Result<_>>()?;
         let id = match &node.term {
             Term::Request(request) => {
                 let formula = self.add(request.rows(&node.args)?.formula().node()?)?;
@@ -148,7 +156,8 @@ impl Dag {
                 );
                 self.view(formula, row_major(&node.shape))
             }
-            Term::View(method) => self.view(args[0], method.layout(&node.args[0].shape)?),
+            Term::View(indices) => self.view(args[0], Layout::clone(indices)),
+            Term::Detach => args[0],
             Term::Cast if self[args[0]].dtype == node.dtype && !self.is_of_scalars(args[0]) => {
                 args[0]
             }
@@ -159,11 +168,35 @@ impl Dag {
                     _ => node.scalar().map(|scalar| Value::Constant(scalar.word)),
                 };
                 let (term, shape) = (term.clone(), node.shape.clone());
+                if matches!(term, Term::Concat(_)) && !shape.contains(&0) {
+                    args.retain(|part| self[*part].len() > 0);
+                    args.iter().for_each(|&part| self.limit_nesting(part));
+                }
                 self.intern(Vertex { term, args, dtype, is_weak, is_unrounded, shape, value })
             }
         };
         self.of_nodes.insert(Arc::as_ptr(node), (node.clone(), id));
         Ok(id)
+    }
+
+    /// Has every job store a concat's part, if that is itself made of too many concats. The regions of
+    /// nested ones multiply, and each would be traced through all that is below it.
+    fn limit_nesting(&mut self, part: Id) {
+        // A border on each of several axes nests concats with nothing between them.
+        const MAX_ADJACENT: u32 = 8;
+        const MAX_APART: u32 = 2;
+        let below = |&id: &Id| matches!(self[id].term, Term::View(_)).then(|| self[id].args[0]);
+        let path = SmallVec::<[Id; 4]>::from_iter(std::iter::successors(Some(part), below));
+        let viewed = path[path.len() - 1];
+        let facts = &mut self.facts[viewed];
+        facts.is_always_stored |=
+            facts.joins >= if facts.parts.is_some() { MAX_ADJACENT } else { MAX_APART };
+        if facts.is_always_stored {
+            for id in path {
+                let facts = &mut self.facts[id];
+                (facts.joins, facts.cost, facts.size) = (0, COST_OF_A_CACHED_LOAD, 1);
+            }
+        }
     }
 
     /// Whether the vertex holds Rust scalars that have yet to be rounded. Such a one cannot be stored.
@@ -172,24 +205,60 @@ impl Dag {
     }
 
     /// The vertex with the elements of `id` at the row-major indices that `layout` gives.
-    pub fn view(&mut self, id: Id, layout: Layout) -> Id {
+    pub fn view(&mut self, mut id: Id, mut indices: Layout) -> Id {
+        // A view skips the views and concats below it, if it can. So a region of a join has the facts of
+        // its own part.
+        while let Some((below, composed)) = self.skipping(id, &indices) {
+            (id, indices) = (below, composed);
+        }
         let Vertex { dtype, is_weak, is_unrounded, ref shape, .. } = self[id];
-        if layout.shape == *shape && layout.offset == 0 && layout.is_row_major() {
+        if indices.shape == *shape && indices.offset == 0 && indices.is_row_major() {
             return id;
         }
-        let (shape, term) = (layout.shape.clone(), Term::View(Arc::new(Method::Strided(layout))));
-        let args = smallvec![id];
+        let (shape, term, args) =
+            (indices.shape.clone(), Term::View(indices.into()), smallvec![id]);
         self.intern(Vertex { term, args, dtype, is_weak, is_unrounded, shape, value: None })
     }
 
+    /// The argument of `id` that has all the elements at `indices` as they are, and their indices in it.
+    fn skipping(&self, id: Id, indices: &Layout) -> Option<(Id, Layout)> {
+        let (arg, inner) = match (&self[id].term, &self.facts[id].parts) {
+            _ if indices.len() == 0 || self.facts[id].is_always_stored => return None,
+            (Term::View(inner), _) => (0, inner.merged()),
+            (_, Some(parts)) => parts.holding(&indices.through(&parts.coordinates()).ok()?)?,
+            _ => return None,
+        };
+        Some((self[id].args[arg], indices.through(&inner).ok()?))
+    }
+
+    /// One number for all the vertices that are joined by values of their own size. Computing those
+    /// in one job saves work or memory traffic.
+    pub fn component(&self, mut id: Id) -> Id {
+        while self.parents[id].get() != id {
+            self.parents[id].set(self.parents[self.parents[id].get()].get());
+            id = self.parents[id].get();
+        }
+        id
+    }
+
     fn intern(&mut self, vertex: Vertex) -> Id {
-        let hash = FxBuildHasher.hash_one(&vertex);
-        self.ids.get(&hash).copied().filter(|&known| self[known] == vertex).unwrap_or_else(|| {
-            self.facts.push(self.facts_of(&vertex));
-            self.ids.insert(hash, self.vertices.len());
-            self.vertices.push(vertex);
-            self.vertices.len() - 1
-        })
+        let (hash, id) = (FxBuildHasher.hash_one(&vertex), self.vertices.len());
+        if let Some(&known) = self.ids.get(&hash).filter(|&&known| self[known] == vertex) {
+            return known;
+        }
+        self.parents.push(Cell::new(id));
+        let (len, is_reduction) = (vertex.len(), matches!(vertex.term, Term::Reduce { .. }));
+        for &arg in &vertex.args {
+            if self[arg].len() > 1 && (self[arg].len() == len || is_reduction) {
+                // The older stays the root, so that a queued root's component keeps its number.
+                let [a, b] = [id, arg].map(|id| self.component(id));
+                self.parents[a.max(b)].set(a.min(b));
+            }
+        }
+        self.facts.push(self.facts_of(&vertex));
+        self.ids.insert(hash, id);
+        self.vertices.push(vertex);
+        id
     }
 
     fn facts_of(&self, vertex: &Vertex) -> Facts {
@@ -203,7 +272,7 @@ impl Dag {
             Term::Tensor | Term::Index(_) | Term::Gather(_) => (COST_OF_A_CACHED_LOAD, 1),
             Term::Source(..) => (COST_OF_A_RANDOM_ELEMENT, 1),
             Term::View(_) if vertex.len() > 1 => (0, SIZE_OF_A_VIEW),
-            Term::Cast if !self[vertex.args[0]].is_weak => (1, 1),
+            Term::Cast | Term::CheckedCast(_) if !self[vertex.args[0]].is_weak => (1, 1),
             _ => (0, 0),
         };
         let mut facts = Facts {
@@ -211,9 +280,20 @@ impl Dag {
             reduction: self.reduction_below(vertex),
             level: most(|arg| arg.level),
             stages: most(|arg| arg.stages),
+            joins: most(|arg| arg.joins),
+            is_always_stored: false,
+            parts: None,
             cost: sum(|arg| arg.cost, cost),
             size: sum(|arg| arg.size, size),
         };
+        if let Term::Concat(axis) = vertex.term {
+            let sizes = vertex.args.iter().map(|&part| self[part].shape[axis]);
+            facts.parts = Some(Box::new(Parts::new(&vertex.shape, axis, sizes)));
+            // Each element comes from one part.
+            facts.cost = args().map(|part| part.cost).max().unwrap_or(0);
+            facts.size = args().map(|part| part.size).max().unwrap_or(0);
+            facts.joins += 1;
+        }
         if let Some(domain) = vertex.domain(self) {
             let is_alike = facts.reduction.as_ref().is_some_and(|own| own.domain.is_like(&domain));
             let rows = (vertex.len() > 0).then(|| row_major(&vertex.shape));
@@ -225,8 +305,13 @@ impl Dag {
     }
 
     fn reduction_below(&self, vertex: &Vertex) -> Option<Rc<Reduction>> {
-        // A gather's source is read at indices that no job runs over.
-        let count = if let Term::Gather(_) = vertex.term { 1 } else { vertex.args.len() };
+        let count = match vertex.term {
+            // A gather's source is read at indices that no job runs over.
+            Term::Gather(_) => 1,
+            // Each region of a concat finds its own.
+            Term::Concat(_) => 0,
+            _ => vertex.args.len(),
+        };
         let below = vertex.args[..count].iter().filter_map(|&arg| {
             Some((&self[arg], self.facts[arg].reduction.as_ref()?, self.facts[arg].level))
         });

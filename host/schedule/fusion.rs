@@ -7,7 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::call::Call;
-use super::dag::{Dag, Id, Value, stretched};
+use super::concat::{Cut, Parts};
+use super::dag::{COST_OF_A_CACHED_LOAD, Dag, Id, Value, stretched};
 use super::domain::{Domain, row_major};
 use super::maps::{MapId, Maps};
 use crate::base::layout::Layout;
@@ -20,11 +21,13 @@ pub(super) type Use = (Id, MapId);
 pub(super) enum Way {
     /// From these arguments.
     Computed(SmallVec<[Use; 3]>),
-    /// From a tensor, a source or an index, at the places that this map gives.
+    /// From a tensor, a source or an index, at the offsets that this map gives.
     Leaf(MapId),
     /// From a temporary that an earlier job writes.
     Stored,
 }
+
+pub(super) type Ways = FxHashMap<Use, Way>;
 
 /// The steps that are worth copying for a value's further maps, however little they cost to run.
 const MAX_COPIED_SIZE: usize = 512;
@@ -35,16 +38,23 @@ pub(super) struct Fusion<'a> {
     pub maps: &'a mut Maps,
     /// What the job's rows are, and the map that numbers them.
     pub rows: Option<(&'a Domain, MapId)>,
+    /// The value of the job's target, if it has only one.
+    pub whole: Option<Id>,
+    /// How many roots are regions. Each may need a value at indices of its own.
+    pub regions: usize,
+    /// The concats of which the job reads several parts, each with the map of its coordinates.
+    pub straddled: Vec<Use>,
 }
 
 impl Fusion<'_> {
-    /// The way to each use that `roots` lead to.
-    pub fn choose(&mut self, roots: &[Use]) -> FxHashMap<Use, Way> {
+    /// The way to each use that `roots` lead to, and a cut of the job that would save storing a concat.
+    pub fn choose(&mut self, roots: &[Use]) -> (Ways, Option<Cut>) {
         let mut must_store = FxHashSet::default();
         loop {
+            self.straddled.clear();
             let (ways, blocked) = self.attempt(roots, &must_store);
             if blocked.is_empty() {
-                return ways;
+                return (ways, self.cut());
             }
             let before = must_store.len();
             must_store.extend(blocked);
@@ -57,11 +67,7 @@ impl Fusion<'_> {
 
     /// Goes from users to their arguments. Also gives the operands of the views and gathers that
     /// something below them cannot follow.
-    fn attempt(
-        &mut self,
-        roots: &[Use],
-        must_store: &FxHashSet<Id>,
-    ) -> (FxHashMap<Use, Way>, Vec<Id>) {
+    fn attempt(&mut self, roots: &[Use], must_store: &FxHashSet<Id>) -> (Ways, Vec<Id>) {
         let (mut ways, mut blocked) = (FxHashMap::default(), Vec::new());
         // Each use comes with the operand of the nearest view or gather above it.
         let mut waiting = BinaryHeap::from_iter(roots.iter().map(|&(id, map)| (id, map, id)));
@@ -72,10 +78,11 @@ impl Fusion<'_> {
                 uses.extend(uses.last().is_none_or(|last| last.0 != map).then_some((map, viewed)));
                 waiting.pop();
             }
-            let is_lone_root = roots.len() == 1 && roots[0].0 == id;
+            // Storing all that the job is for would only put it off.
+            let is_whole = self.whole == Some(id);
             let is_stored = self.maps.len() > 0
                 && !self.dag.is_of_scalars(id)
-                && !is_lone_root
+                && !is_whole
                 && (must_store.contains(&id) || self.is_better_stored(id, &uses, checkpoints));
             for (map, viewed) in uses {
                 let Some(way) = (if is_stored { Some(Way::Stored) } else { self.way(id, map) })
@@ -99,14 +106,16 @@ impl Fusion<'_> {
     fn is_better_stored(&self, id: Id, uses: &[(MapId, Id)], checkpoints: Option<u32>) -> bool {
         let (vertex, facts, maps) = (&self.dag[id], &self.dag.facts[id], &*self.maps);
         let is_distant = facts.stages > 0 && Some(facts.checkpoints()) < checkpoints;
+        let copies = uses.len().saturating_sub(self.regions.max(1));
         match vertex.term {
             Term::Tensor | Term::Scalar | Term::Literal(_) | Term::Index(_) | Term::View(_) => {
                 false
             }
+            _ if facts.is_always_stored => true,
             Term::Reduce { .. } => is_distant || uses.len() > 1,
             Term::CheckIndex if self.call.checks_before_writing() => true,
             Term::Operation { .. } | Term::Function(_) if is_distant => true,
-            _ if (uses.len() - 1).saturating_mul(facts.size) > MAX_COPIED_SIZE => true,
+            _ if copies.saturating_mul(facts.size) > MAX_COPIED_SIZE => true,
             _ => {
                 let count = |&(map, _): &_| {
                     maps.len() / if maps.is_per_row(map) { maps.row_len() } else { 1 }
@@ -114,7 +123,9 @@ impl Fusion<'_> {
                 let (count, len) = (uses.iter().map(count).sum::<usize>(), vertex.len());
                 let (costs, bytes) =
                     (self.dag.costs, (len + count).saturating_mul(vertex.dtype.size()));
-                let repeated = count.saturating_sub(len).saturating_mul(facts.cost);
+                // A stored value would have to be loaded too.
+                let saving = facts.cost.saturating_sub(COST_OF_A_CACHED_LOAD);
+                let repeated = count.saturating_sub(len).saturating_mul(saving);
                 repeated > bytes.saturating_mul(costs.byte).saturating_add(costs.launch)
             }
         }
@@ -131,6 +142,12 @@ impl Fusion<'_> {
             (Term::Index(layout) | Term::Source(.., layout), _) => leaf(layout),
             (Term::Reduce { .. }, _) => {
                 Some(self.reduce(id, map).map_or(Way::Stored, Way::Computed))
+            }
+            (Term::Concat(_), _) if self.maps.len() == 0 => {
+                Some(Way::Computed(smallvec![(vertex.args[0], map)]))
+            }
+            (Term::Concat(_), _) => {
+                Some(self.part(id, map).map_or(Way::Stored, |part| Way::Computed(smallvec![part])))
             }
             (Term::Gather(layout), _) => {
                 let ([index, source], last) =
@@ -153,6 +170,34 @@ impl Fusion<'_> {
                 vertex.args.iter().map(of_arg).collect::<Option<_>>().map(Way::Computed)
             }
         }
+    }
+
+    /// The part of a concat that holds all that the job reads of it, if there is one.
+    fn part(&mut self, id: Id, map: MapId) -> Option<Use> {
+        let parts = self.dag.facts[id].parts.as_deref()?;
+        let coordinates = self.maps.through(map, &parts.coordinates())?;
+        let Some((part, indices)) = parts.holding(&self.maps[coordinates].layout) else {
+            let Layout { shape, strides, .. } = &self.maps[map].layout;
+            // A cut for the sake of a small concat would break up the rows of a large job.
+            let is_repeated =
+                (0..self.maps.row_start()).any(|axis| shape[axis] > 1 && strides[axis] == 0);
+            self.straddled.extend(
+                (!is_repeated && self.maps[map].gather.is_none()).then_some((id, coordinates)),
+            );
+            return None;
+        };
+        Some((self.dag[id].args[part], self.maps.through(map, &indices)?))
+    }
+
+    /// The cut that the latest concat asks for, with the borders of all others on the same axis.
+    fn cut(&self) -> Option<Cut> {
+        let mut cuts = self.straddled.iter().filter_map(|&(id, coordinates)| {
+            let parts: &Parts = self.dag.facts[id].parts.as_ref()?;
+            parts.cut(&self.maps[coordinates].layout, self.maps.row_start())
+        });
+        let Cut { axis, mut borders } = cuts.next()?;
+        borders.extend(cuts.filter(|other| other.axis == axis).flat_map(|other| other.borders));
+        Some(Cut { axis, borders })
     }
 
     /// The arguments of a reduction, if its rows are the job's.

@@ -8,7 +8,7 @@ use stridewise_kernels::registry::OpCode;
 
 use super::call::{self, Call};
 use super::dag::{self, Dag, Id, Vertex};
-use super::fusion::{Use, Way};
+use super::fusion::{Use, Way, Ways};
 use super::maps::{MapId, Maps};
 use super::simplify::{Lowered, Steps};
 use crate::base::element::Scalar;
@@ -23,7 +23,7 @@ pub const MAX_STEPS: usize = 100_000;
 /// Where one of the graph's inputs is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Leaf {
-    /// The map gives places in the buffer. `parameter` is that of a source's distribution.
+    /// The map gives offsets in the buffer. `parameter` is that of a source's distribution.
     Laid { buffer: Buffer, parameter: u64, map: MapId },
     /// The map gives row-major indices into a value that an earlier job stores.
     Stored(Id, MapId),
@@ -33,7 +33,7 @@ pub(super) struct Lowering<'a> {
     call: &'a Call,
     dag: &'a Dag,
     maps: &'a Maps,
-    ways: &'a FxHashMap<Use, Way>,
+    ways: &'a Ways,
     pub steps: Steps<'a>,
     /// One for each of the graph's inputs.
     pub leaves: Vec<Leaf>,
@@ -50,7 +50,7 @@ impl<'a> Lowering<'a> {
         call: &'a Call,
         dag: &'a Dag,
         maps: &'a Maps,
-        ways: &'a FxHashMap<Use, Way>,
+        ways: &'a Ways,
         steps: Steps<'a>,
     ) -> Self {
         let (leaves, outputs_read, lowered, inputs, size) = Default::default();
@@ -120,7 +120,10 @@ impl<'a> Lowering<'a> {
                 }
                 None => unreachable!("a scalar has a value"),
             }),
-            (_, Term::Cast | Term::View(_)) => args[0],
+            (_, Term::Cast | Term::View(_) | Term::Concat(_)) => args[0],
+            (_, Term::CheckedCast(name)) => {
+                self.check_fit(name, vertex.args[0], args[0], vertex.dtype).map(|()| args[0])?
+            }
             (_, Term::Gather(_)) => args[1],
             (_, Term::CheckIndex) => steps.check_index(&args),
             (_, &Term::Reduce { reducer, component, .. }) => {
@@ -133,8 +136,11 @@ impl<'a> Lowering<'a> {
                 steps.step(function, &args)
             }
             (_, Term::Operation { .. }) => self.operation(vertex, &mut args)?,
-            (_, Term::Tensor | Term::Index(_) | Term::Source(..) | Term::Request(_)) => {
-                unreachable!("the term is never computed")
+            (_, Term::Tensor | Term::Index(_) | Term::Source(..)) => {
+                unreachable!("a leaf is never computed")
+            }
+            (_, Term::Request(_) | Term::Deferred(_) | Term::Detach) => {
+                unreachable!("no vertex has the term")
             }
         };
         Ok(if vertex.is_unrounded { result } else { self.steps.convert(result, vertex.dtype) })
@@ -148,13 +154,13 @@ impl<'a> Lowering<'a> {
         {
             args[0] = Lowered::Known(self.steps.scalars.constant(Scalar::new(0)));
         }
-        for (place, (&arg, lowered)) in vertex.args.iter().zip(&mut *args).enumerate() {
-            let dtype = function.args[place];
-            *lowered = self.steps.saturated(operation.code, place, *lowered, dtype);
+        for (position, (&arg, lowered)) in vertex.args.iter().zip(&mut *args).enumerate() {
+            let dtype = function.args[position];
+            *lowered = self.steps.saturated(operation.code, position, *lowered, dtype);
             self.check_fit(operation.name, arg, *lowered, dtype)?;
             // Operands go straight to the type that the function computes in, but a scalar must first
             // become what it would be in the tensor that it is compared with.
-            if operation.promoted[place] && self.dag[arg].is_weak && !operation.keeps_type {
+            if operation.promoted[position] && self.dag[arg].is_weak && !operation.keeps_type {
                 *lowered = self.steps.convert(*lowered, operands);
             }
             *lowered = self.steps.convert(*lowered, dtype);
@@ -168,7 +174,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// `indices` is the map of the leaf's row-major indices, and `map` that of its places.
+    /// `indices` is the map of the leaf's row-major indices, and `map` that of its offsets.
     fn leaf(&mut self, vertex: &Vertex, indices: MapId, map: MapId, index: &[Lowered]) -> Lowered {
         let laid = |buffer, parameter| Leaf::Laid { buffer, parameter, map };
         match (&vertex.term, vertex.value) {

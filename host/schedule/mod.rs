@@ -2,33 +2,34 @@
 //!
 //! ```text
 //! call -> dag         formulas written out, equal values made one
-//!      -> partition   which values each job writes; for each job:
-//!           fusion      which values it computes, and at which indices (maps)
+//!      -> partition   which values each job writes (queue); for each job:
+//!           fusion      which values it computes, at which indices (maps), and where it is cut (concat)
 //!           lower       its graph (simplify, scalars)
 //!      -> allocate    layouts for new tensors and temporaries
 //! ```
 
 mod allocate;
 pub(crate) mod call;
+mod concat;
 mod dag;
 mod domain;
 mod fusion;
 pub(crate) mod lower;
 mod maps;
 mod partition;
+mod queue;
 pub(crate) mod scalars;
 mod simplify;
 
 use stridewise_kernels::dtype::{DType, kind_of};
 
 use self::call::{Call, Output};
-use self::dag::Dag;
-use self::partition::{Partition, Root, Target};
+use self::dag::{Dag, stretched};
+use self::queue::{Root, Target};
 use self::scalars::{ScalarBuilder, Scalars};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::base::layout::{Layout, broadcasts_to};
-use crate::base::method::Method;
 use crate::expr::promotion::default_for;
 use crate::job::Job;
 use crate::job::plan::Temporaries;
@@ -63,13 +64,12 @@ pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<Sc
                 "{name}: writing {dtype} into {} needs a cast",
                 target.dtype
             );
-            (vertex, dtype) =
-                (dag.view(vertex, Method::BroadcastTo(to.clone()).layout(from)?), target.dtype);
+            (vertex, dtype) = (dag.view(vertex, stretched(from, to)), target.dtype);
         }
-        roots.push(Root { vertex, dtype, target: Target::Output(number) });
+        roots.push(Root::new(vertex, dtype, Target::Output(number)));
     }
     let mut scalars = ScalarBuilder::new(scalars);
-    let partition = Partition::new(name, call, &dag, &roots, &mut scalars)?;
+    let partition = partition::partition(name, call, &mut dag, &roots, &mut scalars)?;
     let (jobs, temporaries, outputs) = allocate::allocate(call, &dag, &roots, partition)?;
     Ok(Schedule { jobs, temporaries, scalars: scalars.finish(), outputs })
 }

@@ -2,44 +2,32 @@
 //!
 //! Jobs are drafted last first, since lowering one shows which values it needs from earlier ones.
 
-use std::collections::BinaryHeap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
-use stridewise_kernels::dtype::DType;
 
 use super::call::Call;
+use super::concat::Cut;
 use super::dag::{Dag, Id};
-use super::domain::{Domain, row_major};
-use super::fusion::Fusion;
+use super::domain::row_major;
+use super::fusion::{Fusion, Ways};
 use super::lower::{Leaf, Lowering};
 use super::maps::{MapId, Maps};
+use super::queue::{Group, Queue, Root, Target};
 use super::scalars::ScalarBuilder;
 use super::simplify::Steps;
 use crate::base::error::Result;
-use crate::base::layout::{Layout, Shape};
+use crate::base::layout::Layout;
 use crate::job::graph::{Graph, Work};
 
-/// A value that some job must write.
-#[derive(Clone, Copy)]
-pub(super) struct Root {
-    pub vertex: Id,
-    pub dtype: DType,
-    pub target: Target,
-}
-
-/// Each is known by its number.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Target {
-    Output(usize),
-    Temporary(usize),
-}
+/// The regions that a target may gain after its first cut, beside as many as that made. Concats along
+/// several axes multiply them, while storing each concat only adds up their parts.
+const FURTHER_REGIONS: usize = 32;
 
 /// A job whose memory is still to be laid out.
 pub(super) struct Draft {
     pub maps: Maps,
     pub graph: Graph,
     pub scalars: Vec<usize>,
-    /// Each with the map of its row-major indices.
+    /// Each with the map of its row-major indices in the whole of its target.
     pub outputs: Vec<(Root, MapId)>,
     pub leaves: Vec<Leaf>,
     /// For each stored leaf, in order, the temporary that holds it.
@@ -56,183 +44,186 @@ pub(super) struct Partition {
     pub deferred: FxHashSet<usize>,
 }
 
-/// The roots that one job can write.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Class {
-    /// Those without a reduction that have these sizes, none of which is 1.
-    Map(Shape),
-    /// Those above reductions of this merged domain, that take its rows in this order.
-    Reduce(Domain, Layout),
-    /// A temporary without a reduction. Written by a later job than it must be, it would be needed
-    /// before that one again.
-    Alone(usize),
-}
-
-/// How a root's elements lie among the points of a job that suits it.
-struct Placement {
-    class: Class,
-    /// The root's row-major index at each point. The axes of a row come last.
-    layout: Layout,
-    row_rank: usize,
-}
-
-impl Placement {
-    fn new(dag: &Dag, Root { vertex, target, .. }: Root) -> Self {
-        let reduction = dag.facts[vertex].reduction.as_ref();
-        let Some((domain, rows)) =
-            reduction.and_then(|own| Some((&own.domain, own.rows.as_ref()?)))
-        else {
-            let sizes = Domain::new(&dag[vertex].shape, |_| false).sizes;
-            let class = match target {
-                Target::Temporary(number) => Class::Alone(number),
-                Target::Output(_) => Class::Map(sizes.clone()),
-            };
-            return Self { class, layout: row_major(&sizes), row_rank: 0 };
-        };
-        let repeats = Domain::of_repeats(rows);
-        let (mut layout, mut row_rank) = (repeats.by_rows(), repeats.row_shape().len());
-        if row_rank == 0 {
-            domain.row_shape().into_iter().for_each(|size| layout.push(size, 0));
-            row_rank = domain.row_shape().len();
-        }
-        let order = rows.with_axes((0..rows.rank()).filter(|&axis| rows.strides[axis] != 0));
-        Self { class: Class::Reduce(domain.merged(), order.merged()), layout, row_rank }
-    }
-}
-
-/// The roots that no job writes yet, each known by its number.
-#[derive(Default)]
-struct Queue {
-    roots: Vec<Option<(Root, Placement)>>,
-    /// Each root comes after those that it needs.
-    by_lateness: BinaryHeap<([u32; 4], usize)>,
-    /// By the checkpoints below them, and their class.
-    by_class: FxHashMap<(u32, Class), Vec<usize>>,
-    /// The temporary that each vertex among them is wanted in.
+struct Partitioner<'a> {
+    call: &'a Call,
+    dag: &'a mut Dag,
+    partition: Partition,
+    queue: Queue,
+    /// The temporary in which each vertex of the queue is wanted.
     temporaries: FxHashMap<Id, usize>,
+    /// How many more regions each target that has been cut may gain.
+    allowances: FxHashMap<Target, usize>,
+    /// The outputs whose old values a job so far needs, beyond the points that it writes itself.
+    read_later: FxHashSet<usize>,
+    /// Whether a job so far may fail on a bad index, after which no output may have changed.
+    is_checked_later: bool,
 }
 
-impl Queue {
-    fn push(&mut self, dag: &Dag, root: Root) {
-        let (placement, facts) = (Placement::new(dag, root), &dag.facts[root.vertex]);
-        let (checkpoints, number) = (facts.checkpoints(), self.roots.len());
-        let lateness = [checkpoints, facts.level, u32::from(placement.row_rank > 0), facts.depth];
-        self.by_lateness.push((lateness, number));
-        self.by_class.entry((checkpoints, placement.class.clone())).or_default().push(number);
-        self.roots.push(Some((root, placement)));
-    }
-
-    /// The next job's axes, its rows, and the roots that it writes.
-    fn pop(&mut self, dag: &Dag) -> Option<(Maps, Option<(Domain, MapId)>, Vec<(Root, MapId)>)> {
-        let mut latest = std::iter::from_fn(|| self.by_lateness.pop());
-        let ([checkpoints, ..], first) = latest.find(|one| self.roots[one.1].is_some())?;
-        let (root, Placement { class, layout, row_rank }) = self.roots[first].as_ref()?;
-        let mut maps = Maps::new(&layout.shape, *row_rank);
-        let (mut classes, mut rows) = (vec![class.clone()], None);
-        if let (Class::Reduce(_, order), Some(own)) = (class, &dag.facts[root.vertex].reduction) {
-            let mut order = order.clone();
-            order.push(own.domain.row_len(), 0);
-            rows = maps.through(Maps::IDENTITY, &order).map(|map| (own.domain.clone(), map));
-            classes.extend(
-                (own.domain.len() == maps.len()).then(|| Class::Map(own.domain.sizes.clone())),
-            );
-        }
-        let mut taken = Vec::new();
-        for class in classes {
-            let Some(numbers) = self.by_class.get_mut(&(checkpoints, class)) else { continue };
-            numbers.retain(|&number| {
-                let Some((root, own)) = &self.roots[number] else { return false };
-                let layout = match &rows {
-                    Some((domain, _)) if own.row_rank == 0 => &domain.by_rows(),
-                    _ => &own.layout,
-                };
-                let Some(map) = maps.through(Maps::IDENTITY, layout) else { return true };
-                taken.push((number, *root, map));
-                false
-            });
-        }
-        taken.sort_by_key(|one| one.0);
-        for (number, root, _) in &taken {
-            self.roots[*number] = None;
+/// Errors name `name`.
+pub(super) fn partition(
+    name: &str,
+    call: &Call,
+    dag: &mut Dag,
+    roots: &[Root],
+    scalars: &mut ScalarBuilder,
+) -> Result<Partition> {
+    let (partition, queue, temporaries, allowances, read_later, is_checked_later) =
+        Default::default();
+    let mut this = Partitioner {
+        call,
+        dag,
+        partition,
+        queue,
+        temporaries,
+        allowances,
+        read_later,
+        is_checked_later,
+    };
+    roots.iter().for_each(|root| this.queue.push(this.dag, root.clone()));
+    while let Some(mut group) = this.queue.pop(this.dag) {
+        for (root, _) in group.roots.iter().filter(|(root, _)| root.region.is_none()) {
             if let Target::Temporary(_) = root.target {
-                self.temporaries.remove(&root.vertex);
+                this.temporaries.remove(&root.vertex);
             }
         }
-        Some((maps, rows, taken.into_iter().map(|(_, root, map)| (root, map)).collect()))
+        let uses = Vec::from_iter(group.roots.iter().map(|(root, map)| (root.vertex, *map)));
+        let rows = group.rows.as_ref().map(|(domain, map)| (domain, *map));
+        let (dag, maps) = (&*this.dag, &mut group.maps);
+        if std::env::var_os("DBG").is_some() {
+            eprintln!(
+                "{:?} {:?}",
+                maps.shape,
+                Vec::from_iter(group.roots.iter().map(|(r, _)| (
+                    r.vertex,
+                    r.whole,
+                    dag[r.vertex].term.name(),
+                    dag[r.vertex].args.clone(),
+                    match r.target {
+                        Target::Output(n) => -1 - n as isize,
+                        Target::Temporary(n) => n as isize,
+                    },
+                    r.region.clone()
+                )))
+            );
+        } //DBG
+        let Root { whole, target, .. } = group.roots[0].0;
+        let whole = group.roots.iter().all(|(root, _)| root.target == target).then_some(whole);
+        let regions = group.roots.iter().filter(|(root, _)| root.region.is_some()).count();
+        match (Fusion { call, dag, maps, rows, whole, regions, straddled: Vec::new() })
+            .choose(&uses)
+        {
+            (_, Some(cut)) if this.allows(&group, &cut) => this.cut(group, &cut),
+            (ways, _) => this.draft(name, group, &ways, scalars)?,
+        }
     }
+    Ok(this.partition)
 }
 
-impl Partition {
-    pub fn new(
-        name: &str,
-        call: &Call,
-        dag: &Dag,
-        roots: &[Root],
-        scalars: &mut ScalarBuilder,
-    ) -> Result<Self> {
-        let (mut partition, mut queue) = (Self::default(), Queue::default());
-        roots.iter().for_each(|&root| queue.push(dag, root));
-        let (mut read_later, mut is_checked_later) = (FxHashSet::default(), false);
-        while let Some((mut maps, rows, outputs)) = queue.pop(dag) {
-            let uses = Vec::from_iter(outputs.iter().map(|(root, map)| (root.vertex, *map)));
-            let rows = rows.as_ref().map(|(domain, map)| (domain, *map));
-            let ways = Fusion { call, dag, maps: &mut maps, rows }.choose(&uses);
-            let mut lowering = Lowering::new(call, dag, &maps, &ways, Steps::new(scalars));
-            for (&(root, _), &used) in outputs.iter().zip(&uses) {
-                lowering.output(name, used, root.dtype)?;
-            }
-            let Lowering { steps: Steps { graph, indices, .. }, leaves, outputs_read, .. } =
-                lowering;
-
-            // A job may overwrite only what no later job reads, and what it reads point by point itself.
-            let written =
-                outputs.iter().filter(|one| maps.row_rank == 0 || !maps.is_per_row(one.1));
-            let written = FxHashSet::from_iter(written.map(|(root, map)| (root.target, *map)));
-            let is_elsewhere =
-                |&(output, map): &_| !written.contains(&(Target::Output(output), map));
-            read_later.extend(outputs_read.into_iter().filter(is_elsewhere).map(|read| read.0));
-            is_checked_later |= call.checks_before_writing()
-                && graph.steps.iter().any(|step| step.work == Work::CheckIndex);
-            for (root, _) in &outputs {
-                if let Target::Output(output) = root.target
-                    && (is_checked_later || read_later.contains(&output))
-                {
-                    partition.deferred.insert(output);
-                }
-            }
-
-            let stored = leaves.iter().filter_map(|leaf| match *leaf {
-                Leaf::Stored(id, map) => {
-                    Some(partition.temporary(dag, &mut queue, id, &maps[map].layout))
-                }
-                Leaf::Laid { .. } => None,
-            });
-            let temporaries = stored.collect();
-            partition.drafts.push(Draft {
-                maps,
-                graph,
-                scalars: indices,
-                outputs,
-                leaves,
-                temporaries,
-            });
+impl Partitioner<'_> {
+    /// Whether each of the group's targets may gain the cut's regions. If so, it is charged for them.
+    fn allows(&mut self, group: &Group, cut: &Cut) -> bool {
+        let (gained, targets) =
+            (cut.borders.len(), group.roots.iter().map(|(root, _)| root.target));
+        let may_gain = |target| self.allowances.get(&target).is_none_or(|&left| gained <= left);
+        let is_allowed = targets.clone().all(may_gain);
+        for target in targets.filter(|_| is_allowed) {
+            let left = self.allowances.entry(target).or_insert(2 * gained + FURTHER_REGIONS);
+            *left = left.saturating_sub(gained);
         }
-        Ok(partition)
+        is_allowed
+    }
+
+    /// Queues the regions of the group's roots in their place.
+    fn cut(&mut self, Group { mut maps, roots, .. }: Group, Cut { axis, borders }: &Cut) {
+        let (roots, size) = (in_their_wholes(roots, &mut maps), maps.shape[*axis]);
+        for (root, map) in roots {
+            let rank = if maps.is_per_row(map) { maps.row_start() } else { maps.shape.len() };
+            let (mut start, indices) = (0, maps[map].layout.with_axes(0..rank));
+            for &end in borders.iter().chain([&size]) {
+                let mut region = indices.clone();
+                region.slice(*axis, std::mem::replace(&mut start, end)..end, 1);
+                let vertex = self.dag.view(root.whole, region.clone());
+                self.queue.push(self.dag, Root { vertex, region: Some(region), ..root });
+            }
+        }
+    }
+
+    fn draft(
+        &mut self,
+        name: &str,
+        group: Group,
+        ways: &Ways,
+        scalars: &mut ScalarBuilder,
+    ) -> Result<()> {
+        let Group { mut maps, roots, .. } = group;
+        let mut lowering = Lowering::new(self.call, self.dag, &maps, ways, Steps::new(scalars));
+        for (root, map) in &roots {
+            lowering.output(name, (root.vertex, *map), root.dtype)?;
+        }
+        let Lowering { steps: Steps { graph, indices, .. }, leaves, outputs_read, .. } = lowering;
+        let outputs = in_their_wholes(roots, &mut maps);
+        self.is_checked_later |= self.call.checks_before_writing()
+            && graph.steps.iter().any(|step| step.work == Work::CheckIndex);
+        self.protect_old_values(&maps, &outputs, outputs_read);
+        let stored = leaves.iter().filter_map(|leaf| match *leaf {
+            Leaf::Stored(id, map) => Some(self.temporary(id, &maps[map].layout)),
+            Leaf::Laid { .. } => None,
+        });
+        let temporaries = stored.collect();
+        self.partition.drafts.push(Draft {
+            maps,
+            graph,
+            scalars: indices,
+            outputs,
+            leaves,
+            temporaries,
+        });
+        Ok(())
+    }
+
+    /// A job may overwrite only what no later job reads, and what it reads point by point itself.
+    fn protect_old_values(
+        &mut self,
+        maps: &Maps,
+        outputs: &[(Root, MapId)],
+        reads: Vec<(usize, MapId)>,
+    ) {
+        let written = outputs.iter().filter(|one| maps.row_rank == 0 || !maps.is_per_row(one.1));
+        let written = FxHashSet::from_iter(written.map(|(root, map)| (root.target, *map)));
+        let is_elsewhere = |&(output, map): &_| !written.contains(&(Target::Output(output), map));
+        self.read_later.extend(reads.into_iter().filter(is_elsewhere).map(|read| read.0));
+        for (root, _) in outputs {
+            if let Target::Output(output) = root.target
+                && (self.is_checked_later || self.read_later.contains(&output))
+            {
+                self.partition.deferred.insert(output);
+            }
+        }
     }
 
     /// The temporary into which a job that is still to be drafted will write a vertex, for a reader
     /// that takes it at these row-major `indices`.
-    fn temporary(&mut self, dag: &Dag, queue: &mut Queue, vertex: Id, indices: &Layout) -> usize {
-        let next = self.are_row_major.len();
-        let number = *queue.temporaries.entry(vertex).or_insert(next);
-        if number == next {
-            queue.push(
-                dag,
-                Root { vertex, dtype: dag[vertex].dtype, target: Target::Temporary(next) },
+    fn temporary(&mut self, vertex: Id, indices: &Layout) -> usize {
+        let (are_row_major, own) = (&mut self.partition.are_row_major, &self.dag[vertex]);
+        let number = *self.temporaries.entry(vertex).or_insert_with(|| {
+            self.queue.push(
+                self.dag,
+                Root::new(vertex, own.dtype, Target::Temporary(are_row_major.len())),
             );
-            self.are_row_major.push(false);
-        }
-        self.are_row_major[number] |= indices.through(&row_major(&dag[vertex].shape)).is_err();
+            are_row_major.push(false);
+            are_row_major.len() - 1
+        });
+        are_row_major[number] |= indices.through(&row_major(&own.shape)).is_err();
         number
     }
+}
+
+/// Gives each root the map of its row-major indices in the whole of its target.
+fn in_their_wholes(mut roots: Vec<(Root, MapId)>, maps: &mut Maps) -> Vec<(Root, MapId)> {
+    for (root, map) in &mut roots {
+        if let Some(region) = &root.region {
+            *map = maps.through(*map, region).expect("a job's axes each follow one of its roots'");
+        }
+    }
+    roots
 }

@@ -9,7 +9,9 @@ use stridewise_kernels::dtype::DType;
 
 use crate::base::element::Element;
 use crate::base::error::Result;
+use crate::base::integer::{AxisRange, Integer};
 use crate::base::layout::Layout;
+use crate::base::method::for_each_layout_method;
 use crate::device::Device;
 use crate::device::region::Region;
 use crate::device::storage::Storage;
@@ -52,83 +54,18 @@ impl Tensor {
         unsafe { ViewMut::new(self.region.clone()) }
     }
 
-    /// See [`TensorView::slice`](crate::TensorView::slice).
-    pub fn slice(&self, axis: usize, range: impl RangeBounds<usize>) -> Result<View<'_>> {
-        self.view().slice(axis, range)
-    }
-
-    /// See [`TensorView::slice_step`](crate::TensorView::slice_step).
-    pub fn slice_step(
-        &self,
-        axis: usize,
-        range: impl RangeBounds<usize>,
-        step: isize,
-    ) -> Result<View<'_>> {
-        self.view().slice_step(axis, range, step)
-    }
-
-    /// See [`TensorView::index`](crate::TensorView::index).
-    pub fn index(&self, axis: usize, index: usize) -> Result<View<'_>> {
-        self.view().index(axis, index)
-    }
-
-    /// See [`TensorView::permute`](crate::TensorView::permute).
-    pub fn permute(&self, axes: impl AsRef<[usize]>) -> Result<View<'_>> {
-        self.view().permute(axes)
-    }
-
-    /// See [`TensorView::transpose`](crate::TensorView::transpose).
-    pub fn transpose(&self, a: usize, b: usize) -> Result<View<'_>> {
-        self.view().transpose(a, b)
-    }
-
-    /// See [`TensorView::flip`](crate::TensorView::flip).
-    pub fn flip(&self, axis: usize) -> Result<View<'_>> {
-        self.view().flip(axis)
-    }
-
-    /// See [`TensorView::unsqueeze`](crate::TensorView::unsqueeze).
-    pub fn unsqueeze(&self, axis: usize) -> Result<View<'_>> {
-        self.view().unsqueeze(axis)
-    }
-
-    /// See [`TensorView::squeeze`](crate::TensorView::squeeze).
-    pub fn squeeze(&self, axis: usize) -> Result<View<'_>> {
-        self.view().squeeze(axis)
-    }
-
-    /// See [`TensorView::flatten`](crate::TensorView::flatten).
-    pub fn flatten(&self, axes: impl RangeBounds<usize>) -> Result<View<'_>> {
-        self.view().flatten(axes)
-    }
-
     /// See [`TensorView::split_at`](crate::TensorView::split_at).
-    pub fn split_at(&self, axis: usize, index: usize) -> Result<(View<'_>, View<'_>)> {
+    pub fn split_at(&self, axis: impl Integer, index: usize) -> Result<(View<'_>, View<'_>)> {
         self.view().split_at(axis, index)
     }
 
     /// See [`TensorView::chunks`](crate::TensorView::chunks).
     pub fn chunks(
         &self,
-        axis: usize,
+        axis: impl Integer,
         size: usize,
     ) -> Result<impl ExactSizeIterator<Item = View<'_>> + DoubleEndedIterator> {
         self.view().chunks(axis, size)
-    }
-
-    /// See [`TensorView::reshape`](crate::TensorView::reshape).
-    pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<View<'_>> {
-        self.view().reshape(shape)
-    }
-
-    /// See [`TensorView::along`](crate::TensorView::along).
-    pub fn along(&self, rank: usize, axes: impl AsRef<[usize]>) -> Result<View<'_>> {
-        self.view().along(rank, axes)
-    }
-
-    /// See [`View::broadcast_to`].
-    pub fn broadcast_to(&self, shape: impl AsRef<[usize]>) -> Result<View<'_>> {
-        self.view().broadcast_to(shape)
     }
 
     view::common_methods!();
@@ -145,3 +82,18 @@ impl<'a> From<&'a mut Tensor> for ViewMut<'a> {
         tensor.view_mut()
     }
 }
+
+macro_rules! layout_methods {
+    ($({$($(#[$doc:meta])* $name:ident[$($generics:tt)*]($($arg:ident: $type:ty),*) = $method:expr;)*})*) => {
+        impl Tensor {
+            $($(
+                #[doc = concat!("See [`View::", stringify!($name), "`].")]
+                pub fn $name<$($generics)*>(&self, $($arg: $type),*) -> Result<View<'_>> {
+                    self.view().$name($($arg),*)
+                }
+            )*)*
+        }
+    };
+}
+
+for_each_layout_method!(layout_methods);

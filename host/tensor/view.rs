@@ -7,7 +7,9 @@ use stridewise_kernels::dtype::DType;
 
 use crate::base::element::Element;
 use crate::base::error::{Result, ensure};
+use crate::base::integer::{AxisRange, Integer};
 use crate::base::layout::Layout;
+use crate::base::method::{Method, chunk_ranges, for_each_layout_method, listed};
 use crate::device::Device;
 use crate::device::region::Region;
 
@@ -116,8 +118,8 @@ impl<Borrow> TensorView<Borrow> {
         Ok(unsafe { Self::new(Region { device: device.clone(), origin: address, dtype, layout }) })
     }
 
-    fn relaid(mut self, change: impl FnOnce(&mut Layout) -> Result<()>) -> Result<Self> {
-        change(&mut self.region.layout)?;
+    fn relaid(mut self, method: Method) -> Result<Self> {
+        method.apply(&mut self.region.layout)?;
         Ok(self)
     }
 
@@ -125,82 +127,6 @@ impl<Borrow> TensorView<Borrow> {
     pub fn view(&self) -> View<'_> {
         // SAFETY: the new view borrows this one.
         unsafe { View::new(self.region.clone()) }
-    }
-
-    /// Keeps `range` of `axis`.
-    pub fn slice(self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
-        self.slice_step(axis, range, 1)
-    }
-
-    /// Keeps every `step`-th index in `range` of `axis`. A negative step starts from the range's
-    /// last index, so `slice_step(axis, .., -1)` reverses the axis.
-    pub fn slice_step(
-        self,
-        axis: usize,
-        range: impl RangeBounds<usize>,
-        step: isize,
-    ) -> Result<Self> {
-        self.relaid(|layout| layout.slice(axis, range, step))
-    }
-
-    /// Fixes `axis` at `index` and drops it.
-    pub fn index(self, axis: usize, index: usize) -> Result<Self> {
-        self.relaid(|layout| layout.index(axis, index))
-    }
-
-    /// Reorders the axes: new axis `i` is old axis `axes[i]`.
-    pub fn permute(self, axes: impl AsRef<[usize]>) -> Result<Self> {
-        self.relaid(|layout| layout.permute(axes.as_ref()))
-    }
-
-    /// Swaps two axes.
-    #[doc(alias = "swapaxes")]
-    pub fn transpose(self, a: usize, b: usize) -> Result<Self> {
-        self.relaid(|layout| layout.transpose(a, b))
-    }
-
-    /// Reverses `axis`.
-    pub fn flip(self, axis: usize) -> Result<Self> {
-        self.relaid(|layout| layout.flip(axis))
-    }
-
-    /// Adds an axis of size 1, which becomes `axis`.
-    #[doc(alias = "expand_dims")]
-    pub fn unsqueeze(self, axis: usize) -> Result<Self> {
-        self.relaid(|layout| layout.unsqueeze(axis))
-    }
-
-    /// Drops `axis`, whose size must be 1.
-    pub fn squeeze(self, axis: usize) -> Result<Self> {
-        self.relaid(|layout| layout.squeeze(axis))
-    }
-
-    /// Merges a range of axes into one, so `flatten(..)` gives a vector. Fails where
-    /// [`reshape`](Self::reshape) would.
-    pub fn flatten(self, axes: impl RangeBounds<usize>) -> Result<Self> {
-        self.relaid(|layout| layout.flatten(axes))
-    }
-
-    /// The same elements in row-major order under another shape, of which one size may be
-    /// [`INFER`](crate::INFER). Fails where that needs a copy, which
-    /// [`to_row_major`](Self::to_row_major) makes.
-    pub fn reshape(self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        self.relaid(|layout| layout.reshape("reshape", shape.as_ref()))
-    }
-
-    /// Lays this view on chosen axes of a larger operand: the result has `rank` axes, of which
-    /// `axes[i]` is this view's axis `i` and the others have size 1.
-    ///
-    /// ```
-    /// # use stridewise::Tensor;
-    /// let x = Tensor::from_vec(vec![1, 2, 3, 4, 5, 6], [2, 3])?;
-    /// let per_row = Tensor::from_vec(vec![10, 100], [2])?;
-    /// let y = (&x * per_row.along(2, [0])?).eval()?;
-    /// assert_eq!(y.to_vec::<i32>()?, [10, 20, 30, 400, 500, 600]);
-    /// # Ok::<(), stridewise::Error>(())
-    /// ```
-    pub fn along(self, rank: usize, axes: impl AsRef<[usize]>) -> Result<Self> {
-        self.relaid(|layout| layout.along(rank, axes.as_ref()))
     }
 
     /// The parts of `axis` before `index` and from it on. Mutable ones can be written together.
@@ -212,44 +138,59 @@ impl<Borrow> TensorView<Borrow> {
     /// assert_eq!(x.to_vec::<i32>()?, [-3, -4, 1, 2]);
     /// # Ok::<(), stridewise::Error>(())
     /// ```
-    pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self)> {
-        ensure!(
-            index <= self.region.layout.size("split_at", axis)?,
-            Shape,
-            "split_at: {index} is past the end of axis {axis} of shape {:?}",
-            self.shape()
-        );
+    pub fn split_at(self, axis: impl Integer, index: usize) -> Result<(Self, Self)> {
         // SAFETY: the parts are disjoint, and take this view's place.
-        Ok(unsafe { (self.part(axis, ..index), self.part(axis, index..)) })
+        let part = |is_second| unsafe {
+            self.part(Method::SplitAt { axis: axis.wide(), index, is_second })
+        };
+        Ok((part(false)?, part(true)?))
     }
 
     /// The consecutive parts of `axis` that have `size` indices each. The last may have fewer.
     #[doc(alias = "split")]
     pub fn chunks(
         self,
-        axis: usize,
+        axis: impl Integer,
         size: usize,
     ) -> Result<impl ExactSizeIterator<Item = Self> + DoubleEndedIterator> {
-        let len = self.region.layout.size("chunks", axis)?;
-        ensure!(size != 0, Argument, "chunks: the size is 0");
-        Ok((0..len).step_by(size).map(move |start| {
+        Ok(chunk_ranges(axis.wide(), size, self.shape())?.map(move |range| {
             // SAFETY: the parts are disjoint, each is made once, and they take this view's place.
-            unsafe { self.part(axis, start..start + size.min(len - start)) }
+            unsafe { self.part(Method::slice(axis, range, 1)) }
+                .expect("the range is within the axis")
         }))
     }
 
-    /// A slice that leaves this view alive. The range must lie within the axis.
+    /// A part that leaves this view alive.
     ///
     /// # Safety
     /// If the view is mutable, nothing else may use the part's elements through it.
-    unsafe fn part(&self, axis: usize, range: impl RangeBounds<usize>) -> Self {
+    unsafe fn part(&self, method: Method) -> Result<Self> {
         // SAFETY: passed on from the caller.
-        let whole = unsafe { Self::new(self.region.clone()) };
-        whole.slice(axis, range).expect("the range is within the axis")
+        unsafe { Self::new(self.region.clone()) }.relaid(method)
     }
 
     common_methods!();
 }
+
+macro_rules! layout_methods {
+    ($apart:tt $repeating:tt) => {
+        layout_methods!(@for [Borrow] TensorView<Borrow>, $apart);
+        layout_methods!(@for [] View<'_>, $repeating);
+    };
+    (@for [$($borrow:ident)?] $view:ty,
+        {$($(#[$doc:meta])* $name:ident[$($generics:tt)*]($($arg:ident: $type:ty),*) = $method:expr;)*}) => {
+        impl<$($borrow)?> $view {
+            $(
+                $(#[$doc])*
+                pub fn $name<$($generics)*>(self, $($arg: $type),*) -> Result<Self> {
+                    self.relaid($method)
+                }
+            )*
+        }
+    };
+}
+
+for_each_layout_method!(layout_methods);
 
 impl<'a> View<'a> {
     /// Views host memory as a row-major CPU tensor.
@@ -257,11 +198,6 @@ impl<'a> View<'a> {
         let region = Region::over_host(values.as_ptr(), values.len(), shape.as_ref())?;
         // SAFETY: the region is exactly the borrowed slice.
         Ok(unsafe { Self::new(region) })
-    }
-
-    /// Repeats the elements to fill `shape`, by NumPy's rule. Operators do this by themselves.
-    pub fn broadcast_to(self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        self.relaid(|layout| layout.broadcast_to(shape.as_ref()))
     }
 }
 

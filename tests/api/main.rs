@@ -13,6 +13,7 @@ mod files;
 mod fills;
 #[cfg(feature = "cuda")]
 mod foreign;
+mod fused_layouts;
 mod gathers;
 mod gradients;
 mod host_memory;

@@ -45,13 +45,22 @@ impl Campaign {
         Ok(Self { test, numbers, stride, seconds })
     }
 
-    pub fn numbers(&self) -> impl Iterator<Item = u64> + Send + use<> {
+    fn numbers(&self) -> impl Iterator<Item = u64> + Send + use<> {
         self.numbers.clone().step_by(self.stride)
     }
 
     pub fn below(mut self, end: u64) -> Self {
         self.numbers.end = self.numbers.end.min(end);
         self
+    }
+
+    /// Checks one seed after another, up to the first failure.
+    pub fn in_turn(&self, check: impl Fn(u64) -> Outcome) -> Outcome {
+        let (start, planned) = (Instant::now(), self.numbers().count());
+        let mut seeds = self.numbers().take_while(|_| start.elapsed().as_secs_f64() < self.seconds);
+        let passed = seeds.try_fold(0, |passed, seed| check(seed).map(|()| passed + 1))?;
+        println!("cases: {passed} passed, 0 failed, {} not run", planned - passed);
+        Ok(())
     }
 
     pub fn run(&self, device: &Device, case: impl Fn(u64) -> Case + Sync) -> Outcome {

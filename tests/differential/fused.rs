@@ -102,16 +102,10 @@ fn is_fixed_exponent(operand: Operand) -> bool {
 }
 
 fn eval(results: Vec<Expr<'_>>) -> Result<Vec<Tensor>> {
-    macro_rules! by_count {
-        ($($count:literal)*) => {
-            match results.len() {
-                1 => Ok(vec![results[0].eval()?]),
-                $($count => eval_all::<$count>(results.try_into().unwrap()).map(Vec::from),)*
-                count => unreachable!("{count} outputs"),
-            }
-        };
+    match &results[..] {
+        [only] => Ok(vec![only.eval()?]),
+        several => eval_all(several),
     }
-    by_count!(2 3 4 5 6 7 8)
 }
 
 fn update<'a>(

@@ -68,7 +68,7 @@ pub fn check(seed: u64, device: &Device) -> Result<()> {
                 wanted[axis] += shape[axis];
                 parts.push(Part::draw(rng, shape.clone(), dtype, device)?);
             }
-            compare(concat(axis, parts.iter().map(Part::view))?, &wanted, &|mut index| {
+            compare(concat(axis, parts.iter().map(Part::view)).eval()?, &wanted, &|mut index| {
                 let mut rest = &parts[..];
                 while index[axis] >= rest[0].shape[axis] {
                     index[axis] -= rest[0].shape[axis];
@@ -83,13 +83,13 @@ pub fn check(seed: u64, device: &Device) -> Result<()> {
             }
             let axis = rng.usize(..=rank);
             wanted.insert(axis, parts.len());
-            compare(stack(axis, parts.iter().map(Part::view))?, &wanted, &|mut index| {
+            compare(stack(axis, parts.iter().map(Part::view)).eval()?, &wanted, &|mut index| {
                 parts[index.remove(axis)].at(&index)
             })
         }
         5 => {
             let shift = rng.isize(-99..100);
-            compare(parts[0].view().roll(axis, shift)?, &wanted, &|mut index| {
+            compare(parts[0].view().roll(axis, shift).eval()?, &wanted, &|mut index| {
                 index[axis] = (index[axis] as isize - shift).rem_euclid(shape[axis] as isize) as _;
                 parts[0].at(&index)
             })
@@ -100,9 +100,11 @@ pub fn check(seed: u64, device: &Device) -> Result<()> {
             type Source = fn(isize, isize) -> Option<isize>;
             let x = parts[0].view();
             let (padded, source): (_, Source) = match rng.u8(..3) {
-                0 => (x.pad(&widths, true)?, |at, size| (0..size).contains(&at).then_some(at)),
-                1 => (x.pad_edge(&widths)?, |at, size| Some(at.clamp(0, size - 1))),
-                _ => (x.pad_wrap(&widths)?, |at, size| Some(at.rem_euclid(size))),
+                0 => {
+                    (x.pad(&widths, true).eval()?, |at, size| (0..size).contains(&at).then_some(at))
+                }
+                1 => (x.pad_edge(&widths).eval()?, |at, size| Some(at.clamp(0, size - 1))),
+                _ => (x.pad_wrap(&widths).eval()?, |at, size| Some(at.rem_euclid(size))),
             };
             compare(padded, &wanted, &|index| {
                 let inner = |axis: usize| {

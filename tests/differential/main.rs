@@ -2,8 +2,8 @@
 //! is one step, and so is a gradient, which is derived again over dense tensors.
 //!
 //! `random_cases` draws a case from each seed, and `chains` sweeps short chains of operations in
-//! numbered kernels. A failure is shrunk, and printed with the way to replay it. `random_joins`
-//! stops at its first failure, and names the seed.
+//! numbered kernels. A failure is shrunk, and printed with the way to replay it. `random_graphs` and
+//! `random_joins` stop at their first failure, and name the seed.
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -24,6 +24,7 @@ mod check;
 mod data;
 mod fused;
 mod generate;
+mod graphs;
 mod joins;
 mod placement;
 mod reference;
@@ -56,18 +57,19 @@ use stridewise::Device;
 use campaign::Campaign;
 use support::Outcome;
 
-on_every_device!(random_cases, random_joins, chains);
+on_every_device!(random_cases, random_graphs, random_joins, chains);
 
 fn random_cases(device: &Device) -> Outcome {
     Campaign::from_environment("random_cases", 400, 1)?.run(device, generate::case)
 }
 
+fn random_graphs(device: &Device) -> Outcome {
+    Campaign::from_environment("random_graphs", 600, 1)?.in_turn(|seed| graphs::check(seed, device))
+}
+
 fn random_joins(device: &Device) -> Outcome {
-    let mut seeds = Campaign::from_environment("random_joins", 100, 1)?.numbers();
-    let passed =
-        seeds.try_fold(0, |passed, seed| joins::check(seed, device).map(|()| passed + 1))?;
-    println!("cases: {passed} passed, 0 failed, 0 not run");
-    Ok(())
+    Campaign::from_environment("random_joins", 100, 1)?
+        .in_turn(|seed| Ok(joins::check(seed, device)?))
 }
 
 fn chains(device: &Device) -> Outcome {

@@ -2,7 +2,7 @@
 
 use stridewise_kernels::dtype::DType;
 
-use crate::base::element::{Element, Scalar, with_element};
+use crate::base::element::{Number, Scalar, with_element};
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{MAX_RANK, checked_len};
 use crate::expr::Expr;
@@ -43,7 +43,7 @@ fn extended(shape: &[usize], extra_shape: &[usize]) -> Result<Vec<usize>> {
 
 /// `DiagonalFill`: as [`Fill::diagonal`], but a tall matrix wraps, as under NumPy's `wrap=True`.
 /// Shape `[5, 2]` gets `value` at (0, 0), (1, 1), (3, 0) and (4, 1).
-pub fn diagonal_fill(value: impl Element) -> Fill {
+pub fn diagonal_fill(value: impl Number) -> Fill {
     Fill::wrapping_diagonal(value)
 }
 

@@ -128,11 +128,11 @@ impl Pow {
         b: View<'a>,
         incoming: impl Into<Expr<'a>>,
     ) -> Expr<'a> {
-        let (a, shape) = (a.into(), b.shape().into());
+        let (a, shape) = (a.into(), b.shape().to_vec());
         let laid = a.shape().and_then(|shape| self.exponent_for(shape, Some(b)));
         let exponent = laid.map_or_else(Expr::failed, ops::positive);
         let [gradient] = a.pow(&exponent).gradients_from(incoming, [exponent]);
-        gradient.relabelled(shape)
+        gradient.reshape(shape)
     }
 
     /// `PowGradient`'s dA from C alone, after [`apply_over_a`](Self::apply_over_a) with no B.

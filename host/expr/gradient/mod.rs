@@ -1,9 +1,11 @@
 //! Derives gradients from an expression, as further expressions. There is no tape.
 
+mod layouts;
 mod operations;
 mod overlap;
 mod probabilities;
 mod reductions;
+mod variables;
 
 use std::sync::Arc;
 
@@ -11,21 +13,23 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::registry::OpCode;
 
-use self::overlap::share_an_element;
+use self::layouts::{by_overlapped, by_viewed};
 use self::probabilities::{Nodes, never_crosses_zero, through_logarithm};
+use self::variables::reads;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
-use crate::base::method::Method;
-use crate::device::region::Region;
+use crate::base::list::List;
 use crate::expr::Expr;
 use crate::expr::node::{Node, Term};
 use crate::expr::request::{Over, Request, Task};
 use crate::expr::statistics::working;
+use crate::expr::term::Deferred;
 
 impl<'a> Expr<'a> {
     /// The gradient of this expression, which must have one element, by each of `by`.
     ///
-    /// Those are tensors or views that it reads, slots, or steps of it. Each gradient is an ordinary
+    /// Those are tensors or views, slots, or steps of it, in an array or a `Vec`. A gradient by a tensor
+    /// takes in every view of it that the expression reads. Each gradient is an ordinary
     /// expression with the shape and dtype of what it is taken by. Evaluated together, the value and
     /// its gradients share their steps. docs/gradients.md has the conventions at kinks.
     ///
@@ -39,23 +43,23 @@ impl<'a> Expr<'a> {
     /// # Ok::<(), stridewise::Error>(())
     /// ```
     #[doc(alias = "grad", alias = "backward")]
-    pub fn gradients<const N: usize>(&self, by: [impl Into<Self>; N]) -> [Self; N] {
+    pub fn gradients<L: List<Item: Into<Self>>>(&self, by: L) -> L::Of<Self> {
         self.gradients_from(Request::new("gradients", Task::Seed, all()).of([self.clone()]), by)
     }
 
     /// As [`gradients`](Self::gradients), for an expression of any shape. `incoming` is the gradient
     /// by this expression itself, and broadcasts to its shape.
     #[doc(alias = "vjp")]
-    pub fn gradients_from<const N: usize>(
+    pub fn gradients_from<L: List<Item: Into<Self>>>(
         &self,
         incoming: impl Into<Self>,
-        by: [impl Into<Self>; N],
-    ) -> [Self; N] {
-        let by = by.map(Into::into);
-        match derive(self, incoming.into(), &by) {
-            Ok(gradients) => std::array::from_fn(|place| gradients[place].clone()),
-            Err(error) => by.map(|_| Self::failed(error.clone())),
-        }
+        by: L,
+    ) -> L::Of<Self> {
+        let by = Vec::from_iter(by.into_iter().map(Into::into));
+        let gradients = derive(self, incoming.into(), &by);
+        L::collect(
+            gradients.unwrap_or_else(|error| vec![Self::failed(error); by.len()]).into_iter(),
+        )
     }
 
     /// Undoes the broadcast of `original` to this shape.
@@ -92,67 +96,24 @@ fn in_order(root: &Arc<Node>) -> Vec<&Arc<Node>> {
     order
 }
 
-fn is_same(a: &Node, b: &Node) -> bool {
-    match (a.region(), b.region()) {
-        (Some(a), Some(b)) => {
-            let key = |region: &Region| (region.address(), region.dtype);
-            key(a) == key(b)
-                && a.layout.shape == b.layout.shape
-                && a.layout.strides == b.layout.strides
-                && a.device == b.device
-        }
-        _ => std::ptr::eq(a, b),
-    }
-}
-
-/// Whether both are memory, and have an element in common.
-fn overlap(a: &Node, b: &Node) -> bool {
-    a.region().zip(b.region()).is_some_and(|(a, b)| share_an_element(a, b))
-}
-
-/// Refuses what would make a gradient silently zero or partial.
-fn check(place: usize, variable: &Node, by: &[&Arc<Node>], order: &[&Arc<Node>]) -> Result<()> {
-    let dtype = variable.dtype;
-    ensure!(
-        dtype.is_float(),
-        DType,
-        "gradients: operand {place} is {dtype}, and only floats have one"
-    );
-    let is_other_view = |node: &&&Arc<Node>| {
-        overlap(node, variable) && !by.iter().any(|asked| is_same(asked, node))
-    };
-    if let Some(other) = order.iter().find(is_other_view) {
-        return Err(error!(
-            Argument,
-            "gradients: operand {place} is read through another view, of shape {:?}; each view has a gradient of its own, so ask for that one",
-            other.shape
-        ));
-    }
-    ensure!(
-        order.iter().any(|node| is_same(node, variable)),
-        Argument,
-        "gradients: the expression does not read operand {place}"
-    );
-    Ok(())
-}
-
 fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<Vec<Expr<'a>>> {
     let node_of = |expr: &Expr<'a>| expr.node.clone();
     let (root, by) = (node_of(result)?, by.iter().map(node_of).collect::<Result<Vec<_>>>()?);
-    let (order, by) = (in_order(&root), Vec::from_iter(&by));
     ensure!(
         root.dtype.is_float(),
         DType,
         "gradients: the expression is {}, and only floats have one",
         root.dtype
     );
-    by.iter().enumerate().try_for_each(|(place, variable)| check(place, variable, &by, &order))?;
+    let order = in_order(&root);
+    let reads = reads(&by, &order)?;
 
     // Gradients flow only into the affected nodes. They stay in the working type until the end.
-    let is_variable = |node: &Node| by.iter().any(|variable| is_same(node, variable));
+    let is_variable = |node: &Node| reads.contains_key(&std::ptr::from_ref(node));
     let (mut affected, mut one_sided) = (Nodes::default(), Nodes::default());
     for node in &order {
-        let is_reached = node.args.iter().any(|arg| affected.contains(&Arc::as_ptr(arg)));
+        let is_reached = node.term != Term::Detach
+            && node.args.iter().any(|arg| affected.contains(&Arc::as_ptr(arg)));
         if is_variable(node) {
             affected.insert(Arc::as_ptr(node));
         } else if is_reached && (node.dtype.is_float() || holds_bits(node, &affected)) {
@@ -168,9 +129,12 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
     let mut totals: Vec<Option<Expr<'a>>> = vec![None; by.len()];
     for node in order.into_iter().rev() {
         let Some(flow) = flows.remove(&Arc::as_ptr(node)) else { continue };
-        for (total, _) in totals.iter_mut().zip(&by).filter(|(_, variable)| is_same(node, variable))
-        {
-            *total = Some(plus(total.take(), flow.clone()));
+        for read in reads.get(&Arc::as_ptr(node)).into_iter().flatten() {
+            let share = match node.region().zip(by[read.variable].region()) {
+                Some((own, variable)) if !read.is_whole => by_overlapped(&flow, own, variable)?,
+                _ => flow.clone(),
+            };
+            totals[read.variable] = Some(plus(totals[read.variable].take(), share));
         }
         let args = node.args.iter().enumerate();
         for (place, arg) in args.filter(|(_, arg)| affected.contains(&Arc::as_ptr(arg))) {
@@ -188,7 +152,7 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
         let zero = || Expr::constant(Scalar { dtype: DType::F32, word: 0 });
         total.unwrap_or_else(zero).cast(variable.dtype).spread_like(variable)
     };
-    Ok(totals.into_iter().zip(by).map(finish).collect())
+    Ok(totals.into_iter().zip(&by).map(finish).collect())
 }
 
 /// Whether an integer is made from the bits of an affected float. Unlike its rounded value, those
@@ -218,11 +182,24 @@ fn by_argument<'a>(
         _ if arg.dtype.is_integer() => {
             Some(Expr::failed(error!(Argument, "gradients: there is none through bitcast")))
         }
-        Term::Cast => Some(flow.clone()),
-        Term::View(method) => Some(match **method {
-            Method::BroadcastTo(_) => flow.clone(),
-            _ => flow.relabelled(arg.shape.clone()),
-        }),
+        Term::Detach => None,
+        Term::Cast | Term::CheckedCast(_) => Some(flow.clone()),
+        Term::View(indices) => {
+            Some(by_viewed(flow, indices, &arg.shape).unwrap_or_else(Expr::failed))
+        }
+        &Term::Concat(axis) => {
+            let start: usize = node.args[..place].iter().map(|part| part.shape[axis]).sum();
+            Some(flow.slice(axis, start..start + arg.shape[axis]))
+        }
+        // All but the first operand of a pullback lend only their shapes.
+        Term::Deferred(step) if matches!(**step, Deferred::Pullback(..)) && place > 0 => None,
+        Term::Deferred(step) => {
+            let operands = [flow.clone()].into_iter().chain(node.args.iter().map(Expr::of));
+            Some(Expr::deferred(
+                Arc::new(Deferred::Pullback(step.clone(), place)),
+                operands.collect(),
+            ))
+        }
         &Term::Operation { operation, function, .. } => {
             operations::by_operand(node, operation, function, place, flow, may_underflow)
         }

@@ -14,6 +14,7 @@ use crate::expr::Expr;
 use crate::expr::node::{Node, Term};
 use crate::expr::request::{Request, Task};
 use crate::expr::statistics::working;
+use crate::expr::term::Deferred;
 
 pub(super) type Nodes = FxHashSet<*const Node>;
 
@@ -25,6 +26,8 @@ fn request_of(node: &Node) -> Option<&Request> {
 /// the nodes below it of which that is true, and `affected` those that depend on a variable.
 pub(super) fn never_crosses_zero(node: &Node, earlier: &Nodes, affected: &Nodes) -> bool {
     let holds = |arg: &Arc<Node>| earlier.contains(&Arc::as_ptr(arg));
+    let holds_where_affected =
+        || node.args.iter().filter(|arg| affected.contains(&Arc::as_ptr(arg))).all(holds);
     let task = |node: &Node| request_of(node).map(|request| request.task);
     use OpCode::*;
     match (code_of(node), task(node)) {
@@ -33,9 +36,7 @@ pub(super) fn never_crosses_zero(node: &Node, earlier: &Nodes, affected: &Nodes)
             holds(&node.args[0])
         }
         (Some(Add), _) => node.args.iter().all(holds),
-        (Some(Multiply | Select), _) => {
-            node.args.iter().filter(|arg| affected.contains(&Arc::as_ptr(arg))).all(holds)
-        }
+        (Some(Multiply | Select), _) => holds_where_affected(),
         // The complement of a probability is one too.
         (Some(Subtract), _) => {
             let taken = &node.args[1];
@@ -43,7 +44,15 @@ pub(super) fn never_crosses_zero(node: &Node, earlier: &Nodes, affected: &Nodes)
                 && holds(taken)
                 && (matches!(code_of(taken), Some(Sigmoid)) || task(taken) == Some(Task::Softmax))
         }
-        _ => matches!(node.term, Term::Cast | Term::View(_)) && holds(&node.args[0]),
+        _ => match &node.term {
+            Term::Cast | Term::CheckedCast(_) | Term::View(_) | Term::Concat(_) => {
+                holds_where_affected()
+            }
+            Term::Deferred(step) => {
+                !matches!(**step, Deferred::Pullback(..)) && holds_where_affected()
+            }
+            _ => false,
+        },
     }
 }
 

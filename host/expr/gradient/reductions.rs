@@ -132,7 +132,8 @@ pub(super) fn by_operand<'a>(
         }
         (Task::Gather(_), _) => Expr::failed(error!(
             Argument,
-            "gradients: there is none by the tensor that {} reads", request.name
+            "gradients: that by the source of {} needs a scatter, which stridewise does not have yet",
+            request.name
         )),
     })
 }

@@ -3,7 +3,7 @@
 use stridewise::ErrorKind::{self, Argument, Shape};
 use stridewise::{DType, Device, Op, Tensor};
 
-use super::{derivable, gradient, numbers, shaped, vector};
+use super::{derivable, gradient, numbers, vector};
 use crate::support::{Outcome, assert_refused};
 
 #[test]
@@ -57,29 +57,6 @@ fn two_special_derivatives_have_none_of_their_own() {
             );
         }
     }
-}
-
-#[test]
-fn each_view_is_a_variable_of_its_own() -> Outcome {
-    let x = shaped(&[1.0, 2.0, 3.0, 4.0], &[2, 2], DType::F64, &Device::cpu())?;
-    let (transposed, row) = (x.permute([1, 0])?, x.index(0, 1)?);
-    let (left, right) = (x.index(1, 0)?, x.index(1, 1)?);
-    let upright = left.clone().along(2, [0])?;
-    for refused in [
-        gradient(&x * &transposed, &x),
-        gradient(transposed.exp(), &x),
-        gradient(&x * &row, &row),
-        gradient(&left * &upright, &left),
-    ] {
-        assert_refused(refused.eval(), Argument, &["another view"]);
-    }
-    let [by_x, by_transposed] = (&x * &transposed).sum(..).gradients([x.view(), transposed.view()]);
-    assert_eq!(numbers(by_x)?, [1.0, 3.0, 2.0, 4.0]);
-    assert_eq!(numbers(by_transposed)?, [1.0, 2.0, 3.0, 4.0]);
-    // Views that share no element are unrelated, and equal views are one.
-    assert_eq!(numbers(gradient(&left * &right, &left))?, [2.0, 4.0]);
-    assert_eq!(numbers(gradient(&left * x.index(1, 0)?, &left))?, [2.0, 6.0]);
-    Ok(())
 }
 
 #[test]

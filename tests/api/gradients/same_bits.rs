@@ -16,7 +16,7 @@ type Named = Vec<(String, Vec<Value>)>;
 
 fn evaluate<const N: usize>(exprs: &[(String, Expr<'_>)]) -> Result<Named> {
     let run = |chunk: &[(String, Expr<'_>)]| {
-        let results = eval_all::<N>(std::array::from_fn(|i| chunk[i % chunk.len()].1.clone()))?;
+        let results = eval_all(Vec::from_iter(chunk.iter().map(|case| case.1.clone())))?;
         chunk.iter().zip(results).map(|((name, _), x)| Ok((name.clone(), values(&x)?))).collect()
     };
     Ok(exprs.par_chunks(N).map(run).collect::<Result<Vec<Named>>>()?.concat())

@@ -36,7 +36,7 @@ fn assert_as_in_pieces(
     let pieces = (0..x.len())
         .step_by(PIECE)
         .map(|start| formula(x.view().slice(0, start..x.len().min(start + PIECE))?.into()).eval());
-    let expected = concat(0, pieces.collect::<Result<Vec<_>>>()?)?;
+    let expected = concat(0, pieces.collect::<Result<Vec<_>>>()?).eval()?;
     assert_eq!(found.dtype(), expected.dtype(), "{name}");
     let mut is_same = found.equal(&expected);
     if found.dtype().is_float() {

@@ -48,8 +48,7 @@ fn differences(dtype: DType, table: &Table, device: &Device) -> Result<Vec<Strin
     let powers = powers.filter(|_| taken_as(Op::Sqrt, dtype) == Some(dtype));
     let steps = Vec::from_iter(operations.map(|&op| Step::Apply(op)).chain(powers).chain(casts));
     let compare = |steps: &[Step]| {
-        let results =
-            eval_all::<OUTPUTS>(std::array::from_fn(|i| steps[i % steps.len()].on(&theirs)))?;
+        let results = eval_all(Vec::from_iter(steps.iter().map(|step| step.on(&theirs))))?;
         let mut differences = Vec::new();
         for (step, result) in steps.iter().zip(results) {
             let (found, wanted) = (values(&result)?, values(&step.on(&ours).eval()?)?);

@@ -56,7 +56,7 @@ fn check(change: Change, shapes: [&[usize]; 2], what: &str, device: &Device) -> 
     let expected = [a.eval()?, b.eval()?];
 
     let [mut a, mut b] = old(device)?;
-    let evaluated = eval_all(change((&a).into(), (&b).into()).into())?;
+    let evaluated = eval_all(<[_; 2]>::from(change((&a).into(), (&b).into())))?;
     update_all((&mut a, &mut b), |(a, b)| change(a, b))?;
     let program = Program::new(|slots| {
         <[_; 2]>::from(change(slots.output(DType::F32), slots.output(DType::F32)))

@@ -49,8 +49,8 @@ fn cross_entropy() {
 #[test]
 fn indices_out_of_range() {
     let indices = tensor(&[0, 3, -4], [3]);
-    assert_eq!(values(tensor(&[10, 20, 30], [3]).take(0, &indices)), [10.0, 0.0, 0.0]);
+    assert_eq!(values(tensor(&[10, 20, 30], [3]).take_or(0, &indices, 0)), [10.0, 0.0, 0.0]);
     let floats = tensor(&[1f32, 2.0, 3.0], [3]);
-    assert_eq!(values(floats.take(0, &indices).isnan()), [0.0, 1.0, 1.0]);
-    assert!(values(floats.cross_entropy(3, None))[0].is_nan());
+    assert_eq!(values(floats.take_or(0, &indices, f32::NAN).isnan()), [0.0, 1.0, 1.0]);
+    assert_eq!(values(floats.cross_entropy(3, Some(3))), [0.0]);
 }

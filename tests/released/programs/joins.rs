@@ -5,8 +5,8 @@ use stridewise::{DType, ErrorKind, Expr, Result, Tensor, concat, stack};
 use crate::{refusal, tensor, values};
 
 /// Every join and pad here passes its result through this function.
-fn joined(result: Result<Tensor>) -> Result<Tensor> {
-    result
+fn joined(result: stridewise::Expr<'_>) -> Result<Tensor> {
+    result.eval()
 }
 
 #[test]

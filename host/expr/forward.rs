@@ -1,0 +1,34 @@
+//! Gives tensors and views the methods of [`Expr`](super::Expr) that build an expression.
+
+/// Each method is its name and its further arguments, in which `'a` is the expression's lifetime. The
+/// docs point to the item of the same name in `$home`.
+macro_rules! forward {
+    ($home:literal: $($name:ident $args:tt)*) => {
+        impl $crate::tensor::Tensor {
+            $(forward!(@borrowing $home $name $args);)*
+        }
+
+        impl $crate::tensor::view::ViewMut<'_> {
+            $(forward!(@borrowing $home $name $args);)*
+        }
+
+        // The expression borrows the memory and not the view, which may be a temporary.
+        impl<'a> $crate::tensor::view::View<'a> {
+            $(forward!(@copying $home $name $args);)*
+        }
+    };
+    (@borrowing $home:literal $name:ident($($arg:ident: $type:ty),*)) => {
+        #[doc = concat!("See [`", $home, "::", stringify!($name), "`](crate::", $home, "::", stringify!($name), "()).")]
+        pub fn $name<'a>(&'a self $(, $arg: $type)*) -> Expr<'a> {
+            Expr::from(self).$name($($arg),*)
+        }
+    };
+    (@copying $home:literal $name:ident($($arg:ident: $type:ty),*)) => {
+        #[doc = concat!("See [`", $home, "::", stringify!($name), "`](crate::", $home, "::", stringify!($name), "()).")]
+        pub fn $name(&self $(, $arg: $type)*) -> Expr<'a> {
+            Expr::from(self.clone()).$name($($arg),*)
+        }
+    };
+}
+
+pub(super) use forward;
