@@ -3,9 +3,11 @@
 use stridewise_kernels::dtype::DType::U64;
 
 use super::Expr;
-use super::node::Term;
-use super::request::{Over, Request, Rows, Task};
-use super::statistics::{spoilt_by_infinity, working};
+use super::promotion::working;
+use super::request::Rows;
+use super::statistics::spoilt_by_infinity;
+use super::task::{Over, Request, Task};
+use super::term::Term;
 
 impl Expr<'_> {
     /// For each row of logits along the last axis, `-log_softmax(row)[label]`. The integer `labels`

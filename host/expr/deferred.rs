@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Expr;
-use super::node::{Node, Term};
-use super::term::Deferred;
+use super::node::Node;
+use super::term::{Deferred, Term};
 
 impl<'a> Expr<'a> {
     /// What `deferred` makes of `operands`: now, or once their shapes are known. It has the dtype of

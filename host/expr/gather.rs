@@ -4,24 +4,15 @@ use stridewise_kernels::dtype::DType;
 
 use super::Expr;
 use super::forward::forward;
-use super::node::{Node, Term};
-use super::request::{Over, Request, Rows, Task};
+use super::node::Node;
+use super::request::Rows;
+use super::task::{Gather, Over, Request, Task};
+use super::term::Term;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::integer::Integer;
 use crate::base::layout::{Layout, Shape, broadcast_shapes, checked_len};
 use crate::job::bad_index::site;
-
-/// What a request makes of its indices.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Gather {
-    Take,
-    TakeAlongAxis,
-    /// `take`, with the first slice for an index out of range.
-    TakeUnchecked,
-    /// Whether each element of `take`'s result has an index in range.
-    IsInRange,
-}
 
 impl Gather {
     pub fn dtype(self, source: DType) -> DType {

@@ -6,9 +6,9 @@ use stridewise_kernels::dtype::{DType, is_storage_only, kind_of};
 
 use super::Expr;
 use super::forward::forward;
-use super::node::{Node, Term};
+use super::node::Node;
 use super::promotion::{default_for, promote};
-use super::term::{Border, Deferred, Join};
+use super::term::{Border, Deferred, Join, Term};
 use crate::base::error::{Result, ensure, error};
 use crate::base::fp8::ensure_computable;
 use crate::base::integer::Integer;

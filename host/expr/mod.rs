@@ -12,6 +12,7 @@ pub(crate) mod key;
 mod moments;
 pub(crate) mod node;
 mod normalisation;
+mod operation;
 mod operators;
 pub mod ops;
 pub(crate) mod promotion;
@@ -19,7 +20,8 @@ mod reduction;
 pub(crate) mod request;
 pub(crate) mod signature;
 mod statistics;
-mod term;
+mod task;
+pub(crate) mod term;
 mod view;
 
 use std::fmt;
@@ -27,16 +29,14 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::function::Function;
-use stridewise_kernels::power::fixed_power;
-use stridewise_kernels::registry::{OpCode, Operation};
 use stridewise_kernels::source::Source;
 
 pub use self::axes::Axes;
 use self::key::{Key, Scope};
-use self::node::{Args, Binding, Node, Slot, Term};
+use self::node::{Args, Binding, Node, Slot};
+use self::term::Term;
 use crate::base::element::{Number, Scalar};
-use crate::base::error::{Error, Result, ensure};
+use crate::base::error::{Error, Result};
 use crate::base::layout::Layout;
 use crate::device::region::Region;
 use crate::tensor::Tensor;
@@ -146,56 +146,6 @@ impl<'a> Expr<'a> {
     /// The caller must hold the borrows that the node stands for.
     fn of(node: &Arc<Node>) -> Self {
         Self { node: Ok(node.clone()), borrow: PhantomData }
-    }
-
-    pub(crate) fn operation(
-        operation: &'static Operation,
-        args: impl IntoIterator<Item = Self>,
-    ) -> Self {
-        Self::over(args, |mut args| {
-            let (name, arity) = (operation.name, operation.promoted.len());
-            ensure!(
-                args.len() == arity,
-                Argument,
-                "{name} takes {arity} operands, not {}",
-                args.len()
-            );
-            if let Some(comparison) = promotion::across_signs(operation, &args) {
-                return comparison.node;
-            }
-            let (mut operands, mut function) = promotion::resolve(operation, &args)?;
-            let dtype = if operation.keeps_type { operands } else { function.result };
-            let is_weak = args.iter().all(|arg| arg.is_weak);
-            let is_of_scalars =
-                promotion::promoted(operation, &args).all(|arg| arg.is_weak || arg.is_unrounded);
-            if is_of_scalars && operands.is_float() {
-                (operands, function) = (DType::F64, operation.code.function(DType::F64));
-            }
-            if operation.code == OpCode::Pow
-                && let Some(exponent) = args[1].scalar().filter(|_| args[1].is_weak)
-                && fixed_power(exponent.to_f64(), DType::F64).is_some()
-            {
-                let mut literal = Node::leaf(Term::Literal(exponent), exponent.dtype, &[], None);
-                literal.is_weak = true;
-                args[1] = Arc::new(literal);
-            }
-            let term = Term::Operation { operation, operands, function };
-            let mut node = Node::branch(name, term, dtype, args)?;
-            node.is_weak = is_weak;
-            node.is_unrounded = is_of_scalars && operation.keeps_type && !is_weak;
-            Ok(Arc::new(node))
-        })
-    }
-
-    /// Applies a function outside the table, casting `args` to the types it takes.
-    pub(crate) fn function(
-        function: &'static Function,
-        args: impl IntoIterator<Item = Self>,
-    ) -> Self {
-        Self::over(args, |args| {
-            assert_eq!(args.len(), function.args.len(), "{}", function.name);
-            Node::branch(function.name, Term::Function(function), function.result, args)
-        })
     }
 
     /// Converts to `dtype`, rounding once. Floats saturate into integers, NaN giving 0; integers

@@ -9,8 +9,9 @@ use stridewise_kernels::dtype::{facts, is_half};
 use stridewise_kernels::reduce::{HUGE_SCALE, RAISE, TINY_SCALE};
 
 use super::Expr;
+use super::promotion::working;
 use super::request::Rows;
-use super::statistics::{spoilt_by_infinity, working};
+use super::statistics::spoilt_by_infinity;
 use crate::base::element::Scalar;
 use crate::job::reduce::op::{Moments, Rule, Scales, State};
 

@@ -4,19 +4,14 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::function::Function;
-use stridewise_kernels::registry::Operation;
-use stridewise_kernels::source::Source;
 
 use super::key::{Key, Scope};
-use super::request::Request;
-use super::term::Deferred;
+use super::term::Term;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
-use crate::base::layout::{Layout, Shape, broadcast_shapes, broadcasts_to, checked_len};
+use crate::base::layout::{Shape, broadcast_shapes, broadcasts_to, checked_len};
 use crate::device::Device;
 use crate::device::region::Region;
-use crate::job::reduce::op::Reducer;
 use crate::tensor::Tensor;
 
 pub(crate) type Args = SmallVec<[Arc<Node>; 3]>;
@@ -39,52 +34,6 @@ pub(crate) struct Node {
     pub binding: Option<Binding>,
     /// The longest path down to a leaf.
     depth: u32,
-}
-
-/// What a node computes. It holds no address and no value that may change between calls.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Term {
-    Tensor,
-    Scalar,
-    /// A Rust scalar whose value decides the steps: an exponent that has a formula of its own.
-    Literal(Scalar),
-    /// Each element is its own place in the layout, as a u64 that wraps.
-    Index(Arc<Layout>),
-    /// Random elements at the places in the layout, with the one parameter of their distribution.
-    Source(&'static Source, u64, Arc<Layout>),
-    Cast,
-    /// An operation of the table, with `T = operands`.
-    Operation {
-        operation: &'static Operation,
-        operands: DType,
-        function: &'static Function,
-    },
-    /// A function outside the table. Its arguments are cast to the types it takes.
-    Function(&'static Function),
-    /// A cast that refuses a Rust integer which the dtype does not hold, in the name of this call.
-    CheckedCast(&'static str),
-    /// Its argument, to which no gradient flows.
-    Detach,
-    /// The elements of its argument at the row-major indices that the layout gives.
-    View(Arc<Layout>),
-    /// Its arguments, end to end along this axis.
-    Concat(usize),
-    /// Stands for views and joins of arguments whose shapes are not known yet.
-    Deferred(Arc<Deferred>),
-    /// Stands for the request's formula. Only such a formula has the terms below.
-    Request(Arc<Request>),
-    /// One value of the state into which each row of the arguments is reduced. `reduced` has a bit
-    /// for each axis of a row, which the result keeps with size 1.
-    Reduce {
-        reducer: Reducer,
-        component: usize,
-        reduced: u64,
-    },
-    /// Of a u64 index that is in range, and a source. The layout has the result's axes and then the
-    /// one that the index runs along, and gives row-major indices into the source.
-    Gather(Arc<Layout>),
-    /// See [`Work::CheckIndex`](crate::job::graph::Work::CheckIndex).
-    CheckIndex,
 }
 
 pub(crate) enum Binding {
@@ -127,20 +76,6 @@ impl<'a> Identity<'a> {
             }
             Some(Binding::Key(key)) => Self::Source(&node.term, key),
             _ => Self::Node(node),
-        }
-    }
-}
-
-impl Term {
-    /// What errors call it.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Operation { operation, .. } => operation.name,
-            Self::Function(function) => function.name,
-            Self::Deferred(deferred) => deferred.name(),
-            Self::Concat(_) => "concat",
-            Self::Request(request) => request.name,
-            _ => "cast",
         }
     }
 }

@@ -5,20 +5,14 @@ use stridewise_kernels::exponent::UNIT_SCALE;
 
 use super::Expr;
 use super::moments::{LEAST_NORMAL, has_full_range, two_to};
+use super::promotion::working;
 use super::request::Rows;
-use super::statistics::working;
+use super::task::Normalisation;
 use crate::base::element::Scalar;
 use crate::job::reduce::op::{Moments, Rule, Scales};
 
 /// A mean is off by a few ulps. Up to this length, the sum of that many such errors is exact.
 const EXACT_RESIDUALS: usize = 1 << 20;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Normalisation {
-    /// Whether the mean is taken off first.
-    pub is_centred: bool,
-    epsilon: Scalar,
-}
 
 impl Normalisation {
     pub fn new(is_centred: bool, epsilon: f64) -> Self {

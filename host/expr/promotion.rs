@@ -1,12 +1,9 @@
 //! Which dtype an operation computes in.
 
-use std::sync::Arc;
-
 use stridewise_kernels::dtype::{DType, facts, is_storage_only, kind_of};
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 
-use super::Expr;
 use super::node::{Args, Node, Slot};
 use crate::base::error::{Result, error};
 use crate::base::fp8::ensure_computable;
@@ -34,43 +31,31 @@ pub(crate) fn default_for(weak: DType) -> DType {
     if weak.is_float() { DType::F32 } else { weak }
 }
 
+/// The float type that holds `dtype`, as far as one does.
+pub(super) fn working(dtype: DType) -> DType {
+    if facts(dtype).precision <= facts(DType::F32).precision { DType::F32 } else { DType::F64 }
+}
+
+/// The dtype of a result that is not whole.
+pub(super) fn real(dtype: DType) -> DType {
+    if dtype.is_float() { dtype } else { DType::F32 }
+}
+
+/// The dtype of a sum or product.
+pub(super) fn total(dtype: DType) -> DType {
+    match dtype {
+        _ if dtype.is_float() => dtype,
+        _ if dtype.is_signed() || dtype == DType::Bool => DType::I64,
+        _ => DType::U64,
+    }
+}
+
 /// The arguments that take part in promotion.
 pub(super) fn promoted<'a>(
     operation: &Operation,
     args: &'a Args,
 ) -> impl Iterator<Item = &'a Node> {
     args.iter().zip(operation.promoted).filter(|pair| *pair.1).map(|pair| &**pair.0)
-}
-
-/// A comparison of a u64 with a signed integer, which no dtype holds both of.
-pub(super) fn across_signs<'a>(operation: &'static Operation, args: &Args) -> Option<Expr<'a>> {
-    let ([a, b, tolerances @ ..], [true, true, ..], false) =
-        (&args[..], operation.promoted, operation.keeps_type)
-    else {
-        return None;
-    };
-    let adapts = |scalar: &Node, other: &Node| scalar.is_weak && !is_misfit(scalar, other.dtype);
-    let is_weak_pair = a.is_weak && b.is_weak;
-    let adapts = if is_weak_pair { adapts(b, a) } else { adapts(a, b) || adapts(b, a) };
-    if promote(a.dtype, b.dtype).is_some() || adapts {
-        return None;
-    }
-    let signed = if a.dtype == DType::U64 { b } else { a };
-    let is_negative = Expr::of(signed).less(0);
-    if !tolerances.is_empty() {
-        // `isclose` takes a literal as u64 or f64 by its sign, which a slot has only when it runs.
-        let taken_as = |dtype| {
-            let pair = [a, b].map(|node| Expr::of(node).cast(dtype));
-            Expr::operation(operation, pair.into_iter().chain(tolerances.iter().map(Expr::of)))
-        };
-        return matches!(signed.slot(), Some((_, Slot::Integer(_))))
-            .then(|| is_negative.select(taken_as(DType::F64), taken_as(DType::U64)));
-    }
-    // If the signed one is negative, the pair stands in the order of 1 and 0.
-    let unsigned = |node: &Arc<Node>| {
-        is_negative.select(node.dtype == DType::U64, Expr::of(node).cast(DType::U64))
-    };
-    Some(Expr::operation(operation, [unsigned(a), unsigned(b)]))
 }
 
 /// An 8-bit float never promotes. It may only be moved, among tensors of its own dtype.
@@ -126,7 +111,7 @@ pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'st
     }
 }
 
-fn is_misfit(node: &Node, dtype: DType) -> bool {
+pub(super) fn is_misfit(node: &Node, dtype: DType) -> bool {
     match node.slot() {
         // A later run may bring any i64.
         Some((_, Slot::Integer(_))) => dtype.is_integer() && dtype != DType::I64,

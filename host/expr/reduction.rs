@@ -1,9 +1,8 @@
 //! Reductions, and what is composed of them, as methods. The formulas are in `statistics`.
 
 use super::forward::forward;
-use super::normalisation::Normalisation;
-use super::request::{Over, Request, Task};
-use super::statistics::real;
+use super::promotion::real;
+use super::task::{Normalisation, Over, Request, Task};
 use super::{Axes, Expr};
 use crate::base::element::Scalar;
 use crate::base::layout::Shape;

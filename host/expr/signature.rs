@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
 use super::Expr;
-use super::node::{Binding, Identity, Node, Term};
+use super::node::{Binding, Identity, Node};
+use super::term::Term;
 use crate::base::error::Result;
 use crate::base::memo::Memo;
 

@@ -3,40 +3,23 @@
 //! A formula may depend on the dtype, the length of a row and the request, and on nothing else. That
 //! is what keeps a row's bits the same in every layout and batch.
 
-use stridewise_kernels::dtype::DType::{self, Bool, F32, F64, I32, I64, U32, U64};
+use stridewise_kernels::dtype::DType::{self, Bool, I32, I64, U32, U64};
 use stridewise_kernels::dtype::facts;
 use stridewise_kernels::exponent::{EXPONENT, LDEXP, SIGNIFICAND};
 
 use super::Expr;
-use super::request::{Rows, Task};
+use super::promotion::{real, total, working};
+use super::request::Rows;
+use super::task::Task;
 use crate::base::element::Scalar;
 use crate::job::reduce::op::Rule;
 
 /// Up to this length a row is likely to be held on the chip, where going over it again is free.
 const HELD_ROW: usize = 1 << 16;
 
-/// The float type that holds `dtype`, as far as one does.
-pub(super) fn working(dtype: DType) -> DType {
-    if facts(dtype).precision <= facts(F32).precision { F32 } else { F64 }
-}
-
-/// The dtype of a result that is not whole.
-pub(super) fn real(dtype: DType) -> DType {
-    if dtype.is_float() { dtype } else { F32 }
-}
-
 /// The narrowest type with the same values that a fold takes.
 fn foldable(dtype: DType) -> DType {
     if dtype.is_integer() && dtype.size() < 4 { I32 } else { facts(dtype).working }
-}
-
-/// The dtype of a sum or product.
-pub(super) fn total(dtype: DType) -> DType {
-    match dtype {
-        _ if dtype.is_float() => dtype,
-        _ if dtype.is_signed() || dtype == Bool => I64,
-        _ => U64,
-    }
 }
 
 impl Rows<'_> {

@@ -1,9 +1,65 @@
-//! The steps that are built only once the shapes of their operands are known.
+//! What a node can compute.
 
 use std::sync::Arc;
 
-use crate::base::method::Method;
+use stridewise_kernels::dtype::DType;
+use stridewise_kernels::function::Function;
+use stridewise_kernels::registry::Operation;
+use stridewise_kernels::source::Source;
 
+use super::task::Request;
+use crate::base::element::Scalar;
+use crate::base::layout::Layout;
+use crate::base::method::Method;
+use crate::job::reduce::op::Reducer;
+
+/// A term holds no address and no value that may change between calls.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Term {
+    Tensor,
+    Scalar,
+    /// A Rust scalar whose value decides the steps: an exponent that has a formula of its own.
+    Literal(Scalar),
+    /// Each element is its own offset in the layout, as a u64 that wraps.
+    Index(Arc<Layout>),
+    /// Random elements at the offsets in the layout, with the one parameter of their distribution.
+    Source(&'static Source, u64, Arc<Layout>),
+    Cast,
+    /// An operation of the table, with `T = operands`.
+    Operation {
+        operation: &'static Operation,
+        operands: DType,
+        function: &'static Function,
+    },
+    /// A function outside the table. Its arguments are cast to the types it takes.
+    Function(&'static Function),
+    /// A cast that refuses a Rust integer which the dtype does not hold, in the name of this call.
+    CheckedCast(&'static str),
+    /// Its argument, to which no gradient flows.
+    Detach,
+    /// The elements of its argument at the row-major indices that the layout gives.
+    View(Arc<Layout>),
+    /// Its arguments, end to end along this axis.
+    Concat(usize),
+    /// Stands for views and joins of arguments whose shapes are not known yet.
+    Deferred(Arc<Deferred>),
+    /// Stands for the request's formula. Only such a formula has the terms below.
+    Request(Arc<Request>),
+    /// One value of the state into which each row of the arguments is reduced. `reduced` has a bit
+    /// for each axis of a row, which the result keeps with size 1.
+    Reduce {
+        reducer: Reducer,
+        component: usize,
+        reduced: u64,
+    },
+    /// Of a u64 index that is in range, and a source. The layout has the result's axes and then the
+    /// one that the index runs along, and gives row-major indices into the source.
+    Gather(Arc<Layout>),
+    /// See [`Work::CheckIndex`](crate::job::graph::Work::CheckIndex).
+    CheckIndex,
+}
+
+/// A step that is built only once the shapes of its operands are known.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) enum Deferred {
     View(Method),
@@ -28,6 +84,20 @@ pub(crate) enum Border {
     Constant,
     Edge,
     Wrap,
+}
+
+impl Term {
+    /// What errors call it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Operation { operation, .. } => operation.name,
+            Self::Function(function) => function.name,
+            Self::Deferred(deferred) => deferred.name(),
+            Self::Concat(_) => "concat",
+            Self::Request(request) => request.name,
+            _ => "cast",
+        }
+    }
 }
 
 impl Deferred {

@@ -4,8 +4,8 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::Expr;
-use super::node::{Node, Term};
-use super::term::Deferred;
+use super::node::Node;
+use super::term::{Deferred, Term};
 use crate::base::error::{Result, ensure, error};
 use crate::base::integer::{AxisRange, Integer};
 use crate::base::layout::{Layout, broadcasts_to};

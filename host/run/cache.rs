@@ -52,7 +52,7 @@ pub(super) fn plan(
     {
         return Ok((planned, words));
     }
-    let Schedule { jobs, temporaries, scalars, outputs } = schedule(name, call, own)?;
+    let (Schedule { jobs, temporaries, outputs }, scalars) = schedule(name, call, own)?;
     let size = jobs.iter().map(|job| job.graph.value_count()).sum::<usize>() + SIZE_OF_A_PLAN;
     let words = scalars.evaluate(own).expect("the guards hold for the values that made them");
     let plan = call.processor.plan(jobs, temporaries)?;

@@ -13,7 +13,7 @@ use super::partition::{Draft, Partition};
 use super::queue::{Root, Target};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
-use crate::expr::node::Term;
+use crate::expr::term::Term;
 use crate::job::graph::Input;
 use crate::job::operand::{Buffer, ExtraAxis, Operand};
 use crate::job::plan::Temporaries;
@@ -28,13 +28,19 @@ struct Allocator<'a> {
     homes: FxHashMap<Target, (Buffer, Layout)>,
 }
 
-/// The jobs in order, their temporaries, and the dtype and layout of each output.
+pub(crate) struct Schedule {
+    pub jobs: Vec<Job>,
+    pub temporaries: Temporaries,
+    /// The dtype and layout of each output.
+    pub outputs: Vec<(DType, Layout)>,
+}
+
 pub(super) fn allocate(
     call: &Call,
     dag: &Dag,
     outputs: &[Root],
     mut partition: Partition,
-) -> Result<(Vec<Job>, Temporaries, Vec<(DType, Layout)>)> {
+) -> Result<Schedule> {
     let (drafts, (temporaries, homes)) =
         (std::mem::take(&mut partition.drafts), Default::default());
     let mut allocator = Allocator { call, dag, partition, temporaries, homes };
@@ -53,7 +59,7 @@ pub(super) fn allocate(
         layouts.push((*dtype, layout.clone()));
     }
     jobs.retain(|job| !job.shape.contains(&0));
-    Ok((jobs, allocator.temporaries, layouts))
+    Ok(Schedule { jobs, temporaries: allocator.temporaries, outputs: layouts })
 }
 
 impl Allocator<'_> {

@@ -14,7 +14,8 @@ use super::concat::Parts;
 use super::domain::{Domain, row_major};
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Shape};
-use crate::expr::node::{Binding, Node, Term};
+use crate::expr::node::{Binding, Node};
+use crate::expr::term::Term;
 use crate::job::cost::Costs;
 
 /// A vertex's number, which is above those of its arguments.

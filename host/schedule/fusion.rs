@@ -12,7 +12,7 @@ use super::dag::{COST_OF_A_CACHED_LOAD, Dag, Id, Value, stretched};
 use super::domain::{Domain, row_major};
 use super::maps::{MapId, Maps};
 use crate::base::layout::Layout;
-use crate::expr::node::Term;
+use crate::expr::term::Term;
 
 /// A value at the indices that a map gives.
 pub(super) type Use = (Id, MapId);

@@ -13,7 +13,7 @@ use super::maps::{MapId, Maps};
 use super::simplify::{Lowered, Steps};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
-use crate::expr::node::Term;
+use crate::expr::term::Term;
 use crate::job::graph::{Input, Value};
 use crate::job::operand::Buffer;
 

@@ -21,29 +21,20 @@ mod queue;
 pub(crate) mod scalars;
 mod simplify;
 
-use stridewise_kernels::dtype::{DType, kind_of};
+use stridewise_kernels::dtype::kind_of;
 
+pub(crate) use self::allocate::Schedule;
 use self::call::{Call, Output};
 use self::dag::{Dag, stretched};
 use self::queue::{Root, Target};
 use self::scalars::{ScalarBuilder, Scalars};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
-use crate::base::layout::{Layout, broadcasts_to};
+use crate::base::layout::broadcasts_to;
 use crate::expr::promotion::default_for;
-use crate::job::Job;
-use crate::job::plan::Temporaries;
-
-pub(crate) struct Schedule {
-    pub jobs: Vec<Job>,
-    pub temporaries: Temporaries,
-    pub scalars: Scalars,
-    /// The dtype and layout of each output.
-    pub outputs: Vec<(DType, Layout)>,
-}
 
 /// The schedule holds for other `scalars` too, as far as its guards allow. Errors name `name`.
-pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<Schedule> {
+pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<(Schedule, Scalars)> {
     let nodes = call.signature.nodes(|input| &call.input(input).layout.shape)?;
     let mut dag = Dag::new(call.processor.costs(), nodes.len());
     let vertices = nodes.iter().map(|node| dag.add(node)).collect::<Result<Vec<_>>>()?;
@@ -70,6 +61,5 @@ pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<Sc
     }
     let mut scalars = ScalarBuilder::new(scalars);
     let partition = partition::partition(name, call, &mut dag, &roots, &mut scalars)?;
-    let (jobs, temporaries, outputs) = allocate::allocate(call, &dag, &roots, partition)?;
-    Ok(Schedule { jobs, temporaries, scalars: scalars.finish(), outputs })
+    Ok((allocate::allocate(call, &dag, &roots, partition)?, scalars.finish()))
 }

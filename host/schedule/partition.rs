@@ -89,23 +89,6 @@ pub(super) fn partition(
         let uses = Vec::from_iter(group.roots.iter().map(|(root, map)| (root.vertex, *map)));
         let rows = group.rows.as_ref().map(|(domain, map)| (domain, *map));
         let (dag, maps) = (&*this.dag, &mut group.maps);
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "{:?} {:?}",
-                maps.shape,
-                Vec::from_iter(group.roots.iter().map(|(r, _)| (
-                    r.vertex,
-                    r.whole,
-                    dag[r.vertex].term.name(),
-                    dag[r.vertex].args.clone(),
-                    match r.target {
-                        Target::Output(n) => -1 - n as isize,
-                        Target::Temporary(n) => n as isize,
-                    },
-                    r.region.clone()
-                )))
-            );
-        } //DBG
         let Root { whole, target, .. } = group.roots[0].0;
         let whole = group.roots.iter().all(|(root, _)| root.target == target).then_some(whole);
         let regions = group.roots.iter().filter(|(root, _)| root.region.is_some()).count();

@@ -29,9 +29,6 @@ const LAYERS: [&str; 14] = [
 /// The files that only declare modules or re-export.
 const EXEMPT: [&str; 3] = ["lib", "doctests", "backend::mod"];
 
-/// The folders of `host/` whose circles are still to be broken.
-const WITH_CIRCLES: [&str; 2] = ["array::", "expr"];
-
 pub fn check(shell: &Shell) -> Result<()> {
     let mut faults = Vec::new();
     for folder in ["host", "candle/src"] {
@@ -43,10 +40,7 @@ pub fn check(shell: &Shell) -> Result<()> {
             faults.extend(files.iter().flat_map(|(file, text)| faults_of(file, text)));
         }
         for circle in Imports::of(&files).circles() {
-            if !WITH_CIRCLES.iter().any(|known| circle[0].starts_with(known)) {
-                faults
-                    .push(format!("in {folder}, these import one another: {}", circle.join(", ")));
-            }
+            faults.push(format!("in {folder}, these import one another: {}", circle.join(", ")));
         }
     }
     ensure!(faults.is_empty(), "the layers are broken:\n{}", faults.join("\n"));

@@ -1,5 +1,6 @@
 //! Derives gradients from an expression, as further expressions. There is no tape.
 
+mod guarded;
 mod layouts;
 mod operations;
 mod overlap;
@@ -11,7 +12,6 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::registry::OpCode;
 
 use self::layouts::{by_overlapped, by_viewed};
 use self::probabilities::{Nodes, never_crosses_zero, through_logarithm};
@@ -20,10 +20,10 @@ use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::list::List;
 use crate::expr::Expr;
-use crate::expr::node::{Node, Term};
-use crate::expr::request::{Over, Request, Task};
-use crate::expr::statistics::working;
-use crate::expr::term::Deferred;
+use crate::expr::node::Node;
+use crate::expr::promotion::working;
+use crate::expr::task::{Over, Request, Task};
+use crate::expr::term::{Deferred, Term};
 
 impl<'a> Expr<'a> {
     /// The gradient of this expression, which must have one element, by each of `by`.
@@ -210,41 +210,4 @@ fn by_argument<'a>(
         }
         _ => unreachable!("a leaf has no arguments"),
     }
-}
-
-/// `flow * slope`, but 0 where `flow` is 0, whatever the slope. So a branch that was not taken
-/// cannot spoil the result.
-fn times<'a>(flow: &Expr<'a>, slope: impl Into<Expr<'a>>) -> Expr<'a> {
-    flow.select(flow * slope, 0)
-}
-
-/// `x * y`, but 0 where either is 0.
-fn either_way<'a>(x: &Expr<'a>, y: &Expr<'a>) -> Expr<'a> {
-    x.logical_and(y).select(x * y, 0)
-}
-
-/// `x / y`, but 0 where `x` is 0.
-fn ratio<'a>(x: &Expr<'a>, y: impl Into<Expr<'a>>) -> Expr<'a> {
-    x.select(x / y, 0)
-}
-
-/// Whether a `select` has the form that [`times`], [`either_way`] and [`ratio`] give. It then equals
-/// its product wherever that is a number, and must have the product's derivative even at 0.
-fn is_guarded_product(select: &Node) -> bool {
-    let [condition, product, fallback] = &select.args[..] else { return false };
-    let is_of_both = || {
-        matches!(code_of(condition), Some(OpCode::LogicalAnd))
-            && condition.args.iter().zip(&product.args).all(|(a, b)| Arc::ptr_eq(a, b))
-    };
-    fallback.scalar().is_some_and(|scalar| scalar.word == 0)
-        && match code_of(product) {
-            Some(OpCode::Multiply) => Arc::ptr_eq(condition, &product.args[0]) || is_of_both(),
-            Some(OpCode::Divide) => Arc::ptr_eq(condition, &product.args[0]),
-            _ => false,
-        }
-}
-
-/// The node's operation, if it is one.
-fn code_of(node: &Node) -> Option<OpCode> {
-    if let Term::Operation { operation, .. } = node.term { Some(operation.code) } else { None }
 }

@@ -12,10 +12,11 @@ use stridewise_kernels::special::derivatives::{
     SIGMOID_SLOPE_HALF, ZETA_BY_X,
 };
 
-use super::{is_guarded_product, ratio, times};
+use super::guarded::{is_guarded_product, ratio, times};
 use crate::base::error::error;
 use crate::expr::moments::{LEAST_NORMAL, two_to};
-use crate::expr::node::{Node, Term};
+use crate::expr::node::Node;
+use crate::expr::term::Term;
 use crate::expr::{Expr, ops};
 
 /// The standard normal density at 0.

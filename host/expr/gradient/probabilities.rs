@@ -9,12 +9,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use stridewise_kernels::registry::OpCode;
 
-use super::{code_of, reductions, times};
+use super::guarded::{code_of, times};
+use super::reductions;
 use crate::expr::Expr;
-use crate::expr::node::{Node, Term};
-use crate::expr::request::{Request, Task};
-use crate::expr::statistics::working;
-use crate::expr::term::Deferred;
+use crate::expr::node::Node;
+use crate::expr::promotion::working;
+use crate::expr::task::{Request, Task};
+use crate::expr::term::{Deferred, Term};
 
 pub(super) type Nodes = FxHashSet<*const Node>;
 

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{either_way, ratio, times};
+use super::guarded::{either_way, ratio, times};
 use crate::base::error::error;
 use crate::expr::node::Node;
-use crate::expr::normalisation::Normalisation;
-use crate::expr::request::{Over, Request, Task};
-use crate::expr::statistics::working;
+use crate::expr::promotion::working;
+use crate::expr::task::{Normalisation, Over, Request, Task};
 use crate::expr::{Axes, Expr};
 
 pub(super) fn by_operand<'a>(

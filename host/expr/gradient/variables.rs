@@ -38,7 +38,7 @@ pub(super) fn reads(variables: &[Arc<Node>], nodes: &[&Arc<Node>]) -> Result<Rea
             None => overlapping(variables, node)?,
         };
         own.iter().for_each(|read| are_read[read.variable] = true);
-        reads.extend((!own.is_empty()).then(|| (Arc::as_ptr(node), own)));
+        reads.extend((!own.is_empty()).then_some((Arc::as_ptr(node), own)));
     }
     let unread = are_read.iter().take_while(|&&is_read| is_read).count();
     ensure!(

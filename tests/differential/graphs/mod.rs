@@ -150,7 +150,7 @@ fn check_gradient(graph: &Graph, rng: &mut Rng, device: &Device) -> Outcome {
         (8.0 * (moved(1.0)? - moved(-1.0)?) - (moved(2.0)? - moved(-2.0)?)) / (12.0 * STEP);
     let derive = |inputs: Vec<Expr<'static>>, incoming: Expr<'static>| {
         // The zeros make sure that the input is read.
-        let result = graph.fused(inputs.clone()).pop().unwrap() + &inputs[0] * 0;
+        let result = graph.fused(inputs.clone()).pop().unwrap() + &inputs[0] * 0.0;
         result.gradients_from(incoming, [&inputs[0]])
     };
     let mut eager = |device: &Device| {

@@ -1,0 +1,85 @@
+//! What a request asks for. `request.rs` gives its dtype and shape, and `statistics.rs` its formula.
+
+use super::axes::Axes;
+use crate::base::element::Scalar;
+use crate::base::layout::Shape;
+
+/// A request is a part of the plan cache's key, so it must hold all that its formula depends on.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Request {
+    pub(super) name: &'static str,
+    pub(super) task: Task,
+    pub(super) over: Over,
+    pub(super) correction: Scalar,
+}
+
+/// What is made of the rows of the first operand. Only the last few have a second.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Task {
+    Sum,
+    Prod,
+    Mean,
+    Var,
+    Std,
+    Min,
+    Max,
+    ArgMin,
+    ArgMax,
+    Any,
+    All,
+    CountNonzero,
+    LogSumExp,
+    Norm,
+    Softmax,
+    LogSoftmax,
+    /// The result of `layer_norm` or `rms_norm` before its weight, in the working type.
+    Normalised(Normalisation),
+    /// For each row, the factor in the gradient of that.
+    Gain(Normalisation),
+    /// Each row over its norm, in the working type.
+    Direction,
+    /// For each element, the sum of the rest of its row. Its own size costs that no digit.
+    SumOfOthers,
+    /// For each element, the product of the rest of its row, which must have no zero.
+    ProductOfOthers,
+    /// The length of a row, in the operand's working type.
+    Len,
+    /// 1, for an operand of one element: where a gradient starts.
+    Seed,
+    /// Each element's place in its row.
+    Places,
+    CrossEntropy(Option<i64>),
+    /// The second operand, once each of its labels is found to be this ignored one or within a row.
+    Labels(Option<i64>),
+    Gather(Gather),
+    /// The second operand, which has the shape that a reduction would give, repeated along each row.
+    Spread,
+}
+
+/// The axes of the first operand that make up its rows.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Over {
+    Axes(Axes),
+    /// Those along which this shape was broadcast.
+    Shape(Shape),
+    /// The same, for the shape of the last operand.
+    ShapeOfLast,
+}
+
+/// What a request makes of its indices.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Gather {
+    Take,
+    TakeAlongAxis,
+    /// `take`, with the first slice for an index out of range.
+    TakeUnchecked,
+    /// Whether each element of `take`'s result has an index in range.
+    IsInRange,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Normalisation {
+    /// Whether the mean is taken off first.
+    pub is_centred: bool,
+    pub epsilon: Scalar,
+}
