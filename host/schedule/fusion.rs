@@ -11,6 +11,7 @@ use super::concat::{Cut, Parts};
 use super::dag::{COST_OF_A_CACHED_LOAD, Dag, Id, Value, stretched};
 use super::domain::{Domain, row_major};
 use super::maps::{MapId, Maps};
+use super::queue::Group;
 use crate::base::layout::Layout;
 use crate::expr::term::Term;
 
@@ -32,23 +33,43 @@ pub(super) type Ways = FxHashMap<Use, Way>;
 /// The steps that are worth copying for a value's further maps, however little they cost to run.
 const MAX_COPIED_SIZE: usize = 512;
 
-pub(super) struct Fusion<'a> {
-    pub call: &'a Call,
-    pub dag: &'a Dag,
-    pub maps: &'a mut Maps,
+struct Fusion<'a> {
+    call: &'a Call,
+    dag: &'a Dag,
+    maps: &'a mut Maps,
     /// What the job's rows are, and the map that numbers them.
-    pub rows: Option<(&'a Domain, MapId)>,
-    /// The value of the job's target, if it has only one.
-    pub whole: Option<Id>,
+    rows: Option<(&'a Domain, MapId)>,
+    /// What the job's targets hold.
+    wholes: FxHashSet<Id>,
+    has_one_target: bool,
     /// How many roots are regions. Each may need a value at indices of its own.
-    pub regions: usize,
+    regions: usize,
     /// The concats of which the job reads several parts, each with the map of its coordinates.
-    pub straddled: Vec<Use>,
+    straddled: Vec<Use>,
+}
+
+/// The way to each use that the group's roots lead to, and a cut of the job that would save storing a
+/// concat.
+pub(super) fn choose(
+    call: &Call,
+    dag: &Dag,
+    Group { maps, rows, roots }: &mut Group,
+) -> (Ways, Option<Cut>) {
+    let mut fusion = Fusion {
+        call,
+        dag,
+        maps,
+        rows: rows.as_ref().map(|(domain, map)| (domain, *map)),
+        wholes: roots.iter().map(|(root, _)| root.whole).collect(),
+        has_one_target: roots.iter().all(|(root, _)| root.target == roots[0].0.target),
+        regions: roots.iter().filter(|(root, _)| root.region.is_some()).count(),
+        straddled: Vec::new(),
+    };
+    fusion.choose(&Vec::from_iter(roots.iter().map(|(root, map)| (root.vertex, *map))))
 }
 
 impl Fusion<'_> {
-    /// The way to each use that `roots` lead to, and a cut of the job that would save storing a concat.
-    pub fn choose(&mut self, roots: &[Use]) -> (Ways, Option<Cut>) {
+    fn choose(&mut self, roots: &[Use]) -> (Ways, Option<Cut>) {
         let mut must_store = FxHashSet::default();
         loop {
             self.straddled.clear();
@@ -79,7 +100,7 @@ impl Fusion<'_> {
                 waiting.pop();
             }
             // Storing all that the job is for would only put it off.
-            let is_whole = self.whole == Some(id);
+            let is_whole = self.has_one_target && self.wholes.contains(&id);
             let is_stored = self.maps.len() > 0
                 && !self.dag.is_of_scalars(id)
                 && !is_whole
@@ -111,7 +132,7 @@ impl Fusion<'_> {
             Term::Tensor | Term::Scalar | Term::Literal(_) | Term::Index(_) | Term::View(_) => {
                 false
             }
-            _ if facts.is_always_stored => true,
+            _ if facts.is_always_stored => !self.wholes.contains(&id),
             Term::Reduce { .. } => is_distant || uses.len() > 1,
             Term::CheckIndex if self.call.checks_before_writing() => true,
             Term::Operation { .. } | Term::Function(_) if is_distant => true,

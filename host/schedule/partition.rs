@@ -8,7 +8,7 @@ use super::call::Call;
 use super::concat::Cut;
 use super::dag::{Dag, Id};
 use super::domain::row_major;
-use super::fusion::{Fusion, Ways};
+use super::fusion::{self, Ways};
 use super::lower::{Leaf, Lowering};
 use super::maps::{MapId, Maps};
 use super::queue::{Group, Queue, Root, Target};
@@ -86,15 +86,7 @@ pub(super) fn partition(
                 this.temporaries.remove(&root.vertex);
             }
         }
-        let uses = Vec::from_iter(group.roots.iter().map(|(root, map)| (root.vertex, *map)));
-        let rows = group.rows.as_ref().map(|(domain, map)| (domain, *map));
-        let (dag, maps) = (&*this.dag, &mut group.maps);
-        let Root { whole, target, .. } = group.roots[0].0;
-        let whole = group.roots.iter().all(|(root, _)| root.target == target).then_some(whole);
-        let regions = group.roots.iter().filter(|(root, _)| root.region.is_some()).count();
-        match (Fusion { call, dag, maps, rows, whole, regions, straddled: Vec::new() })
-            .choose(&uses)
-        {
+        match fusion::choose(call, this.dag, &mut group) {
             (_, Some(cut)) if this.allows(&group, &cut) => this.cut(group, &cut),
             (ways, _) => this.draft(name, group, &ways, scalars)?,
         }
