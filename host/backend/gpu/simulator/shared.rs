@@ -1,44 +1,37 @@
-//! A block's shared memory, which panics on a read of an unwritten byte and on any race.
+//! A block's shared memory, in which each byte is written once and then read. It panics on any other
+//! use, and on a read that races with the write.
 
 use std::ops::Range;
 
-/// Who last used a byte, and after how many barriers.
-#[derive(Clone, Copy, PartialEq)]
-struct Use {
-    thread: u16,
+/// A written byte.
+#[derive(Clone, Copy)]
+struct Byte {
+    value: u8,
+    /// The thread that wrote it, and the barriers that the block had passed by then.
+    writer: u16,
     epoch: u16,
 }
 
-impl Use {
-    /// Stands for several readers. No thread is ordered with all of those.
-    const OTHER: u16 = u16::MAX;
-
-    fn precedes(self, later: Self) -> bool {
-        self.epoch < later.epoch || self == later
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Byte {
-    value: u8,
-    write: Option<Use>,
-    read: Option<Use>,
-}
-
 pub(super) struct SharedMemory {
-    bytes: Vec<Byte>,
+    bytes: Vec<Option<Byte>>,
     /// The number of barriers that the block has passed.
     epoch: u16,
 }
 
+fn aligned_range(offset: u32, len: usize) -> Range<usize> {
+    let start = offset as usize;
+    assert!(start.is_multiple_of(len), "an access to shared memory is misaligned");
+    start..start + len
+}
+
 impl SharedMemory {
     pub fn new(bytes: usize) -> Self {
-        Self { bytes: vec![Byte::default(); bytes], epoch: 0 }
+        Self { bytes: vec![None; bytes], epoch: 0 }
     }
 
     /// Makes way for another block.
     pub fn clear(&mut self) {
-        self.bytes.fill(Byte::default());
+        self.bytes.fill(None);
         self.epoch = 0;
     }
 
@@ -46,30 +39,19 @@ impl SharedMemory {
         self.epoch += 1;
     }
 
-    fn access(&self, thread: usize, offset: u32, len: usize) -> (Use, Range<usize>) {
-        let start = offset as usize;
-        assert!(start.is_multiple_of(len), "an access to shared memory is misaligned");
-        (Use { thread: thread as u16, epoch: self.epoch }, start..start + len)
-    }
-
-    pub fn read(&mut self, thread: usize, offset: u32, values: &mut [u8]) {
-        let (now, range) = self.access(thread, offset, values.len());
-        for (byte, value) in self.bytes[range].iter_mut().zip(values) {
-            let write = byte.write.expect("shared memory was not written");
-            assert!(write.precedes(now), "a shared load races");
-            let is_alone = byte.read.is_none_or(|read| read.precedes(now));
-            byte.read = Some(if is_alone { now } else { Use { thread: Use::OTHER, ..now } });
+    pub fn read(&self, thread: usize, offset: u32, values: &mut [u8]) {
+        for (byte, value) in self.bytes[aligned_range(offset, values.len())].iter().zip(values) {
+            let byte = byte.expect("shared memory was not written");
+            assert!(byte.epoch < self.epoch || byte.writer == thread as u16, "a shared load races");
             *value = byte.value;
         }
     }
 
     pub fn write(&mut self, thread: usize, offset: u32, values: &[u8]) {
-        let (now, range) = self.access(thread, offset, values.len());
-        for (byte, &value) in self.bytes[range].iter_mut().zip(values) {
-            assert!(byte.write.is_none(), "shared memory was written twice");
-            let mut uses = [byte.write, byte.read].into_iter().flatten();
-            assert!(uses.all(|earlier| earlier.precedes(now)), "a shared store races");
-            (byte.value, byte.write) = (value, Some(now));
+        let bytes = &mut self.bytes[aligned_range(offset, values.len())];
+        for (byte, &value) in bytes.iter_mut().zip(values) {
+            assert!(byte.is_none(), "shared memory was written twice");
+            *byte = Some(Byte { value, writer: thread as u16, epoch: self.epoch });
         }
     }
 }
