@@ -10,7 +10,7 @@ use crate::base::error::Result;
 pub(crate) trait Backend {
     /// What the back end chooses for a launch.
     type Config;
-    /// How it takes the rows of a job with reductions.
+    /// How the back end takes the rows of a job with reductions.
     type Strategy;
 
     fn costs(&self) -> Costs;
@@ -24,7 +24,7 @@ pub(crate) trait Backend {
     /// A way to take whole rows in one pass, if there is a good one.
     fn for_rows(&self, graph: &Graph, matrix: &RowMatrix) -> Option<Self::Strategy>;
 
-    /// For a graph of one stage: a way to take them in chunks, and the chunk's
+    /// For a graph of one stage: a way to take its rows in chunks, and the chunk's
     /// length. That is a power of two up to `limit`. There is always a way for one reduction of a
     /// dense operand. The way does not depend on the outputs that are written once for each chunk.
     fn for_chunks(

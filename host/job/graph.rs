@@ -13,7 +13,7 @@ use super::reduce::op::Reducer;
 pub(crate) struct Graph {
     pub inputs: SmallVec<[Input; 4]>,
     pub scalars: SmallVec<[DType; 4]>,
-    /// Each uses only earlier ones.
+    /// Each step uses only earlier ones.
     pub steps: SmallVec<[Step; 4]>,
     pub outputs: SmallVec<[Value; 4]>,
 }

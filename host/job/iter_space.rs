@@ -65,15 +65,13 @@ impl IterSpace {
         })
     }
 
-    /// Cuts the iteration space in two across `axis`, which must have more than one index.
+    /// Cuts the iteration space in two across `axis`, which must have more than one index. Each
+    /// half drops its axes of size 1, and merges those that it can.
     pub fn halves(&self, axis: usize) -> [Self; 2] {
-        self.cut(axis).map(Self::simplified)
-    }
-
-    /// This iteration space, without axes of size 1 and with those merged that can be.
-    pub fn simplified(self) -> Self {
-        let order: Shape = (0..self.rank()).filter(|&axis| self.sizes[axis] > 1).collect();
-        Self::merged(&self.sizes, &order, self.operands)
+        self.cut(axis).map(|half| {
+            let order: Shape = (0..half.rank()).filter(|&axis| half.sizes[axis] > 1).collect();
+            Self::merged(&half.sizes, &order, half.operands)
+        })
     }
 
     pub fn slice(&self, axis: usize, range: Range<usize>) -> Self {

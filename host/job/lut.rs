@@ -6,6 +6,7 @@ use stridewise_kernels::bitcast::from_bits;
 use stridewise_kernels::cast::cast;
 use stridewise_kernels::dtype::DType;
 
+use super::backend::Backend;
 use super::graph::{Graph, Input, Step, Value, Work};
 use super::operand::{Buffer, ExtraAxis, Operand};
 use super::plan::Temporaries;
@@ -13,13 +14,26 @@ use super::{Job, Kind};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 
+/// How often each entry of a table must be used on average to repay its making.
+const MIN_USES: usize = 4;
+/// The launches that a table must save: it takes memory, a launch, and all the arithmetic of a thread.
+const MIN_SAVED_LAUNCHES: usize = 4;
+
 impl Job {
-    /// The length of a table with an entry for each bit pattern of the job's one input, if that has
-    /// few. A job that checks indices has none, since most patterns would fail the check.
-    pub fn table_len(&self) -> Option<usize> {
+    /// The length of a table with an entry for each bit pattern of the job's one input, if gathering
+    /// from that is quicker. A job that checks indices has none, since most patterns would fail.
+    pub(super) fn table_len(&self, backend: &impl Backend) -> Option<usize> {
         let [Input::Memory(key)] = self.graph.inputs[..] else { return None };
-        let only_calls = self.graph.steps.iter().all(|step| matches!(step.work, Work::Call(_)));
-        (key.size() <= 2 && only_calls).then(|| 1 << (8 * key.size()))
+        let len: usize = self.shape.iter().product();
+        let entries = (key.size() <= 2).then(|| 1 << (8 * key.size()));
+        let entries = entries.filter(|entries| len >= MIN_USES * entries)?;
+        let (costs, mut arithmetic) = (backend.costs(), 0);
+        for step in &self.graph.steps {
+            let Work::Call(function) = step.work else { return None };
+            arithmetic += (costs.function)(function);
+        }
+        let saving = arithmetic.saturating_sub(backend.cost_of_lookup(self)?).saturating_mul(len);
+        (saving >= MIN_SAVED_LAUNCHES * costs.launch).then_some(entries)
     }
 
     /// The job that fills a table of `len` entries for each output, and the job that reads them.

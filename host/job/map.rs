@@ -10,10 +10,7 @@ pub(super) fn add_map<B: Backend>(
     job: Job,
     plan: &mut PlanBuilder<B::Config>,
 ) -> Result<()> {
-    let lookup = backend.cost_of_lookup(&job);
-    let Some(len) = lookup.and_then(|cost| backend.costs().table_for(&job, cost)) else {
-        return backend.plan_map(job, plan);
-    };
+    let Some(len) = job.table_len(backend) else { return backend.plan_map(job, plan) };
     let jobs = job.by_table(len, &mut plan.temporaries)?;
     jobs.into_iter().try_for_each(|job| backend.plan_map(job, plan))
 }

@@ -91,17 +91,7 @@ impl KernelCache {
         compile: impl FnOnce(bool) -> Result<Compiled>,
     ) -> Result<Arc<Compiled>> {
         let is_contended = lock(&self.callers).enter();
-        let mut entries = lock(&self.entries);
-        let known = entries.get(key).cloned();
-        let (entry, evicted) = known.map_or_else(
-            || {
-                let entry = Entry::default();
-                (entry.clone(), entries.push(key.clone(), entry))
-            },
-            |entry| (entry, None),
-        );
-        drop(entries);
-        drop(evicted);
+        let entry = lock(&self.entries).get_or_insert_ref(key, Entry::default).clone();
         // A failure, such as a lack of memory, may not last, so it is not kept.
         entry
             .get_or_init(|| compile(is_contended).map(Arc::new))

@@ -47,17 +47,14 @@ pub(super) fn into_kernels(mut job: Job, temporaries: &mut Temporaries) -> Resul
     let mut start = 0;
     while start < graph.steps.len() {
         let end = segment_end(&job, start, last_use);
-        let mut kept = Vec::new();
-        for step in (start..end).filter(|&step| last_use(Value::Step(step)) >= end) {
-            let width = graph.dtype(Value::Step(step)).size();
-            kept.push((step, temporaries.add(width, &layout)));
+        let mut outputs = Vec::new();
+        for value in (start..end).map(Value::Step).filter(|&value| last_use(value) >= end) {
+            outputs.push((value, temporaries.add(graph.dtype(value).size(), &layout)));
         }
-        let outputs: Vec<_> =
-            kept.iter().map(|(step, to)| (Value::Step(*step), to.clone())).collect();
         if !outputs.is_empty() {
             jobs.push(job.extract(&outputs, &stored));
         }
-        stored.extend(kept.into_iter().map(|(step, operand)| (step, Stored::Whole(operand))));
+        stored.extend(outputs.into_iter().map(|(value, at)| (value, Stored::Whole(at))));
         start = end;
     }
     let outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());

@@ -19,7 +19,7 @@ pub(crate) enum Stored {
 
 impl Job {
     /// The job that writes each of `outputs` to its operand, with only the steps that they need.
-    pub fn extract(&self, outputs: &[(Value, Operand)], stored: &FxHashMap<usize, Stored>) -> Self {
+    pub fn extract(&self, outputs: &[(Value, Operand)], stored: &FxHashMap<Value, Stored>) -> Self {
         let mut extractor = Extractor {
             whole: self,
             stored,
@@ -53,17 +53,17 @@ impl Job {
     fn needed(
         &self,
         outputs: &[(Value, Operand)],
-        stored: &FxHashMap<usize, Stored>,
+        stored: &FxHashMap<Value, Stored>,
     ) -> impl Iterator<Item = usize> {
         let mut needed = std::collections::BTreeSet::new();
         let mut waiting: Vec<_> = outputs.iter().map(|&(value, _)| value).collect();
         while let Some(value) = waiting.pop() {
             let Value::Step(step) = value else { continue };
-            if needed.contains(&step) || matches!(stored.get(&step), Some(Stored::Whole(_))) {
+            if needed.contains(&step) || matches!(stored.get(&value), Some(Stored::Whole(_))) {
                 continue;
             }
             needed.extend(self.siblings(step));
-            if !stored.contains_key(&step) {
+            if !stored.contains_key(&value) {
                 waiting.extend(&self.graph.steps[step].args);
             }
         }
@@ -73,7 +73,7 @@ impl Job {
 
 struct Extractor<'a> {
     whole: &'a Job,
-    stored: &'a FxHashMap<usize, Stored>,
+    stored: &'a FxHashMap<Value, Stored>,
     renamed: FxHashMap<Value, Value>,
     extracted: Job,
 }
@@ -83,18 +83,13 @@ impl Extractor<'_> {
         let Step { work, ref args } = self.whole.graph.steps[index];
         let args: SmallVec<_> = match (work, self.extracted.graph.steps.last()) {
             (Work::Reduce(_, 1..), Some(sibling)) => sibling.args.clone(),
-            _ if self.stored.contains_key(&index) => {
-                self.whole.siblings(index).map(|step| self.load(step)).collect()
+            _ if self.stored.contains_key(&Value::Step(index)) => {
+                self.whole.siblings(index).map(|step| self.load(Value::Step(step))).collect()
             }
             _ => args.iter().map(|&arg| self.rename(arg)).collect(),
         };
-        let value = self.push(Step { work, args });
-        self.renamed.insert(Value::Step(index), value);
-    }
-
-    fn push(&mut self, step: Step) -> Value {
-        self.extracted.graph.steps.push(step);
-        Value::Step(self.extracted.graph.steps.len() - 1)
+        self.renamed.insert(Value::Step(index), Value::Step(self.extracted.graph.steps.len()));
+        self.extracted.graph.steps.push(Step { work, args });
     }
 
     fn input(&mut self, input: Input, operand: &Operand) -> Value {
@@ -103,9 +98,9 @@ impl Extractor<'_> {
         Value::Input(self.extracted.graph.inputs.len() - 1)
     }
 
-    fn load(&mut self, step: usize) -> Value {
-        let input = Input::Memory(self.whole.graph.dtype(Value::Step(step)));
-        let (Stored::Whole(operand) | Stored::Chunks(operand)) = &self.stored[&step];
+    fn load(&mut self, value: Value) -> Value {
+        let input = Input::Memory(self.whole.graph.dtype(value));
+        let (Stored::Whole(operand) | Stored::Chunks(operand)) = &self.stored[&value];
         self.input(input, operand)
     }
 
@@ -115,7 +110,7 @@ impl Extractor<'_> {
         }
         let Job { graph, scalars, operands, .. } = self.whole;
         let renamed = match value {
-            Value::Step(step) => self.load(step),
+            Value::Step(_) => self.load(value),
             Value::Input(input) => {
                 self.input(graph.inputs[input], &operands[graph.outputs.len() + input])
             }

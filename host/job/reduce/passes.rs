@@ -54,7 +54,7 @@ struct Passes<'a, B: Backend> {
     job: &'a Job,
     /// The layout of a temporary with one value for each row.
     row_layout: Layout,
-    stored: FxHashMap<usize, Stored>,
+    stored: FxHashMap<Value, Stored>,
     plan: &'a mut PlanBuilder<B::Config>,
 }
 
@@ -125,7 +125,7 @@ impl<B: Backend> Passes<'_, B> {
         let stored = if axes == 0 { Stored::Whole } else { Stored::Chunks };
         for (&step, output) in steps.iter().zip(&mut pass.operands) {
             *output = self.plan.temporaries.add(output.width, &layout);
-            self.stored.insert(step, stored(output.clone()));
+            self.stored.insert(Value::Step(step), stored(output.clone()));
             let stride = std::mem::take(&mut output.strides[chunk_axis]);
             output.extra = ExtraAxis::Chunks { last: count - 1, stride };
         }
@@ -200,9 +200,7 @@ impl<B: Backend> Passes<'_, B> {
     }
 
     fn keep(&mut self, states: Outputs) {
-        let stored =
-            states.into_iter().filter_map(|(value, at)| Some((value.step()?, Stored::Whole(at))));
-        self.stored.extend(stored);
+        self.stored.extend(states.into_iter().map(|(value, at)| (value, Stored::Whole(at))));
     }
 }
 
@@ -291,8 +289,8 @@ impl Job {
 
 #[derive(Clone, Default)]
 struct Stage {
-    /// The steps of its reductions.
+    /// The steps of the stage's reductions.
     steps: Vec<usize>,
-    /// The steps that it finishes, and that a later pass or an output needs.
+    /// The steps that the stage finishes, and that a later pass or an output needs.
     handed_on: BTreeSet<usize>,
 }

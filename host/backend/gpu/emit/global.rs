@@ -33,8 +33,8 @@ impl Index {
         Self { minor, major, chunk: None, runs: None }
     }
 
-    fn plus(self, code: &mut Builder, vector_len: usize) -> Self {
-        Self { minor: code.plus(self.minor, vector_len), ..self }
+    fn plus(self, code: &mut Builder, elements: usize) -> Self {
+        Self { minor: code.plus(self.minor, elements), ..self }
     }
 }
 
@@ -250,41 +250,43 @@ impl<'a> Accessor<'a> {
 
     /// The words of the vector at `index` in memory order, if wide loads can fetch it.
     fn load_wide(&self, code: &mut Builder, index: Index) -> Option<Vec<Arg>> {
-        let bytes = self.access_bytes();
-        let fetch: &dyn Fn(&mut Builder, Arg) -> [Arg; 4] = match (self.input, self.wide_load()) {
+        match (self.input, self.wide_load()) {
             (Input::Memory(_), Some(snippet)) => {
-                &move |code, address| code.outputs(snippet, &[address])
+                let first = self.address(code, index);
+                Some(self.read_words(code, snippet, first))
             }
             (Input::Source(source, _), _) if self.is_whole_blocks() => {
-                &move |code, address| self.block(code, source, address)
+                let addresses = self.wide_addresses(code, index).into_iter();
+                Some(addresses.flat_map(|address| self.block(code, source, address)).collect())
             }
-            _ => return None,
-        };
-        let addresses = self.wide_addresses(code, index);
-        Some(
-            addresses
-                .into_iter()
-                .flat_map(|address| fetch(code, address).into_iter().take(bytes.div_ceil(4)))
-                .collect(),
-        )
+            _ => None,
+        }
+    }
+
+    /// The words of a consecutive vector in memory, given the address of its first element.
+    fn read_words(&self, code: &mut Builder, snippet: Snippet, first: Arg) -> Vec<Arg> {
+        let addresses = self.wide_addresses_from(code, first).into_iter();
+        let count = self.access_bytes().div_ceil(4);
+        let read = |address| code.outputs::<4>(snippet, &[address]).into_iter().take(count);
+        addresses.flat_map(read).collect()
+    }
+
+    fn read_element(&self, code: &mut Builder, address: Arg) -> Arg {
+        let words = code.outputs::<2>(Self::load_of(self.width), &[address]);
+        unpack(code, &words[..self.width.div_ceil(4)], self.width, 1)[0]
     }
 
     fn load_element(&self, code: &mut Builder, address: Arg) -> Arg {
-        let word_count = self.width.div_ceil(4);
-        let words = match self.input {
+        let [a, b, c, d] = match self.input {
             Input::Index | Input::Table(_) => return address,
-            Input::Memory(_) => {
-                code.outputs::<2>(Self::load_of(self.width), &[address])[..word_count].to_vec()
-            }
-            Input::Source(source, _) => {
-                let [a, b, c, d] = self.block(code, source, address);
-                let pick = |word: usize| {
-                    let address = offset(code, address, 4 * word as i64);
-                    code.snippet(Snippet::PickWord, &[a, b, c, d, address])
-                };
-                (0..word_count).map(pick).collect()
-            }
+            Input::Memory(_) => return self.read_element(code, address),
+            Input::Source(source, _) => self.block(code, source, address),
         };
+        let pick = |word: usize| {
+            let address = offset(code, address, 4 * word as i64);
+            code.snippet(Snippet::PickWord, &[a, b, c, d, address])
+        };
+        let words = Vec::from_iter((0..self.width.div_ceil(4)).map(pick));
         unpack(code, &words, self.width, 1)[0]
     }
 
@@ -337,28 +339,18 @@ impl<'a> Accessor<'a> {
         let address = |code: &mut Builder, at: usize| {
             code.snippet(Snippet::Seek, &[starts[at], indices[at], stride])
         };
-        let words = |code: &mut Builder, snippet, bytes: usize, address| {
-            code.outputs::<4>(snippet, &[address]).into_iter().take(bytes.div_ceil(4))
-        };
-        match self.wide_load().filter(|_| indices.iter().all(|&index| index == indices[0])) {
-            Some(snippet) => {
-                let first = address(code, 0);
-                let addresses = self.wide_addresses_from(code, first).into_iter();
-                let words: Vec<_> = addresses
-                    .flat_map(|address| words(code, snippet, self.access_bytes(), address))
-                    .collect();
-                self.reordered(unpack(code, &words, self.width, self.vector_len))
-            }
-            None => {
-                let element = |at| {
-                    let address = address(code, at);
-                    let words: Vec<_> =
-                        words(code, Self::load_of(self.width), self.width, address).collect();
-                    unpack(code, &words, self.width, 1)[0]
-                };
-                (0..self.vector_len).map(element).collect()
-            }
+        if let Some(snippet) = self.wide_load()
+            && indices.iter().all(|&index| index == indices[0])
+        {
+            let first = address(code, 0);
+            let words = self.read_words(code, snippet, first);
+            return self.reordered(unpack(code, &words, self.width, self.vector_len));
         }
+        let element = |at| {
+            let address = address(code, at);
+            self.read_element(code, address)
+        };
+        (0..self.vector_len).map(element).collect()
     }
 
     /// The elements of the vector at `index`, packed into words.
