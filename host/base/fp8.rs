@@ -42,7 +42,7 @@ macro_rules! declare {
                 Self($format::nearest(value).0)
             }
 
-            /// The same value, exactly.
+            /// Widens to f32, which is exact.
             pub fn to_f32(self) -> f32 {
                 $format::widen(Fp8(self.0))
             }

@@ -98,7 +98,7 @@ impl Device {
     pub fn name(&self) -> String {
         match &self.0 {
             #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => stream.context().name().to_owned(),
+            Backend::Cuda(stream) => stream.context.name().to_owned(),
             _ => self.to_string(),
         }
     }
@@ -120,17 +120,17 @@ impl Device {
         match &self.0 {
             #[cfg(feature = "cuda")]
             Backend::Cuda(stream) => {
-                stream.context().release_unused_memory().and_then(|()| stream.take_error())
+                stream.context.release_unused_memory().and_then(|()| stream.take_error())
             }
             _ => Ok(()),
         }
     }
 
-    /// The name, and for a GPU its driver.
+    /// The device's name, and for a GPU its driver.
     pub(crate) fn description(&self) -> String {
         match &self.0 {
             #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => stream.context().description(),
+            Backend::Cuda(stream) => stream.context.description(),
             _ => self.to_string(),
         }
     }
@@ -164,7 +164,7 @@ impl Device {
     pub(crate) fn context_number(&self) -> Option<u64> {
         match &self.0 {
             #[cfg(feature = "cuda")]
-            Backend::Cuda(stream) => Some(stream.context().number),
+            Backend::Cuda(stream) => Some(stream.context.number),
             _ => None,
         }
     }
@@ -174,7 +174,7 @@ impl Device {
         match &self.0 {
             #[cfg(feature = "cuda")]
             Backend::Cuda(stream) if stream.is_capturing()? => {
-                Ok(Some((stream.context().number, stream.context().key_cell()?)))
+                Ok(Some((stream.context.number, stream.context.key_cell()?)))
             }
             _ => Ok(None),
         }

@@ -21,7 +21,7 @@ pub(crate) enum Processor {
     Gpu(DeviceProperties),
 }
 
-/// It holds no device, so that a caller's context can go before it does.
+/// A plan for one processor. It holds no device, so that it can outlive a caller's context.
 pub(crate) enum DevicePlan {
     Cpu(Plan<cpu::Pass>),
     #[cfg(any(feature = "cuda", feature = "simulator"))]
@@ -59,13 +59,13 @@ impl DevicePlan {
 
     /// The launches, in the form that every back end shares.
     pub fn launches(&self) -> Vec<(&dyn Describe, &IterSpace, &[usize])> {
-        fn parts<Config: Describe>(one: &Launch<Config>) -> (&dyn Describe, &IterSpace, &[usize]) {
+        fn erase<Config: Describe>(one: &Launch<Config>) -> (&dyn Describe, &IterSpace, &[usize]) {
             (&one.config, &one.space, &one.scalars)
         }
         match self {
-            Self::Cpu(plan) => plan.launches.iter().map(parts).collect(),
+            Self::Cpu(plan) => plan.launches.iter().map(erase).collect(),
             #[cfg(any(feature = "cuda", feature = "simulator"))]
-            Self::Gpu(plan) => plan.launches.iter().map(parts).collect(),
+            Self::Gpu(plan) => plan.launches.iter().map(erase).collect(),
         }
     }
 }

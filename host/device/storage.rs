@@ -28,7 +28,7 @@ impl Storage {
         Ok(Self::Host { address: owner.address(), owner: Box::new(owner) })
     }
 
-    /// The same, for a tensor. On the CPU it is a `Vec`'s, so that it can be handed over as one.
+    /// Uninitialised memory for a tensor. On the CPU it is a `Vec`'s, to be handed over as one.
     pub fn for_elements(len: usize, dtype: DType, device: &Device) -> Result<Self> {
         if *device == Device::cpu() {
             return with_element!(dtype, T => reserve::<T>(len).map(Self::from_vec));

@@ -72,7 +72,7 @@ pub fn as_array_mut<'a, T: Element>(
     Ok(turned(unsafe { ArrayViewMut::from_shape_ptr(shape, lowest) }, view.strides()))
 }
 
-/// The same elements from the lowest address up, since ndarray is given no negative strides.
+/// The view's elements from the lowest address up, since ndarray is given no negative strides.
 fn ascending<T: Element>(call: &str, view: &View<'_>) -> Result<(StrideShape<IxDyn>, *mut T)> {
     let (first, shape) = (view.host_pointer::<T>(call)?, IxDyn(view.shape()));
     if view.is_empty() {

@@ -65,7 +65,7 @@ const DTYPES: [(DType, Dtype); 15] = [
 pub struct Reader {
     path: PathBuf,
     shards: Vec<Shard>,
-    /// Each with the place of its shard.
+    /// Each tensor with the index of its shard.
     tensors: BTreeMap<String, (usize, TensorInfo)>,
     metadata: BTreeMap<String, String>,
 }

@@ -18,7 +18,7 @@ use crate::base::error::Result;
 
 pub(crate) struct Context {
     pub(super) raw: CUcontext,
-    /// No other context of the process has had it.
+    /// A number that no other context of the process has had.
     pub number: u64,
     pub(super) ordinal: usize,
     pub(super) gpu: Gpu,

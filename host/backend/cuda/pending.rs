@@ -22,7 +22,7 @@ pub(super) struct PendingWork {
     streams: Mutex<Vec<(Option<CUstream>, Arc<Marker>)>>,
     /// Keeps one waiter from moving a marker that another is about to wait for.
     turn: Mutex<()>,
-    /// Whether the per-thread stream was ever among them. Its marker follows only one thread's work.
+    /// Whether the per-thread stream was ever in `streams`. Its marker follows only one thread's work.
     has_per_thread: AtomicBool,
 }
 
@@ -36,11 +36,11 @@ unsafe impl Send for Marker {}
 unsafe impl Sync for Marker {}
 
 impl Marker {
-    /// False if the stream is being captured, where its work cannot be waited for.
+    /// Marks the end of the stream's work. False if that cannot be waited for, during a capture.
     ///
     /// # Safety
     /// The stream must be alive.
-    unsafe fn place(&self, stream: CUstream) -> Result<bool> {
+    unsafe fn record(&self, stream: CUstream) -> Result<bool> {
         // SAFETY: both handles are alive.
         unsafe {
             if touches_capture(stream)? {
@@ -83,7 +83,7 @@ impl PendingWork {
         lock(&self.streams).retain_mut(|(stream, marker)| {
             match stream.take_if(|_| marker.0.addr() == key) {
                 // SAFETY: the stream is alive until this returns.
-                Some(stream) => unsafe { marker.place(stream) }.unwrap_or(false),
+                Some(stream) => unsafe { marker.record(stream) }.unwrap_or(false),
                 None => stream.is_some() || marker.is_pending(),
             }
         });
@@ -95,7 +95,7 @@ impl PendingWork {
         let (mut markers, mut is_complete) = (Vec::new(), true);
         for (stream, marker) in lock(&self.streams).iter() {
             // SAFETY: a stream cannot be removed while the lock is held.
-            if stream.map_or(Ok(true), |stream| unsafe { marker.place(stream) })? {
+            if stream.map_or(Ok(true), |stream| unsafe { marker.record(stream) })? {
                 markers.push(marker.clone());
             } else {
                 is_complete = false;

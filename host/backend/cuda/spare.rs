@@ -14,7 +14,7 @@ const MAX_BLOCKS: usize = 32;
 /// The work on a larger block hides the driver's time.
 const MAX_BYTES: usize = 1 << 20;
 
-/// Those of one context, the oldest first. Every method needs the context to be current.
+/// The spare blocks of one context, the oldest first. Every method needs the context to be current.
 #[derive(Default)]
 pub(super) struct SpareBlocks(Mutex<VecDeque<Block>>);
 
@@ -52,9 +52,9 @@ impl Block {
 impl SpareBlocks {
     pub fn take(&self, stream: CUstream, bytes: usize) -> Option<u64> {
         let mut blocks = lock(&self.0);
-        let place =
+        let index =
             blocks.iter().rposition(|block| (block.stream, block.bytes) == (stream, bytes))?;
-        blocks.remove(place).map(|block| block.address)
+        blocks.remove(index).map(|block| block.address)
     }
 
     /// # Safety
@@ -79,10 +79,10 @@ impl SpareBlocks {
         lock(&self.0).retain(|block| !unsafe { block.free_unless_captured() });
     }
 
-    /// Frees and forgets those of a stream that is about to go.
+    /// Frees and forgets the blocks of a stream that is about to go.
     pub fn free(&self, stream: CUstream) {
         let mut blocks = lock(&self.0);
-        // SAFETY: it is alive until this returns.
+        // SAFETY: the stream is alive until this returns.
         let free = |block: &Block| _ = unsafe { block.free_unless_captured() };
         blocks.iter().filter(|block| block.stream == stream).for_each(free);
         blocks.retain(|block| block.stream != stream);

@@ -27,11 +27,11 @@ pub(crate) struct Stream {
     /// None for a caller's stream.
     owned: Option<cust::stream::Stream>,
     is_default: bool,
-    /// Its place in the context's pending work.
+    /// The stream's key in the context's pending work.
     key: usize,
     /// The address of the mapped [`BadIndex`] that its kernels write, once one checks indices.
     error_record: OnceLock<u64>,
-    pub(super) context: Arc<Context>,
+    pub context: Arc<Context>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -102,10 +102,6 @@ impl Stream {
         }))
     }
 
-    pub fn context(&self) -> &Context {
-        &self.context
-    }
-
     pub fn handles(&self) -> (CUcontext, CUstream) {
         (self.context.raw, self.raw)
     }
@@ -164,9 +160,7 @@ impl Stream {
         }
         source.follow(self)
     }
-}
 
-impl Stream {
     pub fn properties(&self) -> DeviceProperties {
         self.context.gpu.properties
     }

@@ -1,7 +1,7 @@
 //! What plans depend on of a GPU, and the limits that all GPUs share.
 
 pub(super) const WARP: usize = 32;
-/// In a block.
+/// The most threads in a block.
 pub(super) const MAX_THREADS: usize = 1024;
 /// The shared memory that a block may have without asking the driver for more.
 pub(super) const MAX_SHARED_BYTES: usize = 48 << 10;

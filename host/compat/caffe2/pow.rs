@@ -196,8 +196,8 @@ impl Pow {
             return Ok(*axis);
         }
         ensure!(*axis == TRAILING, Argument, "Pow: give axis or axis_str, not both");
-        let place = order.chars().position(|letter| axis_str.chars().eq([letter]));
-        place.map(|place| place as i64).ok_or_else(|| {
+        let position = order.chars().position(|letter| axis_str.chars().eq([letter]));
+        position.map(|at| at as i64).ok_or_else(|| {
             error!(Argument, "Pow: axis_str {axis_str:?} is not one letter of order {order:?}")
         })
     }
@@ -213,7 +213,7 @@ fn lay<'a>(b: View<'a>, shape: &[usize], axis: i64) -> Result<View<'a>> {
         error!(Shape, "Pow: for B {own:?} and A {shape:?}, axis is -1 or 0 to {last}, not {axis}")
     })?;
     let start = own.iter().position(|&size| size != 1).unwrap_or(0);
-    let end = own.iter().rposition(|&size| size != 1).map_or(0, |place| place + 1);
+    let end = own.iter().rposition(|&size| size != 1).map_or(0, |at| at + 1);
     ensure!(
         own[start..end] == shape[first + start..first + end],
         Shape,

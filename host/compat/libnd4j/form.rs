@@ -55,8 +55,8 @@ impl Form {
     /// Lays out `small` so that NumPy's rule stretches it over `large` as this form says.
     pub(super) fn lay<'a>(&self, name: &str, small: View<'a>, large: &[usize]) -> Result<View<'a>> {
         let Some(dimensions) = &self.dimensions else { return Ok(small) };
-        let size = |(place, axis): (usize, &usize)| {
-            large.get(*axis).copied().filter(|_| !dimensions[..place].contains(axis))
+        let size = |(at, axis): (usize, &usize)| {
+            large.get(*axis).copied().filter(|_| !dimensions[..at].contains(axis))
         };
         let sizes = dimensions.iter().enumerate().map(size).collect::<Option<Shape>>();
         let sizes = sizes.ok_or_else(|| {

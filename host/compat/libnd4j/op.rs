@@ -8,7 +8,7 @@ use stridewise_kernels::dtype::DType;
 use super::Form;
 use super::form::cut;
 use super::operands::{Operands, Parameters, dtype};
-use super::table::{Family, Row, TABLE};
+use super::table::{Definition, Family, TABLE};
 use crate::base::error::{Error, Result, ensure, error};
 use crate::base::fp8::ensure_computable;
 use crate::expr::Expr;
@@ -18,14 +18,14 @@ use crate::tensor::view::{View, ViewMut};
 /// A broadcast operation `z = op(x, y)`, with its extra parameters. It parses from its name.
 #[derive(Clone, Copy)]
 pub struct BroadcastOp {
-    row: &'static Row,
+    definition: &'static Definition,
     parameters: Parameters,
 }
 
 impl BroadcastOp {
     /// All fifty operations, by family and then by number.
     pub fn all() -> impl Iterator<Item = Self> {
-        TABLE.iter().map(|row| Self { row, parameters: Parameters::default() })
+        TABLE.iter().map(|definition| Self { definition, parameters: Parameters::default() })
     }
 
     /// The operation with this number in `family`.
@@ -37,17 +37,17 @@ impl BroadcastOp {
 
     /// The list that the operation is in.
     pub fn family(self) -> Family {
-        self.row.family
+        self.definition.family
     }
 
     /// The operation's number in its family.
     pub fn number(self) -> u32 {
-        self.row.number
+        self.definition.number
     }
 
     /// libnd4j's name, such as `"SquaredSubtract"`.
     pub fn name(self) -> &'static str {
-        self.row.name
+        self.definition.name
     }
 
     /// Sets libnd4j's `extraParams`. An operation ignores those that it has no use for.
@@ -59,7 +59,7 @@ impl BroadcastOp {
     /// | `MatchCondition` | required: one that is unused, eps, and the mode from 0 to 15 |
     #[must_use]
     pub fn with_parameters(self, parameters: impl AsRef<[f64]>) -> Self {
-        let parameters = std::array::from_fn(|place| parameters.as_ref().get(place).copied());
+        let parameters = std::array::from_fn(|at| parameters.as_ref().get(at).copied());
         Self { parameters, ..self }
     }
 
@@ -73,7 +73,7 @@ impl BroadcastOp {
             return Expr::failed(error);
         }
         // Some operations read only one operand, but the other still shapes the result.
-        (self.row.formula)(&operands).cast(z).spanning(name, [operands.x, operands.y])
+        (self.definition.formula)(&operands).cast(z).spanning(name, [operands.x, operands.y])
     }
 
     /// Writes `op(x, y)` to `z`, which must have the shape that `form` gives the result.
@@ -116,13 +116,13 @@ impl BroadcastOp {
         ensure!(shape == z.shape(), Shape, "{name}: Z must be {shape:?}, not {:?}", z.shape());
         same_device(name, small.device(), z.device())?;
         for block in form.blocks(name, z.shape())? {
-            let mut part = cut(z.view_mut(), &block)?;
+            let mut target = cut(z.view_mut(), &block)?;
             match &large {
                 Some(large) => {
                     let large = cut(large.view(), &block)?;
-                    part.assign(self.in_form(form, large.into(), &small, dtype))?;
+                    target.assign(self.in_form(form, large.into(), &small, dtype))?;
                 }
-                None => part.update(|large| self.in_form(form, large, &small, dtype))?,
+                None => target.update(|large| self.in_form(form, large, &small, dtype))?,
             }
         }
         Ok(())

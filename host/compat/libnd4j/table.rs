@@ -20,73 +20,73 @@ pub enum Family {
 
 type Formula = for<'a> fn(&Operands<'a>) -> Expr<'a>;
 
-pub(super) struct Row {
+pub(super) struct Definition {
     pub family: Family,
     pub number: u32,
     pub name: &'static str,
     pub formula: Formula,
 }
 
-const fn row(family: Family, number: u32, name: &'static str, formula: Formula) -> Row {
-    Row { family, number, name, formula }
+const fn op(family: Family, number: u32, name: &'static str, formula: Formula) -> Definition {
+    Definition { family, number, name, formula }
 }
 
 /// The least bound of `Epsilon`.
 const EPSILON: f64 = 1e-5;
 
-pub(super) static TABLE: &[Row] = &[
-    row(Broadcast, 0, "Add", |o| o.arithmetic(add)),
-    row(Broadcast, 1, "Subtract", |o| o.arithmetic(subtract)),
-    row(Broadcast, 2, "Multiply", |o| o.arithmetic(multiply)),
-    row(Broadcast, 3, "Divide", |o| o.division(&o.y, quotient)),
-    row(Broadcast, 4, "ReverseDivide", |o| o.division(&o.x, |x, y| quotient(y, x))),
-    row(Broadcast, 5, "ReverseSubtract", |o| o.arithmetic(|x, y| y - x)),
-    row(Broadcast, 6, "CopyPws", |o| o.y.clone()),
-    row(Broadcast, 7, "Pow", |o| o.power(pow)),
-    row(Broadcast, 13, "MinPairwise", |o| o.choose(o.compare(less))),
-    row(Broadcast, 14, "MaxPairwise", |o| o.choose(o.compare(greater))),
-    row(Broadcast, 15, "AMinPairwise", |o| o.choose(o.compare_magnitudes(less))),
-    row(Broadcast, 16, "AMaxPairwise", |o| o.choose(o.compare_magnitudes(greater))),
-    row(Broadcast, 17, "SquaredSubtract", |o| o.arithmetic(|x, y| square(x - y))),
-    row(Broadcast, 18, "FloorMod", |o| o.division(&o.y, remainder)),
-    row(Broadcast, 19, "FloorDiv", |o| o.division(&o.y, floor_divide)),
-    row(Broadcast, 20, "ReverseMod", |o| o.arithmetic(|x, y| fmod(y, x))),
-    row(Broadcast, 21, "SafeDivide", |o| o.arithmetic(safe_quotient)),
-    row(Broadcast, 22, "Mod", |o| o.arithmetic(modulo)),
-    row(Broadcast, 23, "TruncateDiv", |o| o.arithmetic(|x, y| trunc(quotient(x, y)))),
-    row(Broadcast, 26, "Atan2", |o| o.real(|x, y| atan2(y, x))),
-    row(Broadcast, 27, "LogicalOr", |o| o.truncated(bitwise_or)),
-    row(Broadcast, 28, "LogicalXor", |o| o.truncated(bitwise_xor)),
-    row(Broadcast, 29, "LogicalNot", |o| logical_not(o.truncated(logical_and))),
-    row(Broadcast, 30, "LogicalAnd", |o| o.truncated(bitwise_and)),
-    row(Broadcast, 31, "DivideNoNan", |o| o.arithmetic(safe_quotient)),
-    row(Broadcast, 32, "IGamma", |o| o.real(igamma)),
-    row(Broadcast, 33, "IGammac", |o| o.real(igammac)),
-    row(Broadcast, 34, "PowDerivative", |o| o.power(|x, y| zero_with(&y, &y * pow(x, &y - 1)))),
-    row(Broadcast, 35, "Xdivy", |o| o.arithmetic(|x, y| zero_with(&x, quotient(x.clone(), y)))),
-    row(Broadcast, 36, "Xlogy", |o| o.real(|x, y| zero_with(&x, xlogy(&x, y)))),
-    row(Broadcast, 37, "Xlog1py", |o| o.real(|x, y| zero_with(&x, xlog1py(&x, y)))),
-    row(Bool, 0, "EqualTo", |o| o.compare(equal)),
-    row(Bool, 1, "GreaterThan", |o| o.compare(greater)),
-    row(Bool, 2, "LessThan", |o| o.compare(less)),
-    row(Bool, 3, "Epsilon", |o| {
+pub(super) static TABLE: &[Definition] = &[
+    op(Broadcast, 0, "Add", |o| o.arithmetic(add)),
+    op(Broadcast, 1, "Subtract", |o| o.arithmetic(subtract)),
+    op(Broadcast, 2, "Multiply", |o| o.arithmetic(multiply)),
+    op(Broadcast, 3, "Divide", |o| o.division(&o.y, quotient)),
+    op(Broadcast, 4, "ReverseDivide", |o| o.division(&o.x, |x, y| quotient(y, x))),
+    op(Broadcast, 5, "ReverseSubtract", |o| o.arithmetic(|x, y| y - x)),
+    op(Broadcast, 6, "CopyPws", |o| o.y.clone()),
+    op(Broadcast, 7, "Pow", |o| o.power(pow)),
+    op(Broadcast, 13, "MinPairwise", |o| o.choose(o.compare(less))),
+    op(Broadcast, 14, "MaxPairwise", |o| o.choose(o.compare(greater))),
+    op(Broadcast, 15, "AMinPairwise", |o| o.choose(o.compare_magnitudes(less))),
+    op(Broadcast, 16, "AMaxPairwise", |o| o.choose(o.compare_magnitudes(greater))),
+    op(Broadcast, 17, "SquaredSubtract", |o| o.arithmetic(|x, y| square(x - y))),
+    op(Broadcast, 18, "FloorMod", |o| o.division(&o.y, remainder)),
+    op(Broadcast, 19, "FloorDiv", |o| o.division(&o.y, floor_divide)),
+    op(Broadcast, 20, "ReverseMod", |o| o.arithmetic(|x, y| fmod(y, x))),
+    op(Broadcast, 21, "SafeDivide", |o| o.arithmetic(safe_quotient)),
+    op(Broadcast, 22, "Mod", |o| o.arithmetic(modulo)),
+    op(Broadcast, 23, "TruncateDiv", |o| o.arithmetic(|x, y| trunc(quotient(x, y)))),
+    op(Broadcast, 26, "Atan2", |o| o.real(|x, y| atan2(y, x))),
+    op(Broadcast, 27, "LogicalOr", |o| o.truncated(bitwise_or)),
+    op(Broadcast, 28, "LogicalXor", |o| o.truncated(bitwise_xor)),
+    op(Broadcast, 29, "LogicalNot", |o| logical_not(o.truncated(logical_and))),
+    op(Broadcast, 30, "LogicalAnd", |o| o.truncated(bitwise_and)),
+    op(Broadcast, 31, "DivideNoNan", |o| o.arithmetic(safe_quotient)),
+    op(Broadcast, 32, "IGamma", |o| o.real(igamma)),
+    op(Broadcast, 33, "IGammac", |o| o.real(igammac)),
+    op(Broadcast, 34, "PowDerivative", |o| o.power(|x, y| zero_with(&y, &y * pow(x, &y - 1)))),
+    op(Broadcast, 35, "Xdivy", |o| o.arithmetic(|x, y| zero_with(&x, quotient(x.clone(), y)))),
+    op(Broadcast, 36, "Xlogy", |o| o.real(|x, y| zero_with(&x, xlogy(&x, y)))),
+    op(Broadcast, 37, "Xlog1py", |o| o.real(|x, y| zero_with(&x, xlog1py(&x, y)))),
+    op(Bool, 0, "EqualTo", |o| o.compare(equal)),
+    op(Bool, 1, "GreaterThan", |o| o.compare(greater)),
+    op(Bool, 2, "LessThan", |o| o.compare(less)),
+    op(Bool, 3, "Epsilon", |o| {
         less_equal(o.distance(), o.parameters[0].map_or(EPSILON, |bound| bound.max(EPSILON)))
     }),
-    row(Bool, 4, "GreaterThanOrEqual", |o| o.compare(greater_equal)),
-    row(Bool, 5, "MatchCondition", match_condition),
-    row(Bool, 6, "NotEqualTo", |o| o.compare(not_equal)),
-    row(Bool, 7, "And", |o| o.logic(logical_and)),
-    row(Bool, 8, "Or", |o| o.logic(logical_or)),
-    row(Bool, 9, "Xor", |o| o.logic(logical_xor)),
-    row(Bool, 10, "Not", |o| o.compare(not_equal)),
-    row(Bool, 11, "LessThanOrEqual", |o| o.compare(less_equal)),
-    row(Int, 0, "ShiftLeft", |o| o.shift(bitwise_left_shift)),
-    row(Int, 1, "ShiftRight", |o| o.shift(bitwise_right_shift)),
-    row(Int, 2, "CyclicShiftLeft", |o| o.rotation(rotate_left)),
-    row(Int, 3, "CyclicShiftRight", |o| o.rotation(rotate_right)),
-    row(Int, 4, "IntAnd", |o| o.bitwise(bitwise_and)),
-    row(Int, 5, "IntOr", |o| o.bitwise(bitwise_or)),
-    row(Int, 6, "IntXor", |o| o.bitwise(bitwise_xor)),
+    op(Bool, 4, "GreaterThanOrEqual", |o| o.compare(greater_equal)),
+    op(Bool, 5, "MatchCondition", match_condition),
+    op(Bool, 6, "NotEqualTo", |o| o.compare(not_equal)),
+    op(Bool, 7, "And", |o| o.logic(logical_and)),
+    op(Bool, 8, "Or", |o| o.logic(logical_or)),
+    op(Bool, 9, "Xor", |o| o.logic(logical_xor)),
+    op(Bool, 10, "Not", |o| o.compare(not_equal)),
+    op(Bool, 11, "LessThanOrEqual", |o| o.compare(less_equal)),
+    op(Int, 0, "ShiftLeft", |o| o.shift(bitwise_left_shift)),
+    op(Int, 1, "ShiftRight", |o| o.shift(bitwise_right_shift)),
+    op(Int, 2, "CyclicShiftLeft", |o| o.rotation(rotate_left)),
+    op(Int, 3, "CyclicShiftRight", |o| o.rotation(rotate_right)),
+    op(Int, 4, "IntAnd", |o| o.bitwise(bitwise_and)),
+    op(Int, 5, "IntOr", |o| o.bitwise(bitwise_or)),
+    op(Int, 6, "IntXor", |o| o.bitwise(bitwise_xor)),
 ];
 
 fn match_condition<'a>(o: &Operands<'a>) -> Expr<'a> {

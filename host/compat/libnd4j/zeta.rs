@@ -28,10 +28,12 @@ pub fn zeta<'a>(x: impl Into<View<'a>>, q: impl Into<View<'a>>) -> Result<Expr<'
     let result = ops::zeta(x.clone(), q.clone());
     result.dtype()?;
     let verdicts = x.greater(1).logical_and(q.greater(0)).eval_row_major()?.to_vec::<bool>()?;
-    let Some(mut place) = verdicts.iter().position(|is_valid| !is_valid) else { return Ok(result) };
+    let Some(mut position) = verdicts.iter().position(|is_valid| !is_valid) else {
+        return Ok(result);
+    };
     let mut index = Shape::from_slice(x.shape());
     for entry in index.iter_mut().rev() {
-        (place, *entry) = (place / *entry, place % *entry);
+        (position, *entry) = (position / *entry, position % *entry);
     }
     let (x, q) = (element(x, &index)?, element(q, &index)?);
     Err(error!(

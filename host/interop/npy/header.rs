@@ -58,7 +58,7 @@ pub(super) fn read(file: &File) -> Result<Header> {
     let text = text.replace("L,", ",").replace("L)", ")");
     let framed = [MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat();
     let header = NpyHeader::from_reader(&*framed).map_err(|cause| {
-        // A syntax error goes on to draw the place over several lines.
+        // A syntax error goes on to mark its position over several lines.
         let cause = cause.to_string();
         error!(File, "its header is not valid: {}", cause.lines().next().unwrap_or_default())
     })?;

@@ -42,7 +42,7 @@ impl Cursor {
     }
 }
 
-/// What a link takes in one call: `len` elements from `start`, in each of `runs` runs from `run`.
+/// What one call of a chain takes: `len` elements from `start`, in each of `runs` runs from `run`.
 /// The strip starts with a `GROUP`, and if it has several runs, they are whole.
 #[derive(Clone, Copy)]
 pub(crate) struct Strip {

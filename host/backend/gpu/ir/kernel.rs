@@ -11,10 +11,10 @@ pub(crate) struct Kernel {
     /// The loop.
     pub entry: Call,
     pub bodies: Vec<Vec<Call>>,
-    /// Each takes 8 bytes of the kernel's one argument.
+    /// Each parameter takes 8 bytes of the kernel's one argument.
     pub params: Vec<Param>,
     pub shared_bytes: usize,
-    /// In a block.
+    /// The threads in a block.
     pub threads: usize,
     /// The blocks that a multiprocessor must have registers for, or else the compiler's choice.
     #[cfg_attr(not(feature = "cuda"), allow(dead_code))]

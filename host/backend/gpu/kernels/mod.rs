@@ -14,7 +14,7 @@ use super::ir::kernel::Count;
 /// The blocks of a launch, and the counts by which its threads find their elements.
 pub(crate) struct Grid {
     pub blocks: usize,
-    /// In a block.
+    /// The threads in a block.
     pub threads: usize,
     counts: SmallVec<[(Count, usize); 4]>,
 }

@@ -10,7 +10,7 @@ pub const BUSY_WEIGHT: usize = 44;
 pub const BUSY_WEIGHT_OF_A_BYTE: usize = 10;
 /// A repeating run up to this long, such as a value for each colour, is not loaded in vectors.
 pub const MAX_PERIOD: usize = 4;
-/// With fewer, the narrow stores at the ends of misaligned runs cost more than their vectors save.
+/// With fewer vectors in a misaligned run, the narrow stores at its ends cost more than they save.
 pub const MIN_VECTORS_IN_RUN: usize = 7;
 /// The most vectors, and the most elements, that a thread holds in its registers.
 pub const MAX_UNROLL: usize = 8;

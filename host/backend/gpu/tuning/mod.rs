@@ -14,7 +14,7 @@ pub(super) const COST_OF_A_BYTE: usize = 9;
 #[cfg(feature = "cuda")]
 pub(super) const COST_OF_A_LAUNCH: usize = 1 << 26;
 
-/// The most of each in one kernel, which bounds its compile time and its registers.
+/// The most steps, operands and scalars in one kernel, which bound its compile time and registers.
 pub(super) const MAX_KERNEL_STEPS: usize = 512;
 pub(super) const MAX_OPERANDS: usize = 32;
 pub(super) const MAX_SCALARS: usize = 96;

@@ -30,9 +30,9 @@ pub const NARROW_LOADS: usize = 16;
 pub const MAX_REPEATS: usize = 8;
 /// A matrix no wider than this needs no tiles, since a warp's loads cover whole sectors anyway.
 pub const MAX_UNTILED_WIDTH: usize = 8;
-/// Nor does one a little wider, if a tile would move small elements one by one.
+/// A matrix no wider than this needs no tiles that would move small elements one by one.
 pub const MAX_UNTILED_NARROW_WIDTH: usize = 17;
-/// Nor does one this low, if the second-level cache holds the `CACHED_BYTES` that it reads repeatedly.
+/// A matrix this low needs no tiles if it rereads at most `CACHED_BYTES`, which the L2 cache holds.
 pub const MAX_UNTILED_HEIGHT: usize = 4;
 pub const CACHED_BYTES: usize = 4 << 20;
 /// Blocks that go along x write the output in order, which is quicker. With this many times more tiles

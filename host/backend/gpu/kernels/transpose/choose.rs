@@ -1,4 +1,4 @@
-//! Chooses whether transposed operands phase through shared memory, and the shape of the tile.
+//! Chooses whether transposed operands pass through shared memory, and the shape of the tile.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -106,7 +106,7 @@ impl Matrix {
     }
 }
 
-/// The axis along which transposed inputs lie closest, and those of them that are worth plan.
+/// The axis along which transposed inputs lie closest, and those of them that are worth tiling.
 fn transposed_inputs(vectorizer: &Vectorizer<'_>) -> Option<(usize, SmallVec<[usize; 4]>)> {
     let (operands, inputs) = (&vectorizer.space.operands, vectorizer.inputs());
     let loaded = inputs.filter(|&(_, input)| matches!(input, Input::Memory(_) | Input::Source(..)));

@@ -9,9 +9,9 @@ use crate::backend::gpu::tuning::THREADS;
 pub(crate) struct TransposePlan {
     /// The operands that pass through shared memory.
     pub tiled: SmallVec<[usize; 4]>,
-    /// Along y.
+    /// The phase that fills shared memory, in runs along y.
     pub copy: Phase,
-    /// Along x.
+    /// The phase that computes and stores, in runs along x.
     pub compute: Phase,
     /// Whether threads compute the aligned vectors of the one output's runs. Such a vector starts
     /// up to its own length early, so tiles overlap by one, and the last thread on each run is
@@ -25,7 +25,7 @@ pub(crate) struct Phase {
     pub pattern: AccessPattern,
     /// Threads side by side on a run of the tile: a power of two.
     pub threads: usize,
-    /// The vectors that each of them has in a run.
+    /// The vectors that each of those threads has in a run.
     pub repeats: usize,
 }
 
