@@ -29,7 +29,7 @@ use crate::tensor::view::ViewMut;
 pub struct DeviceGenerator {
     /// The seed, and the number of keys taken.
     state: Tensor,
-    /// The same state, until a graph can change it unseen.
+    /// A copy of `state` on the host, until a graph can change it unseen.
     known: Option<Generator>,
 }
 

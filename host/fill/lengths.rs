@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stridewise_kernels::dtype::DType;
 
-use super::canvas::Canvas;
+use super::target::Target;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::base::layout::checked_len;
@@ -34,9 +34,9 @@ impl Segments {
         let mut table = reserve(padded)?;
         table.push(0);
         let (mut total, mut longest) = (0, 0);
-        for (place, word) in words.into_iter().enumerate() {
+        for (number, word) in words.into_iter().enumerate() {
             let length = if dtype.is_signed() { word.cast_signed().into() } else { word.into() };
-            ensure!(length >= 0, Argument, "lengths_range: length {place} is negative: {length}");
+            ensure!(length >= 0, Argument, "lengths_range: length {number} is negative: {length}");
             (total, longest) = (total + length, i128::max(longest, length));
             table.push(total as u64);
         }
@@ -50,8 +50,8 @@ impl Segments {
         Ok(Self { table: Arc::new(table), total, longest, device: lengths.device().clone() })
     }
 
-    pub fn places(&self, canvas: &Canvas<'_>) -> Result<Expr<'static>> {
-        let (total, whole) = (self.total, &canvas.whole);
+    pub fn values(&self, target: &Target<'_>) -> Result<Expr<'static>> {
+        let (total, whole) = (self.total, &target.whole);
         ensure!(
             whole.len() == total,
             Shape,
@@ -59,12 +59,12 @@ impl Segments {
             whole.shape,
             whole.len()
         );
-        ensure!(canvas.dtype != DType::Bool, DType, "lengths_range has no meaning for bool");
-        if canvas.dtype.is_integer() {
-            canvas.ensure_holds(0, (self.longest - 1).max(0))?;
+        ensure!(target.dtype != DType::Bool, DType, "lengths_range has no meaning for bool");
+        if target.dtype.is_integer() {
+            target.ensure_holds(0, (self.longest - 1).max(0))?;
         }
         let starts = Expr::from(Tensor::from_slice(&self.table, [self.table.len()], &self.device)?);
-        let index = Expr::offsets(canvas.places());
+        let index = Expr::offsets(target.flat_indices());
         // A binary search for the last start that is not above the index.
         let segment = (0..self.table.len().ilog2()).rev().fold(
             Expr::constant(Scalar::new(0u64)),

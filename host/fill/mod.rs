@@ -1,11 +1,11 @@
-//! Fills. Each is a recipe that becomes an expression once its shape and dtype are known.
+//! Fills. Each is a rule that becomes an expression once its shape and dtype are known.
 
-mod canvas;
 mod device_generator;
 mod generator;
 mod lengths;
 mod pattern;
 mod random;
+mod target;
 mod weights;
 
 use std::ops::{Bound, RangeBounds};
@@ -17,8 +17,8 @@ pub use self::generator::Generator;
 pub use self::weights::{Fan, Gain};
 pub use crate::expr::key::Key;
 
-use self::canvas::{Canvas, Shard};
 use self::lengths::Segments;
+use self::target::{Shard, Target};
 use self::weights::Scheme;
 use crate::base::element::{Number, Scalar};
 use crate::base::error::Result;
@@ -192,30 +192,30 @@ impl Fill {
     ///
     /// It broadcasts as that tensor would, by repeating its values.
     pub fn expr(&self, shape: impl AsRef<[usize]>, dtype: DType) -> Expr<'static> {
-        Canvas::new(self.name, shape.as_ref(), dtype, self.shard.as_ref())
-            .and_then(|canvas| self.rule.values(&canvas))
+        Target::new(self.name, shape.as_ref(), dtype, self.shard.as_ref())
+            .and_then(|target| self.rule.values(&target))
             .map_or_else(Expr::failed, |values| values.cast(dtype))
     }
 }
 
 impl Rule {
-    /// An expression that needs only a cast to the canvas's dtype.
-    fn values(&self, canvas: &Canvas<'_>) -> Result<Expr<'static>> {
+    /// An expression that needs only a cast to the target's dtype.
+    fn values(&self, target: &Target<'_>) -> Result<Expr<'static>> {
         match *self {
-            Self::Constant(value) => pattern::constant(canvas, value),
-            Self::Range { start, step } => pattern::range(canvas, start, step),
-            Self::Diagonal { value, wraps } => pattern::diagonal(canvas, value, wraps),
-            Self::Lengths(ref segments) => segments.clone()?.places(canvas),
-            Self::Uniform { low, high, key } => random::uniform(canvas, low, high, key),
-            Self::UniformInt { low, high, key } => random::uniform_int(canvas, low, high, key),
-            Self::Gaussian { mean, std, key } => random::gaussian(canvas, mean, std, key),
-            Self::Bernoulli { probability, key } => random::bernoulli(canvas, probability, key),
+            Self::Constant(value) => pattern::constant(target, value),
+            Self::Range { start, step } => pattern::range(target, start, step),
+            Self::Diagonal { value, wraps } => pattern::diagonal(target, value, wraps),
+            Self::Lengths(ref segments) => segments.clone()?.values(target),
+            Self::Uniform { low, high, key } => random::uniform(target, low, high, key),
+            Self::UniformInt { low, high, key } => random::uniform_int(target, low, high, key),
+            Self::Gaussian { mean, std, key } => random::gaussian(target, mean, std, key),
+            Self::Bernoulli { probability, key } => random::bernoulli(target, probability, key),
             Self::UniformWeights(scheme, key) => {
-                let bound = scheme.spread(canvas, 3.0)?;
-                random::uniform(canvas, -bound, bound, key)
+                let bound = scheme.spread(target, 3.0)?;
+                random::uniform(target, -bound, bound, key)
             }
             Self::NormalWeights(scheme, key) => {
-                random::gaussian(canvas, 0.0, scheme.spread(canvas, 1.0)?, key)
+                random::gaussian(target, 0.0, scheme.spread(target, 1.0)?, key)
             }
         }
     }

@@ -3,7 +3,7 @@
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::fill::range::{NEAREST, ODD};
 
-use super::canvas::Canvas;
+use super::target::Target;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::base::fp8::ensure_computable;
@@ -13,51 +13,51 @@ use crate::expr::ops::select;
 /// Past this, an index is not exact in f64.
 const MAX_FLOAT_RANGE: usize = 1 << f64::MANTISSA_DIGITS;
 
-fn converted(canvas: &Canvas<'_>, value: Scalar) -> Result<Scalar> {
-    let Canvas { name, dtype, .. } = *canvas;
-    canvas.ensure_kind(value)?;
+fn converted(target: &Target<'_>, value: Scalar) -> Result<Scalar> {
+    let Target { name, dtype, .. } = *target;
+    target.ensure_kind(value)?;
     ensure!(value.fits(dtype), Argument, "{name}: the value {value} does not fit in {dtype}");
     Ok(value.cast(dtype))
 }
 
-pub(super) fn constant(canvas: &Canvas<'_>, value: Scalar) -> Result<Expr<'static>> {
-    Ok(Expr::repeated(converted(canvas, value)?, canvas.shape))
+pub(super) fn constant(target: &Target<'_>, value: Scalar) -> Result<Expr<'static>> {
+    Ok(Expr::repeated(converted(target, value)?, target.shape))
 }
 
-pub(super) fn diagonal(canvas: &Canvas<'_>, value: Scalar, wraps: bool) -> Result<Expr<'static>> {
-    canvas.ensure_rank(2)?;
-    let whole = &canvas.whole.shape;
+pub(super) fn diagonal(target: &Target<'_>, value: Scalar, wraps: bool) -> Result<Expr<'static>> {
+    target.ensure_rank(2)?;
+    let whole = &target.whole.shape;
     ensure!(
         whole.len() == 2 || whole.iter().all(|&size| size == whole[0]),
         Shape,
         "diagonal: above rank 2 all sizes must be equal, not {whole:?}"
     );
     let distance = if wraps && whole[0] > whole[1] {
-        Expr::offsets(canvas.places()).remainder(whole[1] as u64 + 1)
+        Expr::offsets(target.flat_indices()).remainder(whole[1] as u64 + 1)
     } else {
         // The later indices are the digits of a number. It equals the number whose digits are all
         // the first index only on the diagonal.
-        let mut strides = canvas.whole.strides.clone();
+        let mut strides = target.whole.strides.clone();
         strides[0] = -strides[1..].iter().sum::<isize>();
-        Expr::offsets(canvas.weighted(strides))
+        Expr::offsets(target.weighted(strides))
     };
-    let [value, zero] = [converted(canvas, value)?, Scalar::new(false).cast(canvas.dtype)];
+    let [value, zero] = [converted(target, value)?, Scalar::new(false).cast(target.dtype)];
     Ok(select(distance.equal(0), Expr::constant(value), Expr::constant(zero)))
 }
 
-pub(super) fn range(canvas: &Canvas<'_>, start: Scalar, step: Scalar) -> Result<Expr<'static>> {
-    let dtype = canvas.dtype;
+pub(super) fn range(target: &Target<'_>, start: Scalar, step: Scalar) -> Result<Expr<'static>> {
+    let dtype = target.dtype;
     ensure!(dtype != DType::Bool, DType, "range has no meaning for bool");
-    ensure_computable(canvas.name, dtype)?;
-    canvas.ensure_kind(start)?;
-    canvas.ensure_kind(step)?;
-    let (index, len) = (Expr::offsets(canvas.places()), canvas.whole.len());
+    ensure_computable(target.name, dtype)?;
+    target.ensure_kind(start)?;
+    target.ensure_kind(step)?;
+    let (index, len) = (Expr::offsets(target.flat_indices()), target.whole.len());
 
     // Integer arithmetic is exact, and spares the GPU any f64.
     if let (Some(first), Some(step)) = (whole_number(start), whole_number(step)) {
         let last = first + step * len.saturating_sub(1) as i128;
         if dtype.is_integer() {
-            canvas.ensure_holds(first, last)?;
+            target.ensure_holds(first, last)?;
         }
         let wrapped = &index * step as u64 + first as u64;
         if [first, last].iter().all(|&end| i64::try_from(end).is_ok()) {

@@ -12,7 +12,7 @@ use stridewise_kernels::fill::uniform::{
 use stridewise_kernels::function::Function;
 
 use super::Key;
-use super::canvas::Canvas;
+use super::target::Target;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::expr::Expr;
@@ -42,9 +42,9 @@ fn extremes(low: f64, high: f64, dtype: DType) -> [f64; 2] {
     [least, greatest.max(least)]
 }
 
-pub(super) fn uniform(canvas: &Canvas<'_>, low: f64, high: f64, key: Key) -> Result<Expr<'static>> {
-    let Canvas { name, dtype, .. } = *canvas;
-    let (bits, spread, confine) = match canvas.float_type()? {
+pub(super) fn uniform(target: &Target<'_>, low: f64, high: f64, key: Key) -> Result<Expr<'static>> {
+    let Target { name, dtype, .. } = *target;
+    let (bits, spread, confine) = match target.float_type()? {
         DType::F64 => (&BITS_64, &SPREAD_F64, &CONFINE_F64),
         _ if dtype == DType::F32 => (&BITS_32, &SPREAD_F32, &CONFINE_F32),
         _ => (&BITS_16, &SPREAD_HALF, &CONFINE_F32),
@@ -61,12 +61,12 @@ pub(super) fn uniform(canvas: &Canvas<'_>, low: f64, high: f64, key: Key) -> Res
         Argument,
         "{name}: no {dtype} is at least {low:?} and below {high:?}"
     );
-    let bits = Expr::source(bits, key, 0, canvas.places());
+    let bits = Expr::source(bits, key, 0, target.flat_indices());
     Ok(apply(confine, apply(spread, bits, [high / 2.0 - low / 2.0, low]), [least, greatest]))
 }
 
 pub(super) fn uniform_int(
-    canvas: &Canvas<'_>,
+    target: &Target<'_>,
     low: Bound<i128>,
     high: Bound<i128>,
     key: Key,
@@ -76,10 +76,10 @@ pub(super) fn uniform_int(
         Bound::Excluded(end) => i128::saturating_add(end, inward),
         Bound::Unbounded => *limit,
     };
-    let held = canvas.integers();
+    let held = target.integers();
     let (first, last) = (included(low, 1, held.start()), included(high, -1, held.end()));
     ensure!(first <= last, Argument, "uniform_int: the range {first}..={last} is empty");
-    canvas.ensure_holds(first, last)?;
+    target.ensure_holds(first, last)?;
     let count = (last - first + 1).cast_unsigned();
     let source = match count {
         ..0x1_0000_0000 => &BELOW_32,
@@ -87,9 +87,9 @@ pub(super) fn uniform_int(
         0x1_0000_0000_0000_0000 => &BITS_64,
         _ => &BELOW_64,
     };
-    let offsets = Expr::source(source, key, count as u64, canvas.places());
+    let offsets = Expr::source(source, key, count as u64, target.flat_indices());
     // The sum wraps, so any type that holds the values serves. The narrowest is quickest.
-    let sum_type = match (canvas.dtype.size(), canvas.dtype.is_signed()) {
+    let sum_type = match (target.dtype.size(), target.dtype.is_signed()) {
         (8, true) => DType::I64,
         (8, false) => DType::U64,
         (_, true) => DType::I32,
@@ -99,13 +99,13 @@ pub(super) fn uniform_int(
 }
 
 pub(super) fn gaussian(
-    canvas: &Canvas<'_>,
+    target: &Target<'_>,
     mean: f64,
     std: f64,
     key: Key,
 ) -> Result<Expr<'static>> {
-    let Canvas { name, dtype, .. } = *canvas;
-    let (normal, scale) = match canvas.float_type()? {
+    let Target { name, dtype, .. } = *target;
+    let (normal, scale) = match target.float_type()? {
         DType::F64 => (&NORMAL_F64, &SCALE_F64),
         _ => (&NORMAL_F32, &SCALE_F32),
     };
@@ -119,16 +119,16 @@ pub(super) fn gaussian(
         Argument,
         "{name}: std must be at least 0 and finite in {dtype}, not {std:?}"
     );
-    Ok(apply(scale, Expr::source(normal, key, 0, canvas.places()), [std, mean]))
+    Ok(apply(scale, Expr::source(normal, key, 0, target.flat_indices()), [std, mean]))
 }
 
-pub(super) fn bernoulli(canvas: &Canvas<'_>, probability: f64, key: Key) -> Result<Expr<'static>> {
+pub(super) fn bernoulli(target: &Target<'_>, probability: f64, key: Key) -> Result<Expr<'static>> {
     ensure!(
         (0.0..=1.0).contains(&probability),
         Argument,
         "bernoulli: the probability must be from 0 to 1, not {probability:?}"
     );
     let threshold = (probability * (1u64 << 32) as f64).round_ties_even() as u64;
-    let bits = Expr::source(&BITS_32, key, 0, canvas.places());
+    let bits = Expr::source(&BITS_32, key, 0, target.flat_indices());
     Ok(Expr::function(&FLIP, [bits, threshold.into()]))
 }

@@ -1,6 +1,6 @@
 //! How widely a layer's first weights are spread.
 
-use super::canvas::Canvas;
+use super::target::Target;
 use crate::base::error::{Result, ensure};
 
 /// Which fan a Kaiming fill divides by, for weights of shape `[outputs, inputs, kernel...]`.
@@ -58,11 +58,11 @@ pub(super) enum Scheme {
 impl Scheme {
     /// The square root of `multiple` times the variance: 1 gives the standard deviation, and 3 a
     /// uniform fill's bound.
-    pub fn spread(self, canvas: &Canvas<'_>, multiple: f64) -> Result<f64> {
-        canvas.ensure_rank(if matches!(self, Self::Xavier) { 1 } else { 2 })?;
+    pub fn spread(self, target: &Target<'_>, multiple: f64) -> Result<f64> {
+        target.ensure_rank(if matches!(self, Self::Xavier) { 1 } else { 2 })?;
         // An empty tensor draws nothing, so any fan but 0 serves it.
         let all_but = |skipped: usize| {
-            let sizes = canvas.whole.shape.iter().enumerate().filter(|&(axis, _)| axis != skipped);
+            let sizes = target.whole.shape.iter().enumerate().filter(|&(axis, _)| axis != skipped);
             sizes.map(|(_, &size)| size.max(1)).product::<usize>()
         };
         let (gain, numerator, fan) = match self {
@@ -76,7 +76,7 @@ impl Scheme {
             (0.0..f64::INFINITY).contains(&gain.factor()),
             Argument,
             "{}: the gain must be finite and at least 0, not {gain:?}",
-            canvas.name
+            target.name
         );
         Ok(gain.factor() * (multiple * numerator / fan as f64).sqrt())
     }

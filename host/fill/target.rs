@@ -15,7 +15,7 @@ pub(super) struct Shard {
     pub offsets: Shape,
 }
 
-pub(super) struct Canvas<'a> {
+pub(super) struct Target<'a> {
     /// The fill's name, for errors.
     pub name: &'static str,
     pub dtype: DType,
@@ -27,7 +27,7 @@ pub(super) struct Canvas<'a> {
     offsets: &'a [usize],
 }
 
-impl<'a> Canvas<'a> {
+impl<'a> Target<'a> {
     pub fn new(
         name: &'static str,
         shape: &'a [usize],
@@ -49,7 +49,7 @@ impl<'a> Canvas<'a> {
     }
 
     /// Each element's row-major index in the whole.
-    pub fn places(&self) -> Layout {
+    pub fn flat_indices(&self) -> Layout {
         self.weighted(self.whole.strides.clone())
     }
 
