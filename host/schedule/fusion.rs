@@ -99,12 +99,12 @@ impl Fusion<'_> {
                 uses.extend(uses.last().is_none_or(|last| last.0 != map).then_some((map, viewed)));
                 waiting.pop();
             }
-            // Storing all that the job is for would only put it off.
-            let is_whole = self.has_one_target && self.wholes.contains(&id);
+            // Storing what the job is for would only put it off.
+            let is_whole = self.wholes.contains(&id);
             let is_stored = self.maps.len() > 0
                 && !self.dag.is_of_scalars(id)
-                && !is_whole
-                && (must_store.contains(&id) || self.is_better_stored(id, &uses, checkpoints));
+                && (must_store.contains(&id) && !(is_whole && self.has_one_target)
+                    || !is_whole && self.is_better_stored(id, &uses, checkpoints));
             for (map, viewed) in uses {
                 let Some(way) = (if is_stored { Some(Way::Stored) } else { self.way(id, map) })
                 else {
@@ -132,7 +132,7 @@ impl Fusion<'_> {
             Term::Tensor | Term::Scalar | Term::Literal(_) | Term::Index(_) | Term::View(_) => {
                 false
             }
-            _ if facts.is_always_stored => !self.wholes.contains(&id),
+            _ if facts.is_always_stored => true,
             Term::Reduce { .. } => is_distant || uses.len() > 1,
             Term::CheckIndex if self.call.checks_before_writing() => true,
             Term::Operation { .. } | Term::Function(_) if is_distant => true,
