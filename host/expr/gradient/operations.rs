@@ -318,7 +318,13 @@ impl<'a> Step<'a> {
             (Zeta, _) => {
                 let raised = x + 1;
                 let error = (&raised - 1 - x) * y.log();
-                -times(&self.mended(raised.zeta(y), error), x)
+                let sum = self.mended(raised.zeta(y), error);
+                // A huge `x + 1` is odd, but rounds to an even number. The base that is nearest to 0
+                // then gives the sign, and two that are equally near cancel.
+                let is_huge = x.greater_equal(two_to([24, 53], self.dtype));
+                let nearest = (is_huge & y.less(0)).select(y - y.round(), 0);
+                let sum = nearest.abs().equal(0.5).select(0, nearest.less(0).select(-&sum, &sum));
+                -times(&sum, x)
             }
             (Igamma, _) => self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][place]),
             (Igammac, _) => -self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][place]),

@@ -104,8 +104,6 @@ fn narrow_types_agree_with_f64_on_edge_and_random_values() -> Outcome {
         let table = if op.arity() == 1 { table.with_every_narrow_float(dtype) } else { table };
         let row = |i| Vec::from_iter(table.row(i).into_iter().map(Value::float));
         let mut rows = Vec::from_iter((0..table.rows()).map(row));
-        // Past this `x + 1` is even like `x`, and the result is 0 or infinite.
-        rows.retain(|row| op != Op::Zeta || row[1] > 0.0 || row[0] < 1e7);
         let wide = columns(op, &rows, DType::F64)?;
         let results = numbers(op.apply(&wide))?;
         for column in &wide {
