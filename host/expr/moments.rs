@@ -50,6 +50,12 @@ impl Rows<'_> {
         if self.len.is_power_of_two() { sum * divisor.recip() } else { sum / divisor }
     }
 
+    /// Whether the working type holds an element times the row's length, or over the next power of two,
+    /// exactly.
+    pub(super) fn has_spare_digits(&self) -> bool {
+        self.len <= 1 << (facts(working(self.dtype)).precision - facts(self.dtype).precision)
+    }
+
     pub(super) fn mean(&self) -> Expr<'static> {
         let (x, bound) = (self.as_float(), self.len.next_power_of_two() as f64);
         let plain = || self.over_len(self.sum_of(x.clone()), 1.0);
@@ -58,8 +64,7 @@ impl Rows<'_> {
         }
         // A sum at a scale of at most `1 / bound` cannot overflow.
         let at = |scale: f64| self.over_len(self.sum_of(&x * scale), scale);
-        // Its terms lose no digit if the working type has that many more.
-        if self.len <= 1 << (facts(working(self.dtype)).precision - facts(self.dtype).precision) {
+        if self.has_spare_digits() {
             return at(bound.recip());
         }
         let plain = plain();

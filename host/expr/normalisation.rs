@@ -1,6 +1,6 @@
 //! The formulas of `layer_norm` and `rms_norm`, without their weight and bias.
 
-use stridewise_kernels::dtype::DType;
+use stridewise_kernels::dtype::{DType, is_half};
 use stridewise_kernels::exponent::UNIT_SCALE;
 
 use super::Expr;
@@ -31,7 +31,7 @@ impl Normalisation {
     }
 }
 
-/// The inverse of `sqrt(variance + epsilon)`, for a row that was multiplied by a power of two.
+/// The inverse of `sqrt(variance + epsilon)`, for a row that was multiplied by `scale`.
 struct Inverse {
     scaled: Expr<'static>,
     scale: Expr<'static>,
@@ -84,13 +84,19 @@ impl Rows<'_> {
     fn centred(&self, how: Normalisation) -> (Expr<'static>, Inverse) {
         let (x, epsilon) = (self.as_float(), how.epsilon.to_f64());
         let is_usual = self.len <= EXACT_RESIDUALS && !how.is_epsilon_tiny(self.dtype);
+        let is_narrow = is_usual && is_half(self.dtype) && self.has_spare_digits();
         let scale = has_full_range(self.dtype).then(|| {
-            let size =
-                if is_usual { self.rough_norm() } else { self.folded(Rule::Maximum, x.abs()) };
+            let size = match is_usual && !is_narrow {
+                true => self.rough_norm(),
+                false => self.folded(Rule::Maximum, x.abs()),
+            };
             // Where epsilon outweighs the row, it must stay in range instead.
             let size = size.maximum(epsilon.abs().sqrt() * 2f64.powi(-50));
             Expr::function(UNIT_SCALE.function(working(self.dtype)), [size])
         });
+        if is_narrow {
+            return self.centred_by_sum(scale, epsilon);
+        }
         let scaled = |x: Expr<'static>| scale.iter().fold(x, |x, scale| x * scale);
         let (deviations, squares) = if is_usual {
             self.without_mean(scaled(x) - scaled(self.mean()))
@@ -101,6 +107,24 @@ impl Rows<'_> {
         };
         let (variance, scale) =
             (self.over_len(squares, 1.0), scale.unwrap_or_else(|| self.number(1.0)));
+        (deviations, self.inverse(variance, scale, epsilon))
+    }
+
+    /// Takes the deviations as `len * x - sum`, which rounds no mean. In a half type both terms are
+    /// exact wherever they nearly cancel.
+    fn centred_by_sum(
+        &self,
+        scale: Option<Expr<'static>>,
+        epsilon: f64,
+    ) -> (Expr<'static>, Inverse) {
+        let (x, len, bound) =
+            (self.as_float(), self.len as f64, self.len.next_power_of_two() as f64);
+        let (sum, scale) = match scale {
+            Some(scale) => (self.sum_of(&x * bound.recip()) * &scale, scale * (len / bound)),
+            None => (self.sum_of(x.clone()) * bound.recip(), self.number(len / bound)),
+        };
+        let deviations = x * &scale - sum;
+        let variance = self.sum_of(deviations.square()) * len.recip();
         (deviations, self.inverse(variance, scale, epsilon))
     }
 

@@ -67,9 +67,8 @@ impl Request {
             Min | Max => dtype,
             ArgMin | ArgMax | CountNonzero => DType::I64,
             Any | All => DType::Bool,
-            Normalised(_) | Gain(_) | Direction | SumOfOthers | ProductOfOthers | Len => {
-                working(dtype)
-            }
+            Normalised(_) | Gain(_) | Direction | SumOfOthers | ProductOfOthers | SoftmaxPivot
+            | Len => working(dtype),
             Seed => DType::F32,
             Places => DType::U64,
             Spread => args[1].dtype,

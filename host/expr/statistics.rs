@@ -55,6 +55,7 @@ impl Rows<'_> {
             Task::Direction => self.direction(),
             Task::SumOfOthers => sum_of_others(self),
             Task::ProductOfOthers => product_of_others(self),
+            Task::SoftmaxPivot => softmax_pivot(self),
             Task::Len => self.number(self.len as f64),
             Task::Seed => self.constant(Scalar::new(1f32)),
             Task::Places => self.places(),
@@ -125,12 +126,34 @@ fn product_of_others(rows: &Rows<'_>) -> Expr<'static> {
     Expr::function(LDEXP.function(dtype), [product / significand, total - exponent])
 }
 
-fn softmax(rows: &Rows<'_>) -> Expr<'static> {
+/// The terms of a softmax of a short row, and the inverse of their sum.
+fn powers(rows: &Rows<'_>) -> [Expr<'static>; 2] {
     let x = rows.as_float();
+    let powers = (&x - rows.folded(Rule::Maximum, x.clone())).exp();
+    [powers.clone(), rows.sum_of(powers).reciprocal()]
+}
+
+/// Either formula is done when the softmax's own sum is, and so adds no round.
+fn softmax_pivot(rows: &Rows<'_>) -> Expr<'static> {
+    let values = Expr::of(&rows.args[1]);
+    let pivot = if rows.len <= HELD_ROW {
+        let [powers, inverse] = powers(rows);
+        rows.sum_of(powers * values) * inverse
+    } else {
+        let [_, of_greatest] =
+            rows.fold(Rule::Best(working(rows.dtype)), rows.as_float(), Some(values));
+        let [_, excess] = rows.exponentials();
+        excess.less(0.5).select(of_greatest, 0)
+    };
+    pivot.isfinite().select(&pivot, 0)
+}
+
+fn softmax(rows: &Rows<'_>) -> Expr<'static> {
     if rows.len <= HELD_ROW {
-        let powers = (&x - rows.folded(Rule::Maximum, x.clone())).exp();
-        return rows.rounded(&powers * rows.sum_of(powers.clone()).reciprocal());
+        let [powers, inverse] = powers(rows);
+        return rows.rounded(powers * inverse);
     }
+    let x = rows.as_float();
     // A second exponential of each element saves a pass over memory.
     let [maximum, excess] = rows.exponentials();
     rows.rounded((x - &maximum).exp() * (spoilt_by_infinity(excess, &maximum) + 1).reciprocal())

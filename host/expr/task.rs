@@ -13,7 +13,7 @@ pub(crate) struct Request {
     pub(super) correction: Scalar,
 }
 
-/// What is made of the rows of the first operand. Only the last few have a second.
+/// What is made of the rows of the first operand. Only a few have a second.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Task {
     Sum,
@@ -42,6 +42,9 @@ pub(super) enum Task {
     SumOfOthers,
     /// For each element, the product of the rest of its row, which must have no zero.
     ProductOfOthers,
+    /// For each row, a finite number to take off a second operand of the same shape. Where one element
+    /// has nearly all of the softmax, that number is close to the element's value in the second.
+    SoftmaxPivot,
     /// The length of a row, in the operand's working type.
     Len,
     /// 1, for an operand of one element: where a gradient starts.

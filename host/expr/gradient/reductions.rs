@@ -40,7 +40,7 @@ pub(super) fn by_operand<'a>(
     Some(match (request.task, place) {
         (Task::Spread, 1) => Request { task: Task::Sum, ..request.clone() }.of([flow.clone()]),
         // The rest of the second operands, and the first of these, lend only their shapes.
-        (_, 1..) | (Task::Spread | Task::Len | Task::Seed, _) => return None,
+        (_, 1..) | (Task::Spread | Task::SoftmaxPivot | Task::Len | Task::Seed, _) => return None,
         (
             Task::ArgMin
             | Task::ArgMax
@@ -109,13 +109,12 @@ pub(super) fn by_operand<'a>(
             times(&spread(flow), result.isinf().select(of_ties, of_rows(Task::Softmax, &x)))
         }
         (Task::Softmax, _) => {
-            // A share near 1 would cancel in `flow - sum(flow * shares)`, so its term is kept apart.
-            let shares = of_rows(Task::Softmax, &x);
-            let (is_winner, terms) = (shares.greater(0.75), times(flow, &shares));
-            let of_losers = |x: &Expr<'a>| sum(&is_winner.select(0, x));
-            let rest = of_losers(&terms);
-            let for_loser = flow - (sum(&is_winner.select(&terms, 0)) + &rest);
-            times(&is_winner.select(flow * of_losers(&shares) - rest, for_loser), shares)
+            // A share near 1 would cancel in `flow - sum(flow * shares)`. A row's flow may be shifted
+            // by any amount, so that share's own is taken off first.
+            let (shares, flow) = (of_rows(Task::Softmax, &x), flow.cast(working(args[0].dtype)));
+            let pivot = Request { task: Task::SoftmaxPivot, over: kept.clone(), ..request.clone() };
+            let terms = times(&(&flow - pivot.of([x.clone(), flow.clone()])), &shares);
+            &terms - times(&sum(&terms), shares)
         }
         (Task::LogSoftmax, _) => {
             // Each element's own term is kept apart, since `1 - share` cancels for the greatest.

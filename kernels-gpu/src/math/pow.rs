@@ -87,19 +87,24 @@ fn pow_rare<F: Real>(x: F, y: F) -> F {
     parity.sign(magnitude, x)
 }
 
-/// Either argument may be any f32, since a scalar is not rounded to the half type.
+/// The root of `|x|^y`, kept between `2^-100` and `2^100`, and whether `pow` takes its rare path.
 #[inline(always)]
-pub fn pow_half(x: f32, y: f32) -> (f32, bool) {
-    const LIMIT: f32 = 160.0 / HALF_UNIT;
+fn root_half(x: f32, y: f32) -> (f32, bool) {
+    const LIMIT: f32 = 200.0 / HALF_UNIT;
     let base = Normalised::raised(abs(x));
     let logarithm = log2_scaled_half(base);
     let exponent = y * if x == 0.0 { f32::NEG_INFINITY } else { logarithm };
     let capped = if exponent < LIMIT { exponent } else { LIMIT };
     let root = exp2_root_half(if capped > -LIMIT { capped } else { -LIMIT }, HALF_UNIT);
-    let parity = Parity::of(y);
     // The product with zero is NaN if the base was not finite, or overflowed when raised.
-    let is_rare = fma(base.value, 0.0, exponent).is_nan() | (x < 0.0) & parity.is_fractional;
-    (parity.sign(root * root, x), is_rare)
+    (root, fma(base.value, 0.0, exponent).is_nan() | (x < 0.0) & Parity::of(y).is_fractional)
+}
+
+/// Either argument may be any f32, since a scalar is not rounded to the half type.
+#[inline(always)]
+pub fn pow_half(x: f32, y: f32) -> (f32, bool) {
+    let (root, is_rare) = root_half(x, y);
+    (Parity::of(y).sign(root * root, x), is_rare)
 }
 
 #[inline(always)]
@@ -127,26 +132,26 @@ pub fn pow_f64_rare(x: f64, y: f64) -> f64 {
     pow_rare(x, y)
 }
 
-/// `y x^(y - 1)`, from what a common path of `pow` makes of that power.
+/// Whether `y` is so huge that rounding makes `y - 1` even, and whether so tiny that it makes it odd.
 #[inline(always)]
-fn by_base<F: Real>(x: F, y: F, (power, is_rare): (F, bool)) -> (F, bool) {
-    // Rounding `y - 1` makes it even if `y` is huge, and odd if `y` is tiny.
+fn loses_parity<F: Real>(y: F) -> (bool, bool) {
     let lowered = y - lit(1.0);
-    let (is_huge, is_tiny) = (abs(lowered) >= two_to(F::PRECISION), lowered == lit(-1.0));
-    let slope = if y == lit(0.0) { y } else { y * power };
-    (slope, is_rare | is_huge | is_tiny & (x.high_word() < 0))
+    (abs(lowered) >= two_to(F::PRECISION), lowered == lit(-1.0))
 }
 
 /// The derivative of `pow` by its base. It may be in range although `x^(y - 1)` is not.
 #[inline(always)]
 pub fn pow_by_base<F: Real>(x: F, y: F) -> (F, bool) {
-    by_base(x, y, pow(x, y - lit(1.0)))
+    let ((power, is_rare), (is_huge, is_tiny)) = (pow(x, y - lit(1.0)), loses_parity(y));
+    let slope = if y == lit(0.0) { y } else { y * power };
+    (slope, is_rare | is_huge | is_tiny & (x.high_word() < 0))
 }
 
+/// Any `y` that is neither huge nor tiny leaves a slope out of range where the root is at a limit.
 #[inline(always)]
 pub fn pow_by_base_half(x: f32, y: f32) -> (f32, bool) {
-    let (power, is_rare) = pow_half(x, y - 1.0);
-    by_base(x, y, (power, is_rare | (abs(power) == f32::INFINITY) & (x != 0.0)))
+    let ((root, is_rare), (is_huge, is_tiny)) = (root_half(x, y - 1.0), loses_parity(y));
+    (Parity::of(y - 1.0).sign(y * root * root, x), is_rare | (is_huge | is_tiny & (y != 0.0)))
 }
 
 #[inline(never)]

@@ -80,6 +80,13 @@ fn softmax_keeps_the_winners_term(device: &Device) -> Outcome {
         &[small, -small],
         3e-7,
     )?;
+    // A long row takes another formula.
+    let [mut logits, mut incoming] = [-INF, 0.0].map(|rest| vec![rest; 70_000]);
+    (logits[5], logits[6], incoming[5]) = (20.0, 0.0, 1.0);
+    let long = row(&logits, F32, device)?;
+    let [found] = long.softmax(0).gradients_from(row(&incoming, F32, device)?, [&long]);
+    (incoming[5], incoming[6]) = (small, -small);
+    assert_each_near(found, &incoming, 3e-7)?;
     // Soft labels, whose own sum rounds to the winner's.
     let [found] = x.log_softmax(0).gradients_from(row(&[1.0, 1e-8], F32, device)?, [&x]);
     Ok(assert_each_near(found, &[small - 1e-8, 1e-8 - small], 1e-6)?)
