@@ -224,7 +224,7 @@ impl<'a> Block<'a> {
         share_calls: bool,
     ) {
         let mut copies = self.aim_outputs(chain, range);
-        let calls = chain.links.len() * self.routine.schedule.chain_count;
+        let calls = chain.links.len() * self.routine.schedule.chain_count.max(1);
         let read = self.ahead.iter().map(|cursor| cursor.pace).sum();
         let most = match copies.iter().map(|copy| copy.width).fold(read, usize::max) {
             // A lone sequence keeps no strips in memory.

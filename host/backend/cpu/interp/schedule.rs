@@ -54,6 +54,7 @@ pub(crate) struct Schedule {
     /// By value number.
     pub allocations: Vec<Allocation>,
     pub buffer_count: usize,
+    /// The chains that every block runs, which share the work of reading ahead.
     pub chain_count: usize,
 }
 

@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use super::guards::{Guard, guards};
 use super::tree::{Column, Lifetime, Pool, Tile, Tree};
 use crate::backend::cpu::interp::block::{Block, Routine, columns_of};
 use crate::backend::cpu::interp::schedule::{Chain, Instruction, Schedule};
@@ -30,6 +31,8 @@ pub(super) struct RowProgram<'a> {
     is_weight: Vec<bool>,
     /// Whether one call can take several rows: only sequences read weights and the values of rows.
     shares_calls: bool,
+    /// One for each instruction.
+    guards: Vec<Option<Guard>>,
 }
 
 impl<'a> RowProgram<'a> {
@@ -45,12 +48,19 @@ impl<'a> RowProgram<'a> {
         for &value in unchained.flat_map(|step| &step.args).chain(&graph.outputs) {
             is_weight[graph.number(value)] = false;
         }
-        let schedule = Schedule::new(graph, |value| is_per_row[graph.number(value)]);
+        let mut schedule = Schedule::new(graph, |value| is_per_row[graph.number(value)]);
+        let guards = guards(graph, &schedule, &is_per_row);
+        let is_guarded_chain = |pair: &(&Instruction, &Option<Guard>)| {
+            matches!(pair, (Instruction::Chain(_), Some(_)))
+        };
+        schedule.chain_count -=
+            schedule.instructions.iter().zip(&guards).filter(is_guarded_chain).count();
         let of_scalars = graph.number(Value::Scalar(0))..graph.number(Value::Step(0));
         let is_of_rows =
             |arg: usize| is_weight[arg] || is_per_row[arg] && !of_scalars.contains(&arg);
         let shares_calls = !schedule.args_of_loops().any(is_of_rows);
         Self {
+            guards,
             routine: Routine::new(graph, scalars, &matrix.space, schedule),
             stages: graph.stages().into_vec(),
             is_weight,
@@ -91,7 +101,7 @@ impl<'a> Worker<'a> {
                 let Column { start, .. } = pool.lend()?;
                 // SAFETY: the buffer is free, and has room for a block.
                 unsafe { fill(start.cast_mut(), seed.dtype.size(), seed.word, len) };
-                Ok(Column { start, lifetime: Lifetime::Lasting })
+                Ok(Column { start, lifetime: Lifetime::Constant })
             };
             let seeds =
                 reducer.seeds(graph.steps[step].args.len()).map(block_of).collect::<Result<_>>()?;
@@ -132,8 +142,16 @@ impl<'a> Worker<'a> {
         // SAFETY: the ranges meet the block's conditions, and the schedule makes each value in time.
         unsafe {
             self.block.begin();
-            for instruction in &schedule.instructions {
+            for (instruction, guard) in schedule.instructions.iter().zip(&self.program.guards) {
+                let is_idle = guard.is_some_and(|guard| self.excludes_all(guard, tile));
                 match *instruction {
+                    Instruction::Chain(_) if is_idle => {}
+                    Instruction::Step(step) if is_idle => {
+                        let value = Value::Step(step);
+                        self.block
+                            .buffer(value)
+                            .write_bytes(0, tile.rows * graph.dtype(value).size());
+                    }
                     Instruction::Chain(ref chain) => self.chain(chain, tile, points)?,
                     Instruction::Load(input) => self.block.load(input, range_of(input)),
                     Instruction::Step(step) => self.step(step, tile, [points, rows], is_last)?,
@@ -150,6 +168,17 @@ impl<'a> Worker<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether the tile has whole rows, none of which meets the guard.
+    ///
+    /// # Safety
+    /// If the tile has whole rows, the guard's condition must have been made for them.
+    unsafe fn excludes_all(&self, Guard { condition, holds }: Guard, tile: Tile) -> bool {
+        let flags = self.block.start_of(Value::Step(condition));
+        // SAFETY: the condition has a bool for each row.
+        let meets = |row| unsafe { (flags.add(row).read() != 0) == holds };
+        tile.len == self.matrix.row_len() && !(0..tile.rows).any(meets)
     }
 
     /// Runs a step that is in no chain.

@@ -39,6 +39,8 @@ pub(super) enum Lifetime {
     Block,
     /// It stays as it is for the whole job.
     Lasting,
+    /// It lasts, and all its elements are equal.
+    Constant,
     /// It is lent by the pool until it is released.
     Pooled,
 }
@@ -269,6 +271,11 @@ impl Tree {
         }
         let (mut left, mut right) = (State::new(), State::new());
         for (column, identity) in states.iter().zip(&self.identity) {
+            if column.lifetime == Lifetime::Constant && pairs == len {
+                left.push(*column);
+                right.push(*column);
+                continue;
+            }
             let (sides, bytes) = ([pool.take(), pool.take()], unit * identity.dtype.size());
             let [to_left, to_right] = sides.map(|side| side.start.cast_mut());
             // SAFETY: each side takes half of the column, rounded up.
