@@ -47,6 +47,7 @@ const CASES: &[(&str, DType, &[usize], Formula)] = &[
     ("rows, ragged", BF16, &[4096, 1001], |x| Ok(Expr::from(x).sum(1))),
     ("rows, ragged words", F32, &[64, 100_001], |x| Ok(Expr::from(x).sum(1))),
     ("rows, in chunks", F32, &[1 << 24], |x| Ok(Expr::from(x).sum(0))),
+    ("rows, in chunks, wide state", F32, &[1 << 24], |x| Ok(Expr::from(x).var(0))),
     ("rows, index", F32, &[256, 50_000], |x| Ok(Expr::from(x).argmax(1))),
     ("rows, two stages", F32, &[4096, 1024], |x| times_row_sum(x, 1)),
     ("rows, two stages, prefetched", BF16, &[1024, 32768], |x| times_row_sum(x, 1)),

@@ -54,10 +54,16 @@ impl SnippetText {
 
 /// About how many instructions one copy of the graph's arithmetic adds to a kernel.
 pub(super) fn weight_of(graph: &Graph) -> usize {
+    weight_without(graph, |_| false)
+}
+
+/// The [weight](weight_of) without the calls whose step `is_left_out`.
+pub(super) fn weight_without(graph: &Graph, is_left_out: impl Fn(usize) -> bool) -> usize {
     let mut weight = 0;
     let mut add = |name| weight += SnippetText::named(name).weight;
-    for step in &graph.steps {
+    for (index, step) in graph.steps.iter().enumerate() {
         match step.work {
+            Work::Call(_) if is_left_out(index) => {}
             Work::Call(function) => add(function.name),
             Work::Reduce(reducer, 0) => {
                 let state = vec![(); reducer.components()];

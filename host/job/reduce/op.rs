@@ -168,7 +168,17 @@ impl Reducer {
     /// Whether swapping two states changes no bit that matters.
     #[cfg(any(feature = "cuda", feature = "simulator"))]
     pub fn is_commutative(self) -> bool {
-        !matches!(self.rule, Rule::Best(_) | Rule::Moments(_) | Rule::SplitSum)
+        (0..self.components()).all(|component| self.commutes_in(component))
+    }
+
+    /// Whether two states may swap this value, if they swap all others of which that is true.
+    #[cfg(any(feature = "cuda", feature = "simulator"))]
+    pub fn commutes_in(self, component: usize) -> bool {
+        match self.rule {
+            Rule::Moments(moments) => (2..2 + moments.additions().len()).contains(&component),
+            Rule::Best(_) | Rule::SplitSum => false,
+            _ => true,
+        }
     }
 
     /// Merges two states, of which `left` has the earlier elements. `call` applies a function.

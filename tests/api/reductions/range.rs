@@ -12,6 +12,8 @@ on_every_device!(
     a_constant_row_normalises_to_zero,
     sums_and_squares_may_leave_the_range,
     a_common_offset_costs_no_digit,
+    a_half_type_keeps_its_smallest_deviations,
+    long_rows_have_the_variance_of_the_cpu,
     a_constant_row_has_the_gradient_that_epsilon_gives_it,
 );
 
@@ -85,6 +87,34 @@ fn a_common_offset_costs_no_digit(device: &Device) -> Outcome {
             let expected = [-2.0, 1.0, 1.0].map(|score| score / 2f64.sqrt());
             assert_close(x.layer_norm(0, 1, 0, epsilon), &expected)?;
         }
+    }
+    Ok(())
+}
+
+/// All but one element are equal, so their scores are `-1 / sqrt(len - 1)`.
+fn a_half_type_keeps_its_smallest_deviations(device: &Device) -> Outcome {
+    for (dtype, len) in [(BF16, 3001), (F16, 3001), (BF16, 50_001)] {
+        let own = format(dtype);
+        let mut elements = vec![16_384.0; len];
+        elements[7] += libm::scalbn(1.0, 15 - own.precision);
+        let found = numbers(row(&elements, dtype, device)?.layer_norm(0, 1, 0, 1e-12))?;
+        let root = (len as f64 - 1.0).sqrt();
+        assert_eq!([found[0], found[7]], [-root.recip(), root].map(|x| own.round(x)), "{dtype}");
+    }
+    Ok(())
+}
+
+/// A GPU cuts these into chunks with long vectors. Each row's last chunk is short.
+fn long_rows_have_the_variance_of_the_cpu(device: &Device) -> Outcome {
+    let (rng, cpu) = (&mut Rng::with_seed(0), Device::cpu());
+    let elements = Vec::from_iter((0..3 * 2 * 48_016).map(|_| rng.f64()));
+    for (dtype, start) in [(F32, 0), (F32, 1), (BF16, 0), (BF16, 3)] {
+        let statistics = |device| {
+            let all = row(&elements, dtype, device)?;
+            let x = all.reshape([3, 2, 48_016])?.slice(2, start..start + 48_000)?;
+            Ok::<_, stridewise::Error>([numbers(x.var([0, 2]))?, numbers(x.std([0, 2]))?])
+        };
+        assert_eq!(statistics(device)?, statistics(&cpu)?, "{dtype} from {start}");
     }
     Ok(())
 }

@@ -49,6 +49,12 @@ pub const MIN_RAGGED_DEPTH: usize = 3;
 pub const MAX_RAGGED_THREADS: usize = 1024;
 /// The vectors in a thread that pay for the work of shifting at a warp's ends.
 pub const MIN_SHIFTED_DEPTH: usize = 4;
+/// The reductions in one stage that leave a thread the registers for `MAX_HELD` elements.
+pub const MAX_LIGHT_REDUCTIONS: usize = 3;
+/// A state of this many values is worth vectors of this many elements, which need fewer exchanges.
+/// Longer ones spread a load over too many cache lines.
+pub const WIDE_STATE: usize = 4;
+pub const WIDE_STATE_VECTOR: usize = 16;
 
 // "reduce columns"
 /// The elements that a thread holds. Many rows longer than this get twice that, to write fewer states.

@@ -7,7 +7,7 @@ use crate::backend::gpu::pattern::{Span, power_of_two_below};
 use crate::backend::gpu::properties::{
     CACHE_LINE_BYTES, MAX_SHARED_BYTES, MAX_THREADS, VECTOR_BYTES, WARP,
 };
-use crate::backend::gpu::snippets::weight_of;
+use crate::backend::gpu::snippets::weight_without;
 use crate::backend::gpu::tuning::THREADS;
 use crate::backend::gpu::tuning::reduce::*;
 use crate::job::graph::{Graph, Input, Value};
@@ -44,7 +44,9 @@ pub(crate) fn for_chunks(
             len.min(THREADS * depth * vector_len),
             MIN_ROW_CHUNK_THREADS * depth * vector_len,
         );
-        let layout = planner.along(chunk, vector_len, depth);
+        let layout = planner
+            .chunks_of_wide_states(vector_len)
+            .unwrap_or_else(|| planner.along(chunk, vector_len, depth));
         return (layout.shared_bytes(graph) <= MAX_SHARED_BYTES).then_some(layout);
     }
     let widest = planner.choices_across(len, THREADS).next()?;
@@ -95,7 +97,11 @@ impl<'a> Planner<'a> {
         let loaded =
             inputs.filter(|(input, operand)| input.is_memory() && is_whole(&operand.strides));
         let loaded = loaded.map(|(_, operand)| operand.width).sum::<usize>().max(1);
-        let (weight, is_multi_stage) = (weight_of(graph).max(1), matrix.is_multi_stage(graph));
+        let (is_multi_stage, is_per_row) = (matrix.is_multi_stage(graph), graph.per_row(|_| false));
+        // The steps between a row's stages are emitted once, however much of the row a thread holds.
+        let is_emitted_once =
+            |step| is_multi_stage && matrix.is_along && is_per_row[graph.number(Value::Step(step))];
+        let weight = weight_without(graph, is_emitted_once).max(1);
         let copies =
             if is_read_only(graph, matrix) { MAX_READ_ONLY_WEIGHT } else { MAX_WEIGHT } / weight;
         let most = if is_multi_stage { HELD } else { MAX_HELD };
@@ -124,11 +130,28 @@ impl<'a> Planner<'a> {
         let stages = graph.stages();
         let reduction_stages =
             graph.reductions().map(|(step, _)| stages[graph.number(Value::Step(step))]);
+        let count_in = |stage| reduction_stages.clone().filter(|&other| other == stage).count();
         words_kept(graph, matrix) <= 1
             && graph
                 .reductions()
                 .all(|(_, reducer)| reducer.components() == 1 && reducer.dtype.size() <= 4)
-            && reduction_stages.is_sorted_by(|a, b| a < b)
+            && reduction_stages.clone().all(|stage| count_in(stage) <= MAX_LIGHT_REDUCTIONS)
+    }
+
+    /// A wide state, such as a variance's, costs more to exchange than its elements do to load. So if
+    /// one dense operand is all that it loads, a thread takes twice the elements, in longer vectors.
+    fn chunks_of_wide_states(&self, vector_len: usize) -> Option<ThreadLayout> {
+        let Self { graph, matrix, loaded, .. } = *self;
+        let elements = 2 * BYTES_IN_FLIGHT / loaded;
+        let chunk = MIN_ROW_CHUNK_THREADS * elements;
+        let suits = graph.reductions().any(|(_, reducer)| reducer.components() >= WIDE_STATE)
+            && is_read_only(graph, matrix)
+            && matches!(loaded, 2 | 4)
+            && vector_len * loaded == VECTOR_BYTES
+            && elements <= self.copies
+            && matrix.space.sizes[0].is_multiple_of(WIDE_STATE_VECTOR)
+            && chunk <= matrix.row_len();
+        suits.then(|| self.along(chunk, WIDE_STATE_VECTOR, elements / WIDE_STATE_VECTOR))
     }
 
     fn elements_across(&self) -> usize {

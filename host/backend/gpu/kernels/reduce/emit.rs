@@ -112,7 +112,7 @@ fn reduce(
         let mut starts = starts.into_iter();
         for &mut (_, reducer, ref mut states) in &mut results {
             for (state, start) in states.iter_mut().zip(&mut starts) {
-                *state = Group::new(code, layout, reducer).between_warps(start);
+                *state = Group::new(code, layout, reducer).between_warps(state, start);
             }
         }
     }

@@ -5,11 +5,17 @@ use stridewise_kernels::snippets::Snippet;
 
 use super::args::ReduceCount;
 use super::layout::ThreadLayout;
-use super::thread::Tree;
+use super::thread::{Tree, word_of};
 use crate::backend::gpu::emit::words::select_for;
 use crate::backend::gpu::ir::builder::Builder;
 use crate::backend::gpu::ir::kernel::Arg;
 use crate::job::reduce::op::{Reducer, State};
+
+/// Another thread's state, with the constants of this thread's `own`: all threads run one code.
+fn with_constants(other: State<Arg>, own: &[Arg]) -> State<Arg> {
+    let pairs = other.into_iter().zip(own);
+    pairs.map(|(other, &own)| if word_of(own).is_some() { own } else { other }).collect()
+}
 
 pub(super) struct Group<'a> {
     pub tree: Tree<'a>,
@@ -49,7 +55,7 @@ impl<'a> Group<'a> {
     fn exchange(&mut self, bit: usize, for_lower: &[Arg], for_higher: &[Arg]) -> State<Arg> {
         let shift = self.layout.lane_shift() + bit;
         let is_higher = self.tree.code.snippet(Snippet::ThreadBits, &[shift.into(), 1.into()]);
-        let (kept, sent) = match for_lower == for_higher {
+        let (kept, sent): (State<_>, State<_>) = match for_lower == for_higher {
             true => (for_lower.into(), for_lower.into()),
             false => (
                 self.tree.select(is_higher, for_higher, for_lower),
@@ -59,13 +65,17 @@ impl<'a> Group<'a> {
         let received = self.tree.by_word(&sent, |code, word| {
             code.snippet(Snippet::Shuffle, &[word, (1usize << shift).into()])
         });
+        let received = with_constants(received, &sent);
         if self.tree.reducer.is_commutative() {
             return self.tree.merge(&kept, &received);
         }
-        let (left, right) = (
+        let (mut left, mut right) = (
             self.tree.select(is_higher, &received, for_lower),
             self.tree.select(is_higher, for_higher, &received),
         );
+        for at in (0..kept.len()).filter(|&at| self.tree.reducer.commutes_in(at)) {
+            (left[at], right[at]) = (kept[at], received[at]);
+        }
         self.tree.merge(&left, &right)
     }
 
@@ -116,8 +126,9 @@ impl<'a> Group<'a> {
         self.tree.store_shared(state, is_first, offset, bytes, start);
     }
 
-    /// After a barrier, merges what the group's warps stored at `start`. Every thread gets the result.
-    pub fn between_warps(&mut self, start: usize) -> State<Arg> {
+    /// After a barrier, merges what the group's warps stored at `start`, of which this warp's state is
+    /// `own`. Every thread gets the result.
+    pub fn between_warps(&mut self, own: &[Arg], start: usize) -> State<Arg> {
         let (warps, bytes) = (self.layout.warps(), self.buffer_bytes());
         let readers = self.layout.lanes_of_group().min(warps.next_power_of_two());
         let each = warps.next_power_of_two() / readers;
@@ -130,7 +141,7 @@ impl<'a> Group<'a> {
                 (warp, is_inside) = (bounded, Some(is_warp));
             }
             let offset = self.buffer_offset(warp);
-            let state = self.tree.load_shared(offset, bytes, start);
+            let state = with_constants(self.tree.load_shared(offset, bytes, start), own);
             self.tree.masked(is_inside, state)
         };
         let states = (0..each.min(warps)).map(read).collect();

@@ -14,6 +14,11 @@ pub(super) fn constant(scalar: Scalar) -> Arg {
     Arg::Constant(scalar.word.cast_signed())
 }
 
+/// The bits of a constant.
+pub(super) fn word_of(arg: Arg) -> Option<u64> {
+    if let Arg::Constant(word) = arg { Some(word.cast_unsigned()) } else { None }
+}
+
 pub(super) struct Tree<'a> {
     pub code: &'a mut Builder,
     pub reducer: Reducer,
@@ -31,12 +36,19 @@ impl Tree<'_> {
             && [left, right].iter().all(|state| state[1..].iter().copied().eq(seeds()));
         let given = if are_lone { 1 } else { left.len() };
         self.reducer.merge(&left[..given], &right[..given], |function, args| {
-            self.code.call::<1>(Callee::Function(function), args)[0]
+            // Counts are mostly constants, whose divisions the compiler would leave in.
+            match args.iter().copied().map(word_of).collect::<Option<State<_>>>() {
+                Some(words) => Arg::Constant(function.call(&words).cast_signed()),
+                None => self.code.call::<1>(Callee::Function(function), args)[0],
+            }
         })
     }
 
     pub fn select(&mut self, condition: Arg, a: &[Arg], b: &[Arg]) -> State<Arg> {
         let select = |at: usize| {
+            if a[at] == b[at] {
+                return a[at];
+            }
             let function = OpCode::Select.function(self.reducer.dtype_of(at));
             self.code.call::<1>(Callee::Function(function), &[condition, a[at], b[at]])[0]
         };
