@@ -142,8 +142,10 @@ impl Fusion<'_> {
                     maps.len() / if maps.is_per_row(map) { maps.row_len() } else { 1 }
                 };
                 let (count, len) = (uses.iter().map(count).sum::<usize>(), vertex.len());
+                // The value is written and read once. About half as much arithmetic as the job's own
+                // memory traffic could hide is taken to be free.
                 let (costs, bytes) =
-                    (self.dag.costs, (len + count).saturating_mul(vertex.dtype.size()));
+                    (self.dag.costs, (2 * len + count / 2).saturating_mul(vertex.dtype.size()));
                 // A stored value would have to be loaded too.
                 let saving = facts.cost.saturating_sub(COST_OF_A_CACHED_LOAD);
                 let repeated = count.saturating_sub(len).saturating_mul(saving);

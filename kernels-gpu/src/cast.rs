@@ -146,6 +146,10 @@ pub fn shortcut(from: DType, to: DType) -> Option<DType> {
 #[cfg(target_arch = "nvptx64")]
 const _: Function = function!("cast_f32_Bf16_sm80", (x: f32) -> u16, crate::gpu::f32_to_bf16_sm80);
 
+/// sm_90 rounds to e4m3 in hardware. Its e5m2 would saturate an infinity, which ours keeps.
+#[cfg(target_arch = "nvptx64")]
+const _: Function = function!("cast_f32_E4m3_sm90", (x: f32) -> u32, crate::gpu::f32_to_e4m3_sm90);
+
 /// The byte is put in the fraction of 2^23. That spares the integer pipe, which limits chains on images.
 #[cfg(target_arch = "nvptx64")]
 const _: Function = function!("cast_u8_f32_sm80", (x: u32) -> f32, crate::gpu::u8_to_f32);

@@ -1,6 +1,6 @@
 //! The 8-bit floats, and their conversions to and from `f32`.
 //!
-//! Both devices convert in software, without branches, so the bits are the same on every GPU.
+//! They have no branches, since GPUs run them too wherever their hardware has no such conversion.
 
 use core::hint::select_unpredictable;
 

@@ -263,6 +263,9 @@ instructions! {
     /// The two-element form is the one that runs at full speed.
     f32_to_bf16_sm80(x: f32 = reg32) -> u16 = reg16,
         "{{ .reg .b32 pair; cvt.rn.bf16x2.f32 pair, 0f00000000, {1}; cvt.u16.u32 {0}, pair; }}";
+    /// There is only a two-element form, whose low byte comes from the last operand.
+    f32_to_e4m3_sm90(x: f32 = reg32) -> u32 = reg32,
+        "{{ .reg .b16 pair; cvt.rn.satfinite.e4m3x2.f32 pair, 0f00000000, {1}; cvt.u32.u16 {0}, pair; }}";
     /// For a narrower integer LLVM would take the 16-bit form, which is several times slower.
     i32_to_f32(x: i32 = reg32) -> f32 = reg32, "cvt.rn.f32.s32 {}, {};";
     f32_to_i8(x: f32 = reg32) -> u32 = reg32, "cvt.rzi.s8.f32 {}, {};";

@@ -170,13 +170,23 @@ fn many_operands_of_high_rank_fit_the_kernel_arguments(device: &Device) -> Outco
     Ok(())
 }
 
+/// Other tests may hold the cores for a while, so the work gets several tries. Each has a new thread,
+/// which knows no plans.
+#[track_caller]
+fn assert_can_take_under(seconds: u64, work: impl Fn() + Sync) {
+    let is_quick = |_| {
+        let start = Instant::now();
+        std::thread::scope(|scope| _ = scope.spawn(&work));
+        start.elapsed() < Duration::from_secs(seconds)
+    };
+    assert!((0..10).any(is_quick), "it always took over {seconds} s");
+}
+
 #[test]
 fn an_expression_past_the_limit_is_refused_quickly_and_drops() -> Outcome {
     let x = counting(&[2], &Device::cpu())?;
     let endless = (0..5 * MAX_STEPS).fold(Expr::from(&x), |x, _| -x);
-    let start = Instant::now();
-    assert_refused(endless.eval(), Limit, &["100000 steps"]);
-    assert!(start.elapsed() < Duration::from_secs(2));
+    assert_can_take_under(2, || assert_refused(endless.eval(), Limit, &["100000 steps"]));
     Ok(())
 }
 
@@ -220,13 +230,12 @@ fn a_program_takes_linear_time_in_its_outputs() -> Outcome {
     const OUTPUTS: usize = 45_000;
     let program =
         Program::new(|slots| Vec::from_iter((0..OUTPUTS).map(|_| slots.output(DType::I32) + 1)))?;
-    let mut values = vec![[4]; OUTPUTS];
-    let views = values.iter_mut().map(|value| stridewise::ViewMut::from_mut_slice(value, [1]));
-    let mut views = views.collect::<Result<Vec<_>, _>>()?;
-    let start = Instant::now();
-    program.run(&[], &[], &mut views)?;
-    assert!(start.elapsed() < Duration::from_secs(1), "{:?}", start.elapsed());
-    assert!(values.iter().all(|&value| value == [5]));
+    assert_can_take_under(1, || {
+        let mut values = vec![[4]; OUTPUTS];
+        let views = values.iter_mut().map(|value| stridewise::ViewMut::from_mut_slice(value, [1]));
+        program.run(&[], &[], &mut views.collect::<Result<Vec<_>, _>>().unwrap()).unwrap();
+        assert!(values.iter().all(|&value| value == [5]));
+    });
     Ok(())
 }
 

@@ -63,7 +63,7 @@ fn a_costly_value_that_is_broadcast_is_stored() -> Outcome {
         let x = Tensor::zeros([8, 12, 512, 64], F32, &Device::cpu())?.to_device(&device)?;
         let (positions, frequencies) = (random(&[512, 1], &device)?, random(&[64], &device)?);
         assert_eq!((&x * (&positions * &frequencies).lgamma()).explain()?.kernels(), 2);
-        assert_eq!((&x * -&positions).explain()?.kernels(), 1);
+        assert_eq!((&x * positions.cast(F32).flip(0)).explain()?.kernels(), 1);
     }
     Ok(())
 }

@@ -180,7 +180,11 @@ impl Node {
             Step::Gather(gather, [table, indices]) => gather.of(node(table), node(indices)),
             Step::CrossEntropy([x, labels], ignored) => {
                 // Unlike indices, labels do not count from the end.
-                let classes = node(x).shape().map_or(1, |shape| *shape.last().unwrap_or(&1));
+                let classes = match node(x).shape() {
+                    Ok(&[.., classes]) => Expr::from(classes),
+                    // A program's slot has no shape yet.
+                    _ => (node(x).cast(DType::Bool) | true).count_nonzero(-1),
+                };
                 node(x).cross_entropy(node(labels).cast(DType::I64).remainder(classes), ignored)
             }
             Step::Gradient([of, incoming, by]) => {

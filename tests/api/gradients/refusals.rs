@@ -37,7 +37,7 @@ fn a_gather_has_none_by_its_source() -> Outcome {
     let (table, scale) = (vector(&[10.0, 20.0]), vector(&[1.0]));
     let indices = Tensor::from_vec(vec![1, 1, 0], [3])?;
     for taken in [table.take(0, &indices), table.take_along_axis(0, &indices)] {
-        assert_refused(gradient(&taken * &scale, &table).eval(), Argument, &["take", "reads"]);
+        assert_refused(gradient(&taken * &scale, &table).eval(), Argument, &["take", "scatter"]);
         assert_eq!(numbers(gradient(taken * &scale, &scale))?, [50.0]);
     }
     Ok(())

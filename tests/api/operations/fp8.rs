@@ -85,3 +85,23 @@ fn whatever_would_compute_says_to_cast() -> Outcome {
     }
     Ok(())
 }
+
+/// A new GPU converts an f32 in hardware, and an f64 in software.
+#[test]
+#[ignore = "needs a GPU"]
+fn every_f32_rounds_as_its_f64_does_on_the_gpu() -> Outcome {
+    const CHUNK: usize = 1 << 24;
+    let device = Device::cuda(0)?;
+    for start in (0..=u32::MAX).step_by(CHUNK) {
+        let x = stridewise::Fill::range(start, 1).expr([CHUNK], DType::U32).bitcast(F32);
+        let wide = x.cast(DType::F64).eval_on(&device)?;
+        for dtype in FP8 {
+            let [found, expected] = [x.cast(dtype), wide.cast(dtype)].map(|x| x.bitcast(DType::U8));
+            assert!(
+                found.equal(expected).all(..).eval()?.item::<bool>()?,
+                "{dtype} from {start:#x} on"
+            );
+        }
+    }
+    Ok(())
+}
