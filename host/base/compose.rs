@@ -12,7 +12,7 @@ pub(crate) enum Mismatch {
 }
 
 impl Layout {
-    /// The same elements in the same order, on as few axes as can hold them.
+    /// This layout's elements in their order, on as few axes as can hold them.
     pub fn merged(&self) -> Self {
         let mut merged = Self { offset: self.offset, ..Self::default() };
         for (&size, &stride) in self.shape.iter().zip(&self.strides).filter(|axis| *axis.0 != 1) {

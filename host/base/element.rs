@@ -100,7 +100,7 @@ impl Scalar {
         Self { dtype, word: cast(self.dtype, dtype).call(&[self.word]) }
     }
 
-    /// The same value as a bool, i64 or f64, or as a u64 if nothing else holds it.
+    /// The value as a bool, i64 or f64, or as a u64 if nothing else holds it.
     pub fn widened(self) -> Self {
         match self.integer() {
             Some(value) if value <= i64::MAX.into() => self.cast(DType::I64),

@@ -41,7 +41,7 @@ impl Rows<'_> {
             self.gather(is_in_range.select(index, 0), 1, &self.shape_of_result())
                 .cast(working(self.dtype))
         } else {
-            self.sum_of(self.places().equal(index).select(x, 0))
+            self.sum_of(self.positions().equal(index).select(x, 0))
         };
         let loss = &maximum - picked + spoilt_by_infinity(excess, &maximum).log1p();
         let loss = is_in_range.select(loss, f64::NAN);

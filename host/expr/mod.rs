@@ -89,7 +89,7 @@ impl<'a> Expr<'a> {
         Self::scalar(scalar, false)
     }
 
-    /// A [constant](Self::constant) in every place of `shape`.
+    /// A [constant](Self::constant) in every element of `shape`.
     pub(crate) fn repeated(scalar: Scalar, shape: &[usize]) -> Self {
         Self::constant(scalar).broadcast("fill", shape)
     }
@@ -105,7 +105,7 @@ impl<'a> Expr<'a> {
         Self::new(Ok(Node::leaf(Term::Index(layout.into()), DType::U64, &shape, None)))
     }
 
-    /// The elements of `source` at the places that `layout` gives. `parameter` is its distribution's.
+    /// The elements of `source` at the offsets that `layout` gives. `parameter` is its distribution's.
     pub(crate) fn source(
         source: &'static Source,
         key: Key,

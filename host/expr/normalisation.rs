@@ -79,7 +79,7 @@ impl Rows<'_> {
         self.inverse(self.over_len(squares.sum, 1.0), squares.scale, how.epsilon.to_f64())
     }
 
-    /// The deviations from the mean, at the inverse's scale. Two rounds of folds find them: the first
+    /// The deviations from the mean, at the inverse's scale. Two rounds of reductions find them: the first
     /// gives the scale, and the second the variance and all digits of the mean.
     fn centred(&self, how: Normalisation) -> (Expr<'static>, Inverse) {
         let (x, epsilon) = (self.as_float(), how.epsilon.to_f64());
@@ -88,7 +88,7 @@ impl Rows<'_> {
         let scale = has_full_range(self.dtype).then(|| {
             let size = match is_usual && !is_narrow {
                 true => self.rough_norm(),
-                false => self.folded(Rule::Maximum, x.abs()),
+                false => self.reduced_by(Rule::Maximum, x.abs()),
             };
             // Where epsilon outweighs the row, it must stay in range instead.
             let size = size.maximum(epsilon.abs().sqrt() * 2f64.powi(-50));
@@ -136,7 +136,7 @@ impl Rows<'_> {
     }
 
     /// Takes their own mean off the `residuals` that a rounded mean left. Gives the sum of the
-    /// results' squares too, from the same round of folds.
+    /// results' squares too, from the same round of reductions.
     fn without_mean(&self, residuals: Expr<'static>) -> (Expr<'static>, Expr<'static>) {
         let (sum, squares) = (self.sum_of(residuals.clone()), self.sum_of(residuals.square()));
         let mean = self.over_len(sum.clone(), 1.0);

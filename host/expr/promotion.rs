@@ -60,8 +60,8 @@ pub(super) fn promoted<'a>(
 
 /// An 8-bit float never promotes. It may only be moved, among tensors of its own dtype.
 fn ensure_only_moved(operation: &Operation, args: &Args) -> Result<()> {
-    let places = args.iter().zip(operation.promoted);
-    for (arg, &is_promoted) in places.filter(|(arg, _)| is_storage_only(arg.dtype)) {
+    let positions = args.iter().zip(operation.promoted);
+    for (arg, &is_promoted) in positions.filter(|(arg, _)| is_storage_only(arg.dtype)) {
         let is_alike = |other: &Node| other.is_weak || other.dtype == arg.dtype;
         let is_taken = is_promoted && operation.function(arg.dtype).is_some();
         if !is_taken || !promoted(operation, args).all(is_alike) {

@@ -70,7 +70,7 @@ impl Request {
             Normalised(_) | Gain(_) | Direction | SumOfOthers | ProductOfOthers | SoftmaxPivot
             | Len => working(dtype),
             Seed => DType::F32,
-            Places => DType::U64,
+            Positions => DType::U64,
             Spread => args[1].dtype,
             Labels(_) => integers("labels")?,
             Gather(gather) => integers("indices").map(|_| gather.dtype(dtype))?,
@@ -143,7 +143,7 @@ impl Rows<'_> {
                 Ok(shape.clone())
             }
             Len => Ok(Shape::new()),
-            Places => Ok(self.shape_of_row()),
+            Positions => Ok(self.shape_of_row()),
             Spread => self.second().shape().map(|_| shape.clone()),
             Labels(_) => self.second().shape().map(|_| self.args[1].shape.clone()),
             Gather(gather) => self.shape_of_gather(gather),
@@ -178,13 +178,13 @@ impl Rows<'_> {
         (0..shape.len()).map(|axis| if self.is_reduced(axis) { shape[axis] } else { 1 }).collect()
     }
 
-    /// Each element's row-major place in its row.
-    pub fn places(&self) -> Expr<'static> {
+    /// Each element's row-major position in its row.
+    pub fn positions(&self) -> Expr<'static> {
         Layout::row_major(&self.shape_of_row()).map_or_else(Expr::failed, Expr::offsets)
     }
 
     /// The [`state`](Self::state) of a rule that always has `N` values.
-    pub fn fold<const N: usize>(
+    pub fn reduce<const N: usize>(
         &self,
         rule: Rule,
         first: Expr<'static>,

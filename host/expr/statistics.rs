@@ -1,4 +1,4 @@
-//! Each reduction as a formula over folds. Results keep the reduced axes, with size 1.
+//! Each reduction as a formula over reducers. Results keep the reduced axes, with size 1.
 //!
 //! A formula may depend on the dtype, the length of a row and the request, and on nothing else. That
 //! is what keeps a row's bits the same in every layout and batch.
@@ -17,19 +17,19 @@ use crate::job::reduce::op::Rule;
 /// Up to this length a row is likely to be held on the chip, where going over it again is free.
 const HELD_ROW: usize = 1 << 16;
 
-/// The narrowest type with the same values that a fold takes.
-fn foldable(dtype: DType) -> DType {
+/// The narrowest type with the same values that a reducer takes.
+fn reducible(dtype: DType) -> DType {
     if dtype.is_integer() && dtype.size() < 4 { I32 } else { facts(dtype).working }
 }
 
 impl Rows<'_> {
     pub fn formula(&self) -> Expr<'static> {
         let (x, dtype) = (&self.x, self.dtype);
-        let folded = || x.cast(foldable(dtype));
+        let widened = || x.cast(reducible(dtype));
         match self.request.task {
             Task::Sum => self.total_of(x, dtype),
             Task::Prod => {
-                self.folded(Rule::Product, x.cast(foldable(total(dtype)))).cast(total(dtype))
+                self.reduced_by(Rule::Product, x.cast(reducible(total(dtype)))).cast(total(dtype))
             }
             Task::Mean => self.rounded(self.mean()),
             Task::Var => self.rounded(self.variance()),
@@ -37,11 +37,11 @@ impl Rows<'_> {
             Task::Min => self.extreme(Rule::Minimum),
             Task::Max => self.extreme(Rule::Maximum),
             Task::ArgMin => {
-                self.index_of_greatest(if dtype.is_float() { -folded() } else { !folded() })
+                self.index_of_greatest(if dtype.is_float() { -widened() } else { !widened() })
             }
-            Task::ArgMax => self.index_of_greatest(folded()),
-            Task::Any => self.folded(Rule::Maximum, x.cast(Bool)),
-            Task::All => self.folded(Rule::Minimum, x.cast(Bool)),
+            Task::ArgMax => self.index_of_greatest(widened()),
+            Task::Any => self.reduced_by(Rule::Maximum, x.cast(Bool)),
+            Task::All => self.reduced_by(Rule::Minimum, x.cast(Bool)),
             Task::CountNonzero => self.total_of(&x.cast(Bool), Bool),
             Task::LogSumExp => {
                 let [maximum, excess] = self.exponentials();
@@ -58,7 +58,7 @@ impl Rows<'_> {
             Task::SoftmaxPivot => softmax_pivot(self),
             Task::Len => self.number(self.len as f64),
             Task::Seed => self.constant(Scalar::new(1f32)),
-            Task::Places => self.places(),
+            Task::Positions => self.positions(),
             Task::CrossEntropy(ignored) => self.cross_entropy(ignored),
             Task::Labels(ignored) => self.checked_labels(ignored),
             Task::Gather(gather) => self.gathered(gather),
@@ -74,8 +74,8 @@ impl Rows<'_> {
         value.cast(real(self.dtype))
     }
 
-    pub fn folded(&self, rule: Rule, x: Expr<'static>) -> Expr<'static> {
-        let [value] = self.fold(rule, x, None);
+    pub fn reduced_by(&self, rule: Rule, x: Expr<'static>) -> Expr<'static> {
+        let [value] = self.reduce(rule, x, None);
         value
     }
 
@@ -83,37 +83,37 @@ impl Rows<'_> {
         match x.dtype() {
             // The identity would be -0.
             Ok(dtype) if self.len == 0 => self.constant(Scalar { dtype, word: 0 }),
-            _ => self.folded(Rule::Sum, x),
+            _ => self.reduced_by(Rule::Sum, x),
         }
     }
 
     /// The sum of `x`, which has `dtype`.
     fn total_of(&self, x: &Expr<'static>, dtype: DType) -> Expr<'static> {
         let is_small = !dtype.is_float() && (self.len as u128) << facts(dtype).precision <= 1 << 31;
-        let inside = if is_small { I32 } else { foldable(total(dtype)) };
+        let inside = if is_small { I32 } else { reducible(total(dtype)) };
         self.sum_of(x.cast(inside)).cast(total(dtype))
     }
 
     fn extreme(&self, rule: Rule) -> Expr<'static> {
-        self.folded(rule, self.x.cast(foldable(self.dtype))).cast(self.dtype)
+        self.reduced_by(rule, self.x.cast(reducible(self.dtype))).cast(self.dtype)
     }
 
     fn index_of_greatest(&self, x: Expr<'static>) -> Expr<'static> {
         let index = if u32::try_from(self.len).is_ok() { U32 } else { U64 };
-        let [_, place] = self.fold(Rule::Best(index), x, Some(self.places().cast(index)));
-        // The places of a row of one element have neither the operand's shape nor its device.
-        if self.len == 1 { self.constant(Scalar::new(0i64)) } else { place.cast(I64) }
+        let [_, position] = self.reduce(Rule::Best(index), x, Some(self.positions().cast(index)));
+        // The positions in a row of one element have neither the operand's shape nor its device.
+        if self.len == 1 { self.constant(Scalar::new(0i64)) } else { position.cast(I64) }
     }
 
     /// The maximum, and the sum of `exp(x - maximum)` less 1.
     pub fn exponentials(&self) -> [Expr<'static>; 2] {
-        self.fold(Rule::Exponentials, self.as_float(), None)
+        self.reduce(Rule::Exponentials, self.as_float(), None)
     }
 }
 
 fn sum_of_others(rows: &Rows<'_>) -> Expr<'static> {
     let x = rows.as_float();
-    let [greatest, rest] = rows.fold(Rule::SplitSum, x.clone(), None);
+    let [greatest, rest] = rows.reduce(Rule::SplitSum, x.clone(), None);
     x.equal(&greatest).select(&rest, &rest - &x + &greatest)
 }
 
@@ -122,14 +122,14 @@ fn product_of_others(rows: &Rows<'_>) -> Expr<'static> {
     let [significand, exponent] =
         [&SIGNIFICAND, &EXPONENT].map(|part| Expr::function(part.function(dtype), [x.clone()]));
     let [product, total] =
-        rows.fold(Rule::WideProduct, significand.clone(), Some(exponent.clone()));
+        rows.reduce(Rule::WideProduct, significand.clone(), Some(exponent.clone()));
     Expr::function(LDEXP.function(dtype), [product / significand, total - exponent])
 }
 
 /// The terms of a softmax of a short row, and the inverse of their sum.
 fn powers(rows: &Rows<'_>) -> [Expr<'static>; 2] {
     let x = rows.as_float();
-    let powers = (&x - rows.folded(Rule::Maximum, x.clone())).exp();
+    let powers = (&x - rows.reduced_by(Rule::Maximum, x.clone())).exp();
     [powers.clone(), rows.sum_of(powers).reciprocal()]
 }
 
@@ -141,7 +141,7 @@ fn softmax_pivot(rows: &Rows<'_>) -> Expr<'static> {
         rows.sum_of(powers * values) * inverse
     } else {
         let [_, of_greatest] =
-            rows.fold(Rule::Best(working(rows.dtype)), rows.as_float(), Some(values));
+            rows.reduce(Rule::Best(working(rows.dtype)), rows.as_float(), Some(values));
         let [_, excess] = rows.exponentials();
         excess.less(0.5).select(of_greatest, 0)
     };

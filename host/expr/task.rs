@@ -49,8 +49,8 @@ pub(super) enum Task {
     Len,
     /// 1, for an operand of one element: where a gradient starts.
     Seed,
-    /// Each element's place in its row.
-    Places,
+    /// Each element's position in its row.
+    Positions,
     CrossEntropy(Option<i64>),
     /// The second operand, once each of its labels is found to be this ignored one or within a row.
     Labels(Option<i64>),

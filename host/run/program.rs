@@ -208,12 +208,12 @@ impl Program {
         for (kind, regions, dtypes) in
             [("input", &inputs, &slots.inputs), ("output", &outputs, &slots.outputs)]
         {
-            for (place, (region, &wanted)) in regions.iter().zip(dtypes).enumerate() {
+            for (position, (region, &wanted)) in regions.iter().zip(dtypes).enumerate() {
                 let given = region.dtype;
                 ensure!(
                     given == wanted,
                     DType,
-                    "program: {kind} {place} must be {wanted}, not {given}"
+                    "program: {kind} {position} must be {wanted}, not {given}"
                 );
             }
         }

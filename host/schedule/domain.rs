@@ -18,7 +18,7 @@ impl Domain {
         Self { sizes: long().map(|axis| shape[axis]).collect(), reduced: bits.sum() }
     }
 
-    /// The domain whose rows are the elements to which `layout` gives one place.
+    /// The domain whose rows are the elements to which `layout` gives one offset.
     pub fn of_repeats(layout: &Layout) -> Self {
         Self::new(&layout.shape, |axis| layout.strides[axis] == 0)
     }

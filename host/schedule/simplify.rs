@@ -189,11 +189,11 @@ impl<'a> Steps<'a> {
     pub fn saturated(
         &mut self,
         code: OpCode,
-        place: usize,
+        position: usize,
         bound: Lowered,
         dtype: DType,
     ) -> Lowered {
-        let sign = match (code, place) {
+        let sign = match (code, position) {
             (OpCode::Maximum, _) | (OpCode::Clip, 1) => -1.0,
             (OpCode::Minimum, _) | (OpCode::Clip, 2) => 1.0,
             _ => return bound,

@@ -18,6 +18,8 @@ on_every_device!(
     a_program_views_each_shape_anew,
     nested_stencils_and_joins_take_linear_time,
     lists_may_have_any_length,
+    empty_operands_pass_through_with_their_gradients,
+    a_join_of_a_thousand_parts_is_right,
 );
 
 fn random(shape: &[usize], device: &Device) -> Result<Tensor> {
@@ -144,6 +146,32 @@ fn lists_may_have_any_length(device: &Device) -> Outcome {
         Argument,
         &["2 values", "3 targets"],
     );
+    Ok(())
+}
+
+fn empty_operands_pass_through_with_their_gradients(device: &Device) -> Outcome {
+    let x = Tensor::from_slice(&[1f32, 2.0, 3.0, 4.0], [2, 2], device)?;
+    let none = x.exp().slice(1, ..0);
+    for (value, total, slope) in [
+        (none.transpose(0, 1).roll(0, 1).flatten(..), 0.0, 0.0),
+        (concat(0, [&none, &none]).pad([(0, 1), (1, 0)], 2), 10.0, 0.0),
+        (concat(1, [none.clone(), &x * 3, none.flip(0)]), 30.0, 3.0),
+        (none.windows(0, 2, 1).softmax(-1).reshape([0, 7]).sum(0) + x.sum(..), 70.0, 7.0),
+    ] {
+        let [gradient] = value.gradients_from(1, [&x]);
+        let [found, gradient, _] = eval_all([value.sum(..), gradient, value])?;
+        assert_eq!((found.item::<f32>()?, gradient.to_vec::<f32>()?), (total, vec![slope; 4]));
+    }
+    Ok(())
+}
+
+fn a_join_of_a_thousand_parts_is_right(device: &Device) -> Outcome {
+    let x = counting(&[1000, 3], device)?;
+    let rows = || (&x + 1).chunks(0, 1).rev();
+    let nested = rows().reduce(|joined, row| concat(0, [joined, row])).unwrap();
+    for joined in [concat(0, rows()), nested] {
+        assert_eq!(joined.eval()?.to_vec::<i32>()?, (x.flip(0)? + 1).eval()?.to_vec::<i32>()?);
+    }
     Ok(())
 }
 

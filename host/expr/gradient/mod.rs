@@ -137,10 +137,10 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
             totals[read.variable] = Some(plus(totals[read.variable].take(), share));
         }
         let args = node.args.iter().enumerate();
-        for (place, arg) in args.filter(|(_, arg)| affected.contains(&Arc::as_ptr(arg))) {
+        for (position, arg) in args.filter(|(_, arg)| affected.contains(&Arc::as_ptr(arg))) {
             let may_underflow = one_sided.contains(&Arc::as_ptr(arg));
-            let share = through_logarithm(node, place, &flow, is_variable)
-                .or_else(|| Some((arg, by_argument(node, place, &flow, may_underflow)?)));
+            let share = through_logarithm(node, position, &flow, is_variable)
+                .or_else(|| Some((arg, by_argument(node, position, &flow, may_underflow)?)));
             if let Some((arg, share)) = share {
                 let share = share.summed_like(arg).cast(working(arg.dtype));
                 let earlier = flows.remove(&Arc::as_ptr(arg));
@@ -169,15 +169,15 @@ fn plus<'a>(earlier: Option<Expr<'a>>, share: Expr<'a>) -> Expr<'a> {
     earlier.map_or_else(|| share.clone(), |earlier| earlier + &share)
 }
 
-/// What `node` passes of its own gradient `flow` to its argument at `place`, in the node's shape or
+/// What `node` passes of its own gradient `flow` to its argument at `position`, in the node's shape or
 /// the argument's. None stands for zero. `may_underflow` says that the argument is 0 only that way.
 fn by_argument<'a>(
     node: &Arc<Node>,
-    place: usize,
+    position: usize,
     flow: &Expr<'a>,
     may_underflow: bool,
 ) -> Option<Expr<'a>> {
-    let arg = &node.args[place];
+    let arg = &node.args[position];
     match &node.term {
         _ if arg.dtype.is_integer() => {
             Some(Expr::failed(error!(Argument, "gradients: there is none through bitcast")))
@@ -188,23 +188,23 @@ fn by_argument<'a>(
             Some(by_viewed(flow, indices, &arg.shape).unwrap_or_else(Expr::failed))
         }
         &Term::Concat(axis) => {
-            let start: usize = node.args[..place].iter().map(|part| part.shape[axis]).sum();
+            let start: usize = node.args[..position].iter().map(|part| part.shape[axis]).sum();
             Some(flow.slice(axis, start..start + arg.shape[axis]))
         }
         // All but the first operand of a pullback lend only their shapes.
-        Term::Deferred(step) if matches!(**step, Deferred::Pullback(..)) && place > 0 => None,
+        Term::Deferred(step) if matches!(**step, Deferred::Pullback(..)) && position > 0 => None,
         Term::Deferred(step) => {
             let operands = [flow.clone()].into_iter().chain(node.args.iter().map(Expr::of));
             Some(Expr::deferred(
-                Arc::new(Deferred::Pullback(step.clone(), place)),
+                Arc::new(Deferred::Pullback(step.clone(), position)),
                 operands.collect(),
             ))
         }
         &Term::Operation { operation, function, .. } => {
-            operations::by_operand(node, operation, function, place, flow, may_underflow)
+            operations::by_operand(node, operation, function, position, flow, may_underflow)
         }
-        Term::Function(function) => operations::by_argument(node, function, place, flow),
-        Term::Request(request) => reductions::by_operand(request, node, place, flow),
+        Term::Function(function) => operations::by_argument(node, function, position, flow),
+        Term::Request(request) => reductions::by_operand(request, node, position, flow),
         Term::Reduce { .. } | Term::Gather(_) | Term::CheckIndex => {
             unreachable!("their request has the rule")
         }

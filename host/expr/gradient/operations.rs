@@ -34,7 +34,7 @@ pub(super) fn by_operand<'a>(
     node: &Arc<Node>,
     operation: &'static Operation,
     function: &'static Function,
-    place: usize,
+    position: usize,
     flow: &Expr<'a>,
     may_underflow: bool,
 ) -> Option<Expr<'a>> {
@@ -54,11 +54,11 @@ pub(super) fn by_operand<'a>(
     let step = Step { args, result, dtype: node.dtype };
     let condition = || Expr::of(&node.args[0]);
     let (x, y) = (&step.args[0], step.second());
-    let (own, other) = if place == 0 { (x, y) } else { (y, x) };
+    let (own, other) = if position == 0 { (x, y) } else { (y, x) };
     use OpCode::*;
     // A result that vanishes with an operand that has underflowed, such as `p log p`, may have an
     // infinite slope there. The operand's own slope vanishes faster.
-    let scaled = |slope: Expr<'a>| match (operation.code, place) {
+    let scaled = |slope: Expr<'a>| match (operation.code, position) {
         (Multiply, _) | (Xlogy | Xlog1py | Sqrt | Pow, 0) if may_underflow => {
             let is_void = own.equal(0) & !slope.isfinite() & !step.result.isinf();
             times(flow, is_void.select(0, slope))
@@ -66,7 +66,7 @@ pub(super) fn by_operand<'a>(
         _ => times(flow, slope),
     };
     // An operand that is not chosen gets 0 by selection, since `flow` may be infinite.
-    Some(match (operation.code, place) {
+    Some(match (operation.code, position) {
         (Add | Positive, _) | (Subtract | Remainder | Fmod | Nextafter, 0) | (Fma, 2) => {
             flow.clone()
         }
@@ -84,7 +84,7 @@ pub(super) fn by_operand<'a>(
         (Clip, _) => {
             let (is_raised, is_lowered) = (x.less(y), x.maximum(y).greater(&step.args[2]));
             let is_chosen = [!(&is_raised | &is_lowered), is_raised & !&is_lowered, is_lowered];
-            is_chosen[place].select(flow, 0)
+            is_chosen[position].select(flow, 0)
         }
         // These need no logarithm, as their values do not.
         (Pow, 0) if let Some(power @ (2.0 | 3.0 | -1.0 | 0.5)) = node.args[1].literal() => {
@@ -93,7 +93,7 @@ pub(super) fn by_operand<'a>(
         (Divide, 0) => ratio(flow, y),
         (Log, _) => ratio(flow, positive(x)),
         (Log1p, _) => ratio(flow, x + 1),
-        (code, _) => scaled(step.slope(code, place)?),
+        (code, _) => scaled(step.slope(code, position)?),
     })
 }
 
@@ -101,13 +101,14 @@ pub(super) fn by_operand<'a>(
 pub(super) fn by_argument<'a>(
     node: &Arc<Node>,
     function: &'static Function,
-    place: usize,
+    position: usize,
     flow: &Expr<'a>,
 ) -> Option<Expr<'a>> {
     let is = |known: &'static ForFloats| std::ptr::eq(known.function(node.dtype), function);
     if is(&GAMMA_DENSITY) {
-        let [a, x] = [0, 1].map(|place| Expr::of(&node.args[place]));
-        let of_logarithm = if place == 0 { x.log() - a.digamma() } else { ratio(&(a - 1), x) - 1 };
+        let [a, x] = [0, 1].map(|position| Expr::of(&node.args[position]));
+        let of_logarithm =
+            if position == 0 { x.log() - a.digamma() } else { ratio(&(a - 1), x) - 1 };
         return Some(times(flow, times(&Expr::of(node), of_logarithm)));
     }
     if std::ptr::eq(function, &GELU_SLOPE_HALF) {
@@ -118,11 +119,11 @@ pub(super) fn by_argument<'a>(
         return Some(times(&times(flow, Expr::of(node)), (Expr::of(&node.args[0]) * -0.5).tanh()));
     }
     if is(&POW_BY_BASE) || std::ptr::eq(function, &POW_BY_BASE_HALF) {
-        let [x, y] = [0, 1].map(|place| Expr::of(&node.args[place]));
+        let [x, y] = [0, 1].map(|position| Expr::of(&node.args[position]));
         let (result, dtype) = (x.pow(&y - 1), node.dtype);
         let lowered = Step { args: vec![x, &y - 1], result, dtype };
-        let slope = times(&y, lowered.slope(OpCode::Pow, place)?);
-        return Some(times(flow, if place == 0 { slope } else { slope + lowered.result }));
+        let slope = times(&y, lowered.slope(OpCode::Pow, position)?);
+        return Some(times(flow, if position == 0 { slope } else { slope + lowered.result }));
     }
     let name = match () {
         _ if is(&ZETA_BY_X) => "the derivative of zeta by x",
@@ -218,12 +219,12 @@ impl<'a> Step<'a> {
         (&square * -scale).exp() * x.fma(&x, -square).fma(-scale, 1)
     }
 
-    /// The derivative by the operand at `place`. None stands for zero.
-    fn slope(&self, code: OpCode, place: usize) -> Option<Expr<'a>> {
+    /// The derivative by the operand at `position`. None stands for zero.
+    fn slope(&self, code: OpCode, position: usize) -> Option<Expr<'a>> {
         use OpCode::*;
         let (x, y, r) = (&self.args[0], self.second(), &self.result);
-        let (own, other) = if place == 0 { (x, y) } else { (y, x) };
-        Some(match (code, place) {
+        let (own, other) = if position == 0 { (x, y) } else { (y, x) };
+        Some(match (code, position) {
             (Add | Subtract | Negative | Positive | Log | Log1p, _)
             | (Relu | Abs | Hypot | Maximum | Minimum | Clip, _) => {
                 unreachable!("`by_operand` has these")
@@ -297,7 +298,7 @@ impl<'a> Step<'a> {
                 let [is_longer, longer, tangent] = Self::tangent(other, own);
                 let share = is_longer.select(1, &tangent) / tangent.fma(&tangent, 1);
                 let slope = longer.select(share / &longer, 0);
-                if place == 0 { slope } else { -slope }
+                if position == 0 { slope } else { -slope }
             }
             (Sinh, _) => x.cosh(),
             (Cosh, _) => x.sinh(),
@@ -326,8 +327,8 @@ impl<'a> Step<'a> {
                 let sum = nearest.abs().equal(0.5).select(0, nearest.less(0).select(-&sum, &sum));
                 -times(&sum, x)
             }
-            (Igamma, _) => self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][place]),
-            (Igammac, _) => -self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][place]),
+            (Igamma, _) => self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][position]),
+            (Igammac, _) => -self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][position]),
             (Lgamma, _) => self.quick(Digamma, [x.clone()]),
             (Digamma, _) => ops::zeta(2, x),
         })

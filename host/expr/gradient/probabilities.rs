@@ -57,15 +57,15 @@ pub(super) fn never_crosses_zero(node: &Node, earlier: &Nodes, affected: &Nodes)
     }
 }
 
-/// Where `node` takes the logarithm of an exponential, a sigmoid or a softmax at `place`: the operand
+/// Where `node` takes the logarithm of an exponential, a sigmoid or a softmax at `position`: the operand
 /// of that, and its share of `flow`. No step between the two may be a variable.
 pub(super) fn through_logarithm<'a, 'n>(
     node: &'n Node,
-    place: usize,
+    position: usize,
     flow: &Expr<'a>,
     is_variable: impl Fn(&Node) -> bool,
 ) -> Option<(&'n Arc<Node>, Expr<'a>)> {
-    let by_logarithm = match (code_of(node)?, place) {
+    let by_logarithm = match (code_of(node)?, position) {
         (OpCode::Log, _) => flow.clone(),
         (OpCode::Log2, _) => flow * LOG2_E,
         (OpCode::Log10, _) => flow * LOG10_E,
@@ -75,7 +75,7 @@ pub(super) fn through_logarithm<'a, 'n>(
         }
         _ => return None,
     };
-    let mut inner = &node.args[place];
+    let mut inner = &node.args[position];
     while matches!(inner.term, Term::Cast) && !is_variable(inner) {
         inner = &inner.args[0];
     }

@@ -12,7 +12,7 @@ use crate::expr::{Axes, Expr};
 pub(super) fn by_operand<'a>(
     request: &Request,
     node: &Arc<Node>,
-    place: usize,
+    position: usize,
     flow: &Expr<'a>,
 ) -> Option<Expr<'a>> {
     let (args, result) = (&node.args, Expr::of(node));
@@ -37,7 +37,7 @@ pub(super) fn by_operand<'a>(
     let others = |x: &Expr<'a>| of_rows(Task::SumOfOthers, x);
     let len = || of_rows(Task::Len, &x);
     let degrees_of_freedom = || (len() - request.correction.to_f64()).maximum(0);
-    Some(match (request.task, place) {
+    Some(match (request.task, position) {
         (Task::Spread, 1) => Request { task: Task::Sum, ..request.clone() }.of([flow.clone()]),
         // The rest of the second operands, and the first of these, lend only their shapes.
         (_, 1..) | (Task::Spread | Task::SoftmaxPivot | Task::Len | Task::Seed, _) => return None,
@@ -47,7 +47,7 @@ pub(super) fn by_operand<'a>(
             | Task::Any
             | Task::All
             | Task::CountNonzero
-            | Task::Places
+            | Task::Positions
             | Task::Labels(_),
             _,
         ) => unreachable!("these give no float"),
@@ -123,7 +123,7 @@ pub(super) fn by_operand<'a>(
         }
         (Task::CrossEntropy(ignored), _) => {
             let (labels, logarithm) = (spread(&Expr::of(&args[1])), of_rows(Task::LogSoftmax, &x));
-            let is_label = of_rows(Task::Places, &x).equal(&labels);
+            let is_label = of_rows(Task::Positions, &x).equal(&labels);
             let slope = is_label.select(logarithm.expm1(), logarithm.exp());
             let gradient = times(&spread(flow), slope);
             ignored.map_or(gradient.clone(), |ignored| labels.equal(ignored).select(0, gradient))
