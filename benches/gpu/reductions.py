@@ -1,4 +1,4 @@
-"""Reductions, row programs, gradients, indexing and layouts, on eager PyTorch, torch.compile and CuPy.
+"""Reductions, gradients, indexing and layouts, on eager PyTorch, torch.compile and CuPy.
 
 Usage: python3 reductions.py [RESULT.json]      (needs an NVIDIA GPU)
 

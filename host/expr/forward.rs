@@ -18,13 +18,13 @@ macro_rules! forward {
         }
     };
     (@borrowing $home:literal $name:ident($($arg:ident: $type:ty),*)) => {
-        #[doc = concat!("See [`", $home, "::", stringify!($name), "`](crate::", $home, "::", stringify!($name), "()).")]
+        #[doc = concat!("See [`", stringify!($name), "`](", $home, "::", stringify!($name), "()).")]
         pub fn $name<'a>(&'a self $(, $arg: $type)*) -> Expr<'a> {
             Expr::from(self).$name($($arg),*)
         }
     };
     (@copying $home:literal $name:ident($($arg:ident: $type:ty),*)) => {
-        #[doc = concat!("See [`", $home, "::", stringify!($name), "`](crate::", $home, "::", stringify!($name), "()).")]
+        #[doc = concat!("See [`", stringify!($name), "`](", $home, "::", stringify!($name), "()).")]
         pub fn $name(&self $(, $arg: $type)*) -> Expr<'a> {
             Expr::from(self.clone()).$name($($arg),*)
         }

@@ -45,7 +45,7 @@ macro_rules! public_forms {
             )*
         }
 
-        forward!("ops": $($name($($arg: impl Into<Expr<'a>>),*))*);
+        forward!("self": $($name($($arg: impl Into<Expr<'a>>),*))*);
     };
 }
 

@@ -12,6 +12,10 @@ pub const BUSY_WEIGHT_OF_A_BYTE: usize = 10;
 pub const MAX_PERIOD: usize = 4;
 /// With fewer vectors in a misaligned run, the narrow stores at its ends cost more than they save.
 pub const MIN_VECTORS_IN_RUN: usize = 7;
+/// An operand whose vectors may straddle two runs costs a choice of address for every element. With more
+/// such operands than this, as in a stencil, vectors of half the length are quicker if they avoid that.
+/// Measured on an H200.
+pub const MAX_STRADDLING: usize = 2;
 /// The most vectors, and the most elements, that a thread holds in its registers.
 pub const MAX_UNROLL: usize = 8;
 pub const MAX_ELEMENTS_PER_THREAD: usize = 32;

@@ -3,10 +3,10 @@
 use stridewise_kernels::dtype::DType;
 
 use crate::backend::gpu::kernels::vectors::Vectorizer;
-use crate::backend::gpu::pattern::{AccessPattern, Axes};
+use crate::backend::gpu::pattern::{Access, AccessPattern, Axes, Spacing, Span};
 use crate::backend::gpu::properties::VECTOR_BYTES;
 use crate::backend::gpu::tuning::map::{
-    BUSY_WEIGHT, BUSY_WEIGHT_OF_A_BYTE, BYTES_IN_FLIGHT, BYTES_WRITTEN, MAX_UNROLL,
+    BUSY_WEIGHT, BUSY_WEIGHT_OF_A_BYTE, BYTES_IN_FLIGHT, BYTES_WRITTEN, MAX_STRADDLING, MAX_UNROLL,
 };
 use crate::job::graph::Input;
 use crate::job::iter_space::IterSpace;
@@ -21,11 +21,22 @@ pub(crate) enum MapPlan {
 pub(crate) fn choose(vectorizer: &Vectorizer<'_>) -> MapPlan {
     let (space, full_len) = (vectorizer.space, vectorizer.full_len());
     let axes: Axes = (0..space.rank() as u8).collect();
-    let pattern = vectorizer.widest_pattern(&axes, &[], full_len, |len| head(space, len));
+    let widest = |len| vectorizer.widest_pattern(&axes, &[], len, |len| head(space, len));
+    let mut pattern = widest(full_len);
     if let Some(pattern) = vectorizer.realigned(&pattern, &axes[..1], &axes[1..]) {
         return MapPlan::Realigned(pattern);
     }
+    if straddling(&pattern) > MAX_STRADDLING && pattern.vector_len > 2 {
+        let halved = widest(pattern.vector_len / 2);
+        pattern = if straddling(&halved) == 0 { halved } else { pattern };
+    }
     MapPlan::Flat(AccessPattern { unroll: unroll(vectorizer, pattern.vector_len), ..pattern })
+}
+
+/// How many operands have vectors that may go on into the next run.
+fn straddling(pattern: &AccessPattern) -> usize {
+    let straddles = |own: &&Access| own.span == Span::TwoRuns && own.spacing != Spacing::Zero;
+    pattern.accesses.iter().filter(straddles).count()
 }
 
 /// The elements that come before the first output's first aligned vector.
