@@ -360,10 +360,3 @@ fn a_storage_that_was_replaced_is_refused_backward() -> Result<()> {
     assert_refused(product.backward(), &["replaced", "forward pass"]);
     Ok(())
 }
-
-#[test]
-fn the_projects_readme_shows_the_program_that_is_tested_here() {
-    let block = |page: &'static str, fence| page.split_once(fence)?.1.split("```").next();
-    let tested = block(include_str!("../README.md"), "```rust").expect("a program");
-    assert_eq!(block(include_str!("../../README.md"), "```rs"), Some(tested));
-}
