@@ -34,6 +34,7 @@ pub(crate) struct Layout {
 
 // Every operand of every call is cloned, and the derived form copies element by element.
 impl Clone for Layout {
+    #[inline]
     fn clone(&self) -> Self {
         Self {
             shape: Shape::from_slice(&self.shape),

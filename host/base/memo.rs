@@ -20,12 +20,14 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Copy> Memo<K, V> {
+    #[inline]
     pub fn get(&self, key: &K) -> Option<V> {
         let early = self.first.iter().find(|(other, _)| other == key).map(|(_, value)| value);
         early.or_else(|| self.rest.get(key)).copied()
     }
 
     /// The key must be new.
+    #[inline]
     pub fn insert(&mut self, key: K, value: V) {
         if self.first.len() < FEW {
             self.first.push((key, value));

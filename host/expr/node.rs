@@ -69,6 +69,7 @@ pub(crate) enum Identity<'a> {
 }
 
 impl<'a> Identity<'a> {
+    #[inline]
     pub fn of(node: &'a Node) -> Self {
         match node.binding {
             Some(Binding::Memory { ref region, .. }) => {
@@ -81,12 +82,14 @@ impl<'a> Identity<'a> {
 }
 
 impl Node {
+    #[inline]
     pub fn leaf(term: Term, dtype: DType, shape: &[usize], binding: Option<Binding>) -> Self {
         let mut leaf = Self::over(term, dtype, Shape::from_slice(shape), None, Args::new());
         leaf.binding = binding;
         leaf
     }
 
+    #[inline]
     pub fn over(
         term: Term,
         dtype: DType,
@@ -120,6 +123,7 @@ impl Node {
     }
 
     /// An element-wise node over `args`.
+    #[inline]
     pub fn branch(name: &str, term: Term, dtype: DType, args: Args) -> Result<Self> {
         let (shape, device) = (broadcast_shape(name, &args)?, shared_device(name, &args)?);
         Ok(Self::over(term, dtype, shape, device, args))

@@ -44,24 +44,30 @@ impl Signature {
             // Any other node can be reached in only one way.
             let may_recur =
                 Arc::strong_count(node) > 1 || matches!(node.term, Term::Tensor | Term::Source(..));
-            let identity = may_recur.then(|| Identity::of(node));
-            if let Some(entry) =
-                identity.as_ref().filter(|_| next == 0).and_then(|own| known.get(own))
+            if may_recur
+                && next == 0
+                && let Some(entry) = known.get(&Identity::of(node))
             {
                 done.push(entry);
             } else if let Some(arg) = node.args.get(next) {
-                path.extend([(node, next + 1), (arg, 0)]);
+                path.push((node, next + 1));
+                path.push((arg, 0));
             } else {
                 let Node { dtype, is_weak, is_unrounded, .. } = **node;
-                let entry = entries.len() as u32;
-                let args = done.drain(done.len() - next..).collect();
+                let (entry, first) = (entries.len() as u32, done.len() - next);
+                let args = SmallVec::from_slice(&done[first..]);
+                done.truncate(first);
                 entries.push(Entry { term: node.term.clone(), args, dtype, is_weak, is_unrounded });
-                leaves.extend(node.binding.is_some().then_some(node));
-                identity.into_iter().for_each(|identity| known.insert(identity, entry));
+                if node.binding.is_some() {
+                    leaves.push(node);
+                }
+                if may_recur {
+                    known.insert(Identity::of(node), entry);
+                }
                 done.push(entry);
             }
         }
-        (Self { entries, roots: done[..].into() }, leaves)
+        (Self { entries, roots: SmallVec::from_slice(&done) }, leaves)
     }
 
     /// A node for each entry, over parameters. Tensors, scalars and keys are each numbered in order,

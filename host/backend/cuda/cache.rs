@@ -31,7 +31,8 @@ struct Callers {
 impl Callers {
     /// Notes a call, and says whether another thread is at work too.
     fn enter(&mut self) -> bool {
-        let (thread, now) = (std::thread::current().id(), Instant::now());
+        thread_local!(static THREAD: ThreadId = std::thread::current().id());
+        let (thread, now) = (THREAD.with(|id| *id), Instant::now());
         let before = self.latest.replace((thread, now)).filter(|before| before.0 != thread);
         self.other = before.map(|before| before.1).or(self.other);
         self.other.is_some_and(|other| now - other < ACTIVE_FOR)
@@ -65,8 +66,8 @@ type Entry = Arc<OnceLock<Result<Arc<Compiled>>>>;
 
 /// Every method needs the context to be current.
 pub(super) struct KernelCache {
-    entries: Mutex<LruCache<SharedKey, Entry, FxBuildHasher>>,
-    callers: Mutex<Callers>,
+    /// One lock covers both, since every launch takes it.
+    state: Mutex<(LruCache<SharedKey, Entry, FxBuildHasher>, Callers)>,
     /// Kernels that a CUDA graph may refer to, which must never be unloaded.
     captured: Mutex<FxHashMap<SharedKey, Arc<Compiled>>>,
     /// Modules that nothing can launch any more, to be unloaded after a wait.
@@ -75,13 +76,9 @@ pub(super) struct KernelCache {
 
 impl KernelCache {
     pub fn new() -> Self {
-        let entries = Mutex::new(LruCache::with_hasher(CAPACITY, FxBuildHasher));
-        Self {
-            entries,
-            callers: Mutex::default(),
-            captured: Mutex::default(),
-            evicted: Arc::default(),
-        }
+        let state =
+            Mutex::new((LruCache::with_hasher(CAPACITY, FxBuildHasher), Callers::default()));
+        Self { state, captured: Mutex::default(), evicted: Arc::default() }
     }
 
     /// `compile` is told whether other threads are at work in the context.
@@ -90,13 +87,20 @@ impl KernelCache {
         key: &SharedKey,
         compile: impl FnOnce(bool) -> Result<Compiled>,
     ) -> Result<Arc<Compiled>> {
-        let is_contended = lock(&self.callers).enter();
-        let entry = lock(&self.entries).get_or_insert_ref(key, Entry::default).clone();
+        let (entry, is_contended) = {
+            let (entries, callers) = &mut *lock(&self.state);
+            let (entry, is_contended) =
+                (entries.get_or_insert_ref(key, Entry::default), callers.enter());
+            if let Some(Ok(compiled)) = entry.get() {
+                return Ok(compiled.clone());
+            }
+            (entry.clone(), is_contended)
+        };
         // A failure, such as a lack of memory, may not last, so it is not kept.
         entry
             .get_or_init(|| compile(is_contended).map(Arc::new))
             .clone()
-            .inspect_err(|_| _ = lock(&self.entries).pop(key))
+            .inspect_err(|_| _ = lock(&self.state).0.pop(key))
     }
 
     /// Gives the kernel for `key` that is never unloaded, which is `compiled` if there was none.
@@ -105,7 +109,7 @@ impl KernelCache {
     }
 
     pub fn clear(&self) {
-        lock(&self.entries).clear();
+        lock(&self.state).0.clear();
         lock(&self.captured).clear();
     }
 }
