@@ -11,7 +11,7 @@ use crate::job::cost::Costs;
 use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Arguments, Describe, Launch, Plan, Temporaries};
 use crate::job::planner;
-use crate::job::{Action, Job};
+use crate::job::{Action, AnyJob};
 
 /// All that plans depend on of a device.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ impl Processor {
         }
     }
 
-    pub fn plan(self, jobs: Vec<Job>, temporaries: Temporaries) -> Result<DevicePlan> {
+    pub fn plan(self, jobs: Vec<AnyJob>, temporaries: Temporaries) -> Result<DevicePlan> {
         match self {
             Self::Cpu(cpu) => planner::plan(&cpu, jobs, temporaries).map(DevicePlan::Cpu),
             #[cfg(any(feature = "cuda", feature = "simulator"))]
@@ -85,7 +85,7 @@ impl Device {
     ///
     /// # Safety
     /// The plan must be one for this device's processor. The arguments' tensors must be laid out and
-    /// aligned as those that it was made for, and make each of its jobs [sound](Job).
+    /// aligned as those that it was made for, and make each of its jobs [sound](crate::job::Job).
     pub(crate) unsafe fn execute(
         &self,
         plan: &DevicePlan,

@@ -74,6 +74,9 @@ impl Request {
             Spread => args[1].dtype,
             Labels(_) => integers("labels")?,
             Gather(gather) => integers("indices").map(|_| gather.dtype(dtype))?,
+            Scan(scan) => scan.dtype(name, args)?,
+            Sort(sort) => sort.dtype(name, args)?,
+            Scatter(scatter) => scatter.dtype(name, args)?,
         })
     }
 
@@ -147,6 +150,9 @@ impl Rows<'_> {
             Spread => self.second().shape().map(|_| shape.clone()),
             Labels(_) => self.second().shape().map(|_| self.args[1].shape.clone()),
             Gather(gather) => self.shape_of_gather(gather),
+            Scan(scan) => self.shape_of_scan(scan),
+            Sort(sort) => self.shape_of_sort(sort),
+            Scatter(scatter) => self.shape_of_scatter(scatter),
             _ => Ok(self.outer_shape.clone()),
         }
     }

@@ -62,6 +62,9 @@ impl Rows<'_> {
             Task::CrossEntropy(ignored) => self.cross_entropy(ignored),
             Task::Labels(ignored) => self.checked_labels(ignored),
             Task::Gather(gather) => self.gathered(gather),
+            Task::Scan(scan) => self.formula_of_scan(scan),
+            Task::Sort(sort) => self.formula_of_sort(sort),
+            Task::Scatter(scatter) => self.formula_of_scatter(scatter),
             Task::Spread => self.second().broadcast(self.request.name, &self.args[0].shape),
         }
     }

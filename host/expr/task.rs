@@ -55,8 +55,16 @@ pub(super) enum Task {
     /// The second operand, once each of its labels is found to be this ignored one or within a row.
     Labels(Option<i64>),
     Gather(Gather),
+    Scan(Scan),
+    Sort(Sort),
+    Scatter(Scatter),
     /// The second operand, which has the shape that a reduction would give, repeated along each row.
     Spread,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Scan {
+    Sum,
 }
 
 /// The axes of the first operand that make up its rows.
@@ -67,6 +75,11 @@ pub(super) enum Over {
     Shape(Shape),
     /// The same, for the shape of the last operand.
     ShapeOfLast,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Sort {
+    Values,
 }
 
 /// What a request makes of its indices.
@@ -85,4 +98,9 @@ pub(super) struct Normalisation {
     /// Whether the mean is taken off first.
     pub is_centred: bool,
     pub epsilon: Scalar,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Scatter {
+    Sum,
 }

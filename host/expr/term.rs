@@ -12,6 +12,7 @@ use crate::base::element::Scalar;
 use crate::base::layout::Layout;
 use crate::base::method::Method;
 use crate::job::reduce::op::Reducer;
+use crate::job::unfused::Unfused;
 
 /// A term holds no address and no value that may change between calls.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -52,6 +53,16 @@ pub(crate) enum Term {
         component: usize,
         reduced: u64,
     },
+    /// One value of the state into which the arguments are reduced up to each element along `axis`,
+    /// which has several.
+    Scan {
+        reducer: Reducer,
+        component: usize,
+        axis: usize,
+    },
+    /// One result of a job that takes the arguments whole. None of them is empty. A put's first
+    /// argument has the old values, and the shape and dtype of the result.
+    Unfused(Unfused, usize),
     /// Of a u64 index that is in range, and a source. The layout has the result's axes and then the
     /// one that the index runs along, and gives row-major indices into the source.
     Gather(Arc<Layout>),

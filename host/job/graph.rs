@@ -48,6 +48,8 @@ pub(crate) enum Work {
     /// One value of the state into which a row of the arguments is reduced. The steps for all of a
     /// state's values are always there, one after another.
     Reduce(Reducer, usize),
+    /// The same, for the part of the row up to and including each element.
+    Scan(Reducer, usize),
     /// Takes a u64 index within a table's extra axis, and that table. Gives the element there.
     Gather,
     /// Takes a bool, a u64 index and a [site](super::bad_index::site), and gives that bool. Where
@@ -100,7 +102,9 @@ impl Graph {
             Value::Scalar(scalar) => self.scalars[scalar],
             Value::Step(step) => match self.steps[step].work {
                 Work::Call(function) => function.result,
-                Work::Reduce(reducer, component) => reducer.dtype_of(component),
+                Work::Reduce(reducer, component) | Work::Scan(reducer, component) => {
+                    reducer.dtype_of(component)
+                }
                 Work::Gather => match self.inputs[self.number(self.steps[step].args[1])] {
                     Input::Table(dtype) => dtype,
                     _ => unreachable!("a gather reads a table"),

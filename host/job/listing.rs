@@ -13,6 +13,7 @@ impl Work {
         match self {
             Self::Call(function) => function.name.to_owned(),
             Self::Reduce(reducer, _) => format!("{:?}", reducer.rule),
+            Self::Scan(reducer, _) => format!("Running{:?}", reducer.rule),
             Self::Gather => "gather".to_owned(),
             Self::CheckIndex => "check_index".to_owned(),
         }

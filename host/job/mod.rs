@@ -12,13 +12,22 @@ pub(crate) mod operand;
 pub(crate) mod plan;
 pub(crate) mod planner;
 pub(crate) mod reduce;
+pub(crate) mod scatter;
+pub(crate) mod sort;
+pub(crate) mod unfused;
 
 use smallvec::smallvec;
 use stridewise_kernels::dtype::DType;
 
 use self::graph::{Graph, Input, Value};
 use self::operand::Operand;
+use self::unfused::UnfusedJob;
 use crate::base::layout::Shape;
+
+pub(crate) enum AnyJob {
+    Fused(Box<Job>),
+    Unfused(Box<UnfusedJob>),
+}
 
 /// A graph to run at each point of a shape.
 ///
@@ -47,12 +56,31 @@ pub(crate) enum Kind {
     ///
     /// `axes` has a bit for each reduced axis. There is at least one, and each has several indices.
     Reduce { axes: u64 },
+    /// Rows are as for a reduction, on the last axes, and scans run along each in row-major order. The
+    /// graph has at least one scan, none that depends on another, and no reduction.
+    Scan { axes: u64 },
 }
 
 impl Kind {
     /// A reduction over `axes`, or a map if there are none.
     pub fn reducing(axes: u64) -> Self {
         if axes == 0 { Self::Map } else { Self::Reduce { axes } }
+    }
+}
+
+impl From<Job> for AnyJob {
+    fn from(job: Job) -> Self {
+        Self::Fused(Box::new(job))
+    }
+}
+
+impl AnyJob {
+    /// How many values it has, by which the plan cache counts its memory.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Fused(job) => job.graph.value_count(),
+            Self::Unfused(job) => job.inputs.len() + job.results.len(),
+        }
     }
 }
 

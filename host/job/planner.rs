@@ -4,20 +4,30 @@ use super::backend::Backend;
 use super::map::add_map;
 use super::plan::{Plan, PlanBuilder, Temporaries};
 use super::reduce::passes::add_reduction;
-use super::{Job, Kind};
+use super::unfused::Unfused;
+use super::{AnyJob, Kind};
 use crate::base::error::Result;
 
 /// The launches that run `jobs` one after another.
 pub(crate) fn plan<B: Backend>(
     backend: &B,
-    jobs: Vec<Job>,
+    jobs: Vec<AnyJob>,
     temporaries: Temporaries,
 ) -> Result<Plan<B::Config>> {
     let mut plan = PlanBuilder { launches: Vec::new(), temporaries };
     for job in jobs {
-        match job.kind {
-            Kind::Map => add_map(backend, job, &mut plan)?,
-            Kind::Reduce { .. } => add_reduction(backend, job, &mut plan)?,
+        match job {
+            AnyJob::Fused(job) => match job.kind {
+                Kind::Map => add_map(backend, *job, &mut plan)?,
+                Kind::Reduce { .. } => add_reduction(backend, *job, &mut plan)?,
+                Kind::Scan { .. } => todo!(),
+            },
+            AnyJob::Unfused(job) => match job.work {
+                Unfused::Sort(_) => todo!(),
+
+                Unfused::Scatter(_) => todo!(),
+                Unfused::Put(_) => todo!(),
+            },
         }
     }
     Ok(plan.finish())

@@ -12,6 +12,7 @@ use crate::base::element::Scalar;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::device::plan::DevicePlan;
+use crate::job::AnyJob;
 use crate::schedule::call::Call;
 use crate::schedule::scalars::Scalars;
 use crate::schedule::{Schedule, schedule};
@@ -53,7 +54,7 @@ pub(super) fn plan(
         return Ok((planned, words));
     }
     let (Schedule { jobs, temporaries, outputs }, scalars) = schedule(name, call, own)?;
-    let size = jobs.iter().map(|job| job.graph.value_count()).sum::<usize>() + SIZE_OF_A_PLAN;
+    let size = jobs.iter().map(AnyJob::size).sum::<usize>() + SIZE_OF_A_PLAN;
     let words = scalars.evaluate(own).expect("the guards hold for the values that made them");
     let plan = call.processor.plan(jobs, temporaries)?;
     let planned = Rc::new(Planned { plan, outputs, scalars, size });

@@ -9,7 +9,7 @@ use super::dag::{Dag, Vertex};
 use super::domain::row_major;
 use super::lower::Leaf;
 use super::maps::Maps;
-use super::partition::{Draft, Partition};
+use super::partition::{Dense, Draft, FusedDraft, Partition, UnfusedDraft};
 use super::queue::{Root, Target};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
@@ -17,7 +17,8 @@ use crate::expr::term::Term;
 use crate::job::graph::Input;
 use crate::job::operand::{Buffer, ExtraAxis, Operand};
 use crate::job::plan::Temporaries;
-use crate::job::{Job, Kind};
+use crate::job::unfused::{Array, UnfusedJob};
+use crate::job::{AnyJob, Job};
 
 struct Allocator<'a> {
     call: &'a Call,
@@ -29,7 +30,7 @@ struct Allocator<'a> {
 }
 
 pub(crate) struct Schedule {
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<AnyJob>,
     pub temporaries: Temporaries,
     /// The dtype and layout of each output.
     pub outputs: Vec<(DType, Layout)>,
@@ -44,8 +45,13 @@ pub(super) fn allocate(
     let (drafts, (temporaries, homes)) =
         (std::mem::take(&mut partition.drafts), Default::default());
     let mut allocator = Allocator { call, dag, partition, temporaries, homes };
-    let mut jobs =
-        drafts.into_iter().rev().map(|draft| allocator.job(draft)).collect::<Result<Vec<_>>>()?;
+    let mut jobs = Vec::new();
+    for draft in drafts.into_iter().rev() {
+        match draft {
+            Draft::Fused(draft) => jobs.push(allocator.job(*draft)?.into()),
+            Draft::Unfused(draft) => jobs.extend(allocator.unfused_job(draft)?),
+        }
+    }
     let mut layouts = Vec::new();
     for (number, (Root { dtype, target, .. }, output)) in
         outputs.iter().zip(&call.outputs).enumerate()
@@ -54,17 +60,17 @@ pub(super) fn allocate(
         if let (Buffer::Scratch(_), Output::Existing(own)) = (buffer, output) {
             let [from, to] = [(*buffer, layout), (Buffer::Tensor(number), &own.layout)]
                 .map(|(buffer, layout)| Operand::new(buffer, dtype.size(), layout, layout.rank()));
-            jobs.push(Job::copy(*dtype, &layout.shape, from, to));
+            jobs.push(Job::copy(*dtype, &layout.shape, from, to).into());
         }
         layouts.push((*dtype, layout.clone()));
     }
-    jobs.retain(|job| !job.shape.contains(&0));
+    jobs.retain(|job| !matches!(job, AnyJob::Fused(job) if job.shape.contains(&0)));
     Ok(Schedule { jobs, temporaries: allocator.temporaries, outputs: layouts })
 }
 
 impl Allocator<'_> {
-    fn job(&mut self, draft: Draft) -> Result<Job> {
-        let Draft { maps, graph, scalars, outputs, leaves, temporaries } = draft;
+    fn job(&mut self, draft: FusedDraft) -> Result<Job> {
+        let FusedDraft { kind, maps, graph, scalars, outputs, leaves, temporaries } = draft;
         let mut temporaries = temporaries.into_iter();
         let input = |(&leaf, input): (&Leaf, &Input)| match leaf {
             Leaf::Laid { buffer, parameter, map } => {
@@ -90,8 +96,40 @@ impl Allocator<'_> {
         }
         graph.idle_inputs().for_each(|input| inputs[input].strides.fill(0));
         operands.append(&mut inputs);
-        let kind = Kind::reducing(((1 << maps.row_rank) - 1) << maps.row_start());
         Ok(Job { kind, graph, scalars, shape: maps.shape, operands })
+    }
+
+    /// The job, and then a copy for each result that is wanted in a further place.
+    fn unfused_job(&mut self, draft: UnfusedDraft) -> Result<Vec<AnyJob>> {
+        let UnfusedDraft { work, inputs, outputs } = draft;
+        let dag = self.dag;
+        let inputs = inputs.into_iter().map(|(id, place)| {
+            let (buffer, offset) = match place {
+                Dense::Input(input, offset) => (self.call.buffer_of_input(input), offset),
+                Dense::Temporary(number) => (self.homes[&Target::Temporary(number)].0, 0),
+            };
+            array(&dag[id], buffer, &Layout { offset, ..row_major(&dag[id].shape) })
+        });
+        let mut job = UnfusedJob { work, inputs: inputs.collect(), results: [None, None] };
+        let mut copies = Vec::new();
+        for root in outputs {
+            let vertex = &dag[dag.unshaped(root.vertex)];
+            let Term::Unfused(_, result) = vertex.term else { unreachable!("the queue found one") };
+            let (buffer, layout) = self.home(root, Layout::row_major)?;
+            let mut layout = layout.clone();
+            layout.reshape("copy", &vertex.shape)?;
+            let to = array(vertex, *buffer, &layout);
+            match &job.results[result] {
+                Some(from) => {
+                    copies.push(Job::copy(to.dtype, &to.shape, from.operand.clone(), to.operand))
+                }
+                None => job.results[result] = Some(to),
+            }
+        }
+        Ok([AnyJob::Unfused(Box::new(job))]
+            .into_iter()
+            .chain(copies.into_iter().map(AnyJob::from))
+            .collect())
     }
 
     /// `natural` gives the layout of a shape that nothing else decides.
@@ -120,6 +158,14 @@ impl Allocator<'_> {
             },
         };
         Ok(self.homes.entry(target).or_insert(home))
+    }
+}
+
+fn array(&Vertex { dtype, ref shape, .. }: &Vertex, buffer: Buffer, layout: &Layout) -> Array {
+    Array {
+        dtype,
+        shape: shape.clone(),
+        operand: Operand::new(buffer, dtype.size(), layout, shape.len()),
     }
 }
 

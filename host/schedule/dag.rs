@@ -12,6 +12,7 @@ use stridewise_kernels::dtype::DType;
 
 use super::concat::Parts;
 use super::domain::{Domain, row_major};
+use super::scan::{self, Scan};
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Shape};
 use crate::expr::node::{Binding, Node};
@@ -47,9 +48,11 @@ pub(super) struct Facts {
     pub depth: u32,
     /// The largest reduction below it with no other between.
     pub reduction: Option<Rc<Reduction>>,
-    /// The most times that the domain changes on a path down.
+    /// A scan of its own level whose job can write it.
+    pub scan: Option<Rc<Scan>>,
+    /// The most times on a path down that the domain changes, or that a scan or unfused job runs.
     pub level: u32,
-    /// The most reductions on a path down.
+    /// The most reductions, scans and unfused jobs on a path down.
     pub stages: u32,
     /// The most concats on a path down, as far as the next value that is always stored.
     joins: u32,
@@ -104,6 +107,22 @@ impl Vertex {
     pub fn domain(&self, dag: &Dag) -> Option<Domain> {
         let Term::Reduce { reduced, .. } = self.term else { return None };
         Some(Domain::new(&dag[self.args[0]].shape, |axis| reduced >> axis & 1 == 1))
+    }
+
+    /// The arguments whose reductions or scans may decide the shape of its job.
+    fn followed_args(&self) -> &[Id] {
+        match self.term {
+            // A gather's source is read at indices that no job runs over.
+            Term::Gather(_) => &self.args[..1],
+            // Each region of a concat finds its own.
+            Term::Concat(_) | Term::Unfused(..) => &[],
+            _ => &self.args,
+        }
+    }
+
+    /// Whether each of its elements takes the one of `arg` that has the same indices.
+    pub fn is_aligned_with(&self, arg: &Self) -> bool {
+        arg.shape == self.shape && !matches!(self.term, Term::View(_))
     }
 
     /// For each of its elements, the row-major index of the one that it takes from `arg`. The vertex
@@ -232,6 +251,12 @@ impl Dag {
         Some((self[id].args[arg], indices.through(&inner).ok()?))
     }
 
+    /// The vertex of which `id` is only a reshape, or else `id`.
+    pub fn unshaped(&self, id: Id) -> Id {
+        let Vertex { term: Term::View(indices), args, .. } = &self[id] else { return id };
+        if indices.is_row_major() && indices.len() == self[args[0]].len() { args[0] } else { id }
+    }
+
     /// One number for all the vertices that are joined by values of their own size. Computing those
     /// in one job saves work or memory traffic.
     pub fn component(&self, mut id: Id) -> Id {
@@ -279,6 +304,7 @@ impl Dag {
         let mut facts = Facts {
             depth: most(|arg| arg.depth) + 1,
             reduction: self.reduction_below(vertex),
+            scan: self.scan_below(vertex, most(|arg| arg.level)),
             level: most(|arg| arg.level),
             stages: most(|arg| arg.stages),
             joins: most(|arg| arg.joins),
@@ -302,23 +328,42 @@ impl Dag {
             (facts.level, facts.stages) = (facts.level + u32::from(!is_alike), facts.stages + 1);
             (facts.cost, facts.size) = (COST_OF_A_CACHED_LOAD, 1);
         }
+        if let Term::Scan { .. } | Term::Unfused(..) = vertex.term {
+            (facts.level, facts.stages) = (facts.level + 1, facts.stages + 1);
+            (facts.reduction, facts.joins) = (None, 0);
+            (facts.cost, facts.size) = (COST_OF_A_CACHED_LOAD, 1);
+        }
         facts
     }
 
+    /// `level` is the highest among the vertex's arguments.
+    fn scan_below(&self, vertex: &Vertex, level: u32) -> Option<Rc<Scan>> {
+        match vertex.term {
+            _ if vertex.len() == 0 => return None,
+            Term::Reduce { .. } | Term::Unfused(..) => return None,
+            Term::Scan { axis, .. } => {
+                let (row_len, positions) =
+                    (vertex.shape[axis], scan::positions(&vertex.shape, axis));
+                return Some(Rc::new(Scan { level: level + 1, row_len, positions }));
+            }
+            _ => {}
+        }
+        vertex.followed_args().iter().find_map(|&id| {
+            let scan = self.facts[id].scan.as_ref().filter(|scan| scan.level == level)?;
+            match vertex.is_aligned_with(&self[id]) {
+                true => Some(scan.clone()),
+                false => scan.through(vertex.indices_in(&self[id])).map(Rc::new),
+            }
+        })
+    }
+
     fn reduction_below(&self, vertex: &Vertex) -> Option<Rc<Reduction>> {
-        let count = match vertex.term {
-            // A gather's source is read at indices that no job runs over.
-            Term::Gather(_) => 1,
-            // Each region of a concat finds its own.
-            Term::Concat(_) => 0,
-            _ => vertex.args.len(),
-        };
-        let below = vertex.args[..count].iter().filter_map(|&arg| {
+        let below = vertex.followed_args().iter().filter_map(|&arg| {
             Some((&self[arg], self.facts[arg].reduction.as_ref()?, self.facts[arg].level))
         });
         let (arg, reduction, _) =
             below.max_by_key(|(_, own, level)| (own.domain.len(), *level, own.rows.is_some()))?;
-        if arg.shape == vertex.shape && !matches!(vertex.term, Term::View(_)) {
+        if vertex.is_aligned_with(arg) {
             return Some(reduction.clone());
         }
         let Reduction { domain, rows } = &**reduction;

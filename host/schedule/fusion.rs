@@ -9,9 +9,10 @@ use smallvec::{SmallVec, smallvec};
 use super::call::Call;
 use super::concat::{Cut, Parts};
 use super::dag::{COST_OF_A_CACHED_LOAD, Dag, Id, Value, stretched};
-use super::domain::{Domain, row_major};
+use super::domain::row_major;
 use super::maps::{MapId, Maps};
-use super::queue::Group;
+use super::queue::{Group, Rows};
+use super::scan;
 use crate::base::layout::Layout;
 use crate::expr::term::Term;
 
@@ -37,8 +38,7 @@ struct Fusion<'a> {
     call: &'a Call,
     dag: &'a Dag,
     maps: &'a mut Maps,
-    /// What the job's rows are, and the map that numbers them.
-    rows: Option<(&'a Domain, MapId)>,
+    rows: &'a Rows,
     /// What the job's targets hold.
     wholes: FxHashSet<Id>,
     has_one_target: bool,
@@ -59,7 +59,7 @@ pub(super) fn choose(
         call,
         dag,
         maps,
-        rows: rows.as_ref().map(|(domain, map)| (domain, *map)),
+        rows,
         wholes: roots.iter().map(|(root, _)| root.whole).collect(),
         has_one_target: roots.iter().all(|(root, _)| root.target == roots[0].0.target),
         regions: roots.iter().filter(|(root, _)| root.region.is_some()).count(),
@@ -133,7 +133,7 @@ impl Fusion<'_> {
                 false
             }
             _ if facts.is_always_stored => true,
-            Term::Reduce { .. } => is_distant || uses.len() > 1,
+            Term::Reduce { .. } | Term::Scan { .. } => is_distant || uses.len() > 1,
             Term::CheckIndex if self.call.checks_before_writing() => true,
             Term::Operation { .. } | Term::Function(_) if is_distant => true,
             _ if copies.saturating_mul(facts.size) > MAX_COPIED_SIZE => true,
@@ -166,6 +166,8 @@ impl Fusion<'_> {
             (Term::Reduce { .. }, _) => {
                 Some(self.reduce(id, map).map_or(Way::Stored, Way::Computed))
             }
+            (Term::Unfused(..), _) => Some(Way::Stored),
+            (&Term::Scan { axis, .. }, _) if !self.holds_scan(id, axis, map) => Some(Way::Stored),
             (Term::Concat(_), _) if self.maps.len() == 0 => {
                 Some(Way::Computed(smallvec![(vertex.args[0], map)]))
             }
@@ -182,9 +184,8 @@ impl Fusion<'_> {
                 let of_source = self.maps.add(of_source, Some((index, of_index)));
                 Some(Way::Computed(smallvec![(index, of_index), (source, of_source)]))
             }
-            (term, _) => {
-                let is_view = matches!(term, Term::View(_));
-                let of_arg = |&arg: &Id| match dag[arg].shape == vertex.shape && !is_view {
+            _ => {
+                let of_arg = |&arg: &Id| match vertex.is_aligned_with(&dag[arg]) {
                     true => Some((arg, map)),
                     false => {
                         Some((arg, self.maps.through(map, &vertex.indices_in(&dag[arg]).merged())?))
@@ -214,6 +215,10 @@ impl Fusion<'_> {
 
     /// The cut that the latest concat asks for, with the borders of all others on the same axis.
     fn cut(&self) -> Option<Cut> {
+        // A region would have only a part of the scan.
+        if let Rows::Scanned { .. } = self.rows {
+            return None;
+        }
         let mut cuts = self.straddled.iter().filter_map(|&(id, coordinates)| {
             let parts: &Parts = self.dag.facts[id].parts.as_ref()?;
             parts.cut(&self.maps[coordinates].layout, self.maps.row_start())
@@ -223,6 +228,16 @@ impl Fusion<'_> {
         Some(Cut { axis, borders })
     }
 
+    /// Whether the job goes along each row of the scan, in its order.
+    fn holds_scan(&mut self, id: Id, axis: usize, map: MapId) -> bool {
+        let (shape, own) = (&self.dag[id].shape, self.dag.facts[id].level);
+        self.maps.len() == 0
+            || matches!(*self.rows, Rows::Scanned { level } if level == own)
+                && (self.maps.len(), self.maps.row_len()) == (self.dag[id].len(), shape[axis])
+                && self.maps.through(map, &scan::positions(shape, axis).merged())
+                    == Some(Maps::IDENTITY)
+    }
+
     /// The arguments of a reduction, if its rows are the job's.
     fn reduce(&mut self, id: Id, map: MapId) -> Option<SmallVec<[Use; 3]>> {
         let (dag, maps) = (self.dag, &mut *self.maps);
@@ -230,7 +245,8 @@ impl Fusion<'_> {
         if maps.len() == 0 {
             return Some(args.iter().map(|&arg| (arg, map)).collect());
         }
-        self.rows.filter(|&(own, rows)| rows == map && own.is_like(&domain))?;
+        matches!(self.rows, Rows::Reduced(own, rows) if *rows == map && own.is_like(&domain))
+            .then_some(())?;
         // Each point's row-major index among the rows, laid end to end.
         let (mut points, start, len) = (maps[map].layout.clone(), maps.row_start(), maps.row_len());
         points.offset *= len as isize;

@@ -14,7 +14,7 @@ use super::simplify::{Lowered, Steps};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::expr::term::Term;
-use crate::job::graph::{Input, Value};
+use crate::job::graph::{Input, Value, Work};
 use crate::job::operand::Buffer;
 
 /// The most operations and distinct tensors that one pass over memory can have.
@@ -127,7 +127,10 @@ impl<'a> Lowering<'a> {
             (_, Term::Gather(_)) => args[1],
             (_, Term::CheckIndex) => steps.check_index(&args),
             (_, &Term::Reduce { reducer, component, .. }) => {
-                steps.reduce(reducer, component, &args)
+                steps.state(Work::Reduce, reducer, component, &args)
+            }
+            (_, &Term::Scan { reducer, component, .. }) => {
+                steps.state(Work::Scan, reducer, component, &args)
             }
             (_, Term::Function(function)) => {
                 for (arg, &dtype) in args.iter_mut().zip(function.args) {
@@ -136,8 +139,8 @@ impl<'a> Lowering<'a> {
                 steps.step(function, &args)
             }
             (_, Term::Operation { .. }) => self.operation(vertex, &mut args)?,
-            (_, Term::Tensor | Term::Index(_) | Term::Source(..)) => {
-                unreachable!("a leaf is never computed")
+            (_, Term::Tensor | Term::Index(_) | Term::Source(..) | Term::Unfused(..)) => {
+                unreachable!("these are read from memory")
             }
             (_, Term::Request(_) | Term::Deferred(_) | Term::Detach) => {
                 unreachable!("no vertex has the term")

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! call -> dag         formulas written out, equal values made one
-//!      -> partition   which values each job writes (queue); for each job:
+//!      -> partition   which values each job writes (queue, scan); for each job:
 //!           fusion      which values it computes, at which indices (maps), and where it is cut (concat)
 //!           lower       its graph (simplify, scalars)
 //!      -> allocate    layouts for new tensors and temporaries
@@ -19,6 +19,7 @@ mod maps;
 mod partition;
 mod queue;
 pub(crate) mod scalars;
+mod scan;
 mod simplify;
 
 use stridewise_kernels::dtype::kind_of;

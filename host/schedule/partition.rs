@@ -4,26 +4,35 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::call::Call;
+use super::call::{Call, Input, Output};
 use super::concat::Cut;
-use super::dag::{Dag, Id};
+use super::dag::{Dag, Id, Value};
 use super::domain::row_major;
 use super::fusion::{self, Ways};
 use super::lower::{Leaf, Lowering};
 use super::maps::{MapId, Maps};
-use super::queue::{Group, Queue, Root, Target};
+use super::queue::{Group, Next, Queue, Root, Rows, Target};
 use super::scalars::ScalarBuilder;
 use super::simplify::Steps;
 use crate::base::error::Result;
 use crate::base::layout::Layout;
+use crate::expr::term::Term;
+use crate::job::Kind;
 use crate::job::graph::{Graph, Work};
+use crate::job::unfused::Unfused;
 
 /// The regions that a target may gain after its first cut, beside as many as that made. Concats along
 /// several axes multiply them, while storing each concat only adds up their parts.
 const FURTHER_REGIONS: usize = 32;
 
 /// A job whose memory is still to be laid out.
-pub(super) struct Draft {
+pub(super) enum Draft {
+    Fused(Box<FusedDraft>),
+    Unfused(UnfusedDraft),
+}
+
+pub(super) struct FusedDraft {
+    pub kind: Kind,
     pub maps: Maps,
     pub graph: Graph,
     pub scalars: Vec<usize>,
@@ -32,6 +41,19 @@ pub(super) struct Draft {
     pub leaves: Vec<Leaf>,
     /// For each stored leaf, in order, the temporary that holds it.
     pub temporaries: Vec<usize>,
+}
+
+pub(super) struct UnfusedDraft {
+    pub work: Unfused,
+    pub inputs: Vec<(Id, Dense)>,
+    pub outputs: Vec<Root>,
+}
+
+/// Where a value lies in row-major order.
+pub(super) enum Dense {
+    /// In the call's input with this number, from this offset on.
+    Input(usize, isize),
+    Temporary(usize),
 }
 
 #[derive(Default)]
@@ -80,21 +102,32 @@ pub(super) fn partition(
         is_checked_later,
     };
     roots.iter().for_each(|root| this.queue.push(this.dag, root.clone()));
-    while let Some(mut group) = this.queue.pop(this.dag) {
-        for (root, _) in group.roots.iter().filter(|(root, _)| root.region.is_none()) {
-            if let Target::Temporary(_) = root.target {
-                this.temporaries.remove(&root.vertex);
+    while let Some(next) = this.queue.pop(this.dag) {
+        match next {
+            Next::Fused(mut group) => {
+                group.roots.iter().for_each(|(root, _)| this.close(root));
+                match fusion::choose(call, this.dag, &mut group) {
+                    (_, Some(cut)) if this.allows(&group, &cut) => this.cut(group, &cut),
+                    (ways, _) => this.draft(name, group, &ways, scalars)?,
+                }
             }
-        }
-        match fusion::choose(call, this.dag, &mut group) {
-            (_, Some(cut)) if this.allows(&group, &cut) => this.cut(group, &cut),
-            (ways, _) => this.draft(name, group, &ways, scalars)?,
+            Next::Unfused(roots) => {
+                roots.iter().for_each(|root| this.close(root));
+                this.draft_unfused(roots);
+            }
         }
     }
     Ok(this.partition)
 }
 
 impl Partitioner<'_> {
+    /// A job that is drafted from now on runs too early to read the root's temporary.
+    fn close(&mut self, root: &Root) {
+        if let (Target::Temporary(_), None) = (root.target, &root.region) {
+            self.temporaries.remove(&root.vertex);
+        }
+    }
+
     /// Whether each of the group's targets may gain the cut's regions. If so, it is charged for them.
     fn allows(&mut self, group: &Group, cut: &Cut) -> bool {
         let (gained, targets) =
@@ -130,7 +163,7 @@ impl Partitioner<'_> {
         ways: &Ways,
         scalars: &mut ScalarBuilder,
     ) -> Result<()> {
-        let Group { mut maps, roots, .. } = group;
+        let Group { mut maps, roots, rows } = group;
         let mut lowering = Lowering::new(self.call, self.dag, &maps, ways, Steps::new(scalars));
         for (root, map) in &roots {
             lowering.output(name, (root.vertex, *map), root.dtype)?;
@@ -145,15 +178,77 @@ impl Partitioner<'_> {
             Leaf::Laid { .. } => None,
         });
         let temporaries = stored.collect();
-        self.partition.drafts.push(Draft {
-            maps,
-            graph,
-            scalars: indices,
-            outputs,
-            leaves,
-            temporaries,
-        });
+        let axes = ((1 << maps.row_rank) - 1) << maps.row_start();
+        let has_scan = || graph.steps.iter().any(|step| matches!(step.work, Work::Scan(..)));
+        let kind = match rows {
+            Rows::Scanned { .. } if has_scan() => Kind::Scan { axes },
+            Rows::Scanned { .. } => Kind::Map,
+            Rows::None | Rows::Reduced(..) => Kind::reducing(axes),
+        };
+        let draft =
+            FusedDraft { kind, maps, graph, scalars: indices, outputs, leaves, temporaries };
+        self.partition.drafts.push(Draft::Fused(Box::new(draft)));
         Ok(())
+    }
+
+    fn draft_unfused(&mut self, outputs: Vec<Root>) {
+        let vertex = &self.dag[self.dag.unshaped(outputs[0].vertex)];
+        let Term::Unfused(work, _) = vertex.term else { unreachable!("the queue found one") };
+        let (mut args, is_put) = (vertex.args.clone(), matches!(work, Unfused::Put(_)));
+        for root in &outputs {
+            self.defer_if_needed(root.target);
+            if let Target::Output(number) = root.target
+                && let Output::Existing(tensor) = &self.call.outputs[number]
+                && !(is_put || tensor.layout.is_row_major())
+            {
+                self.partition.deferred.insert(number);
+            }
+        }
+        if is_put {
+            // The other outputs are copied from the first.
+            let (old, Root { dtype, target, .. }) = (args.remove(0), &outputs[0]);
+            if !self.holds_already(*target, old) {
+                self.queue.push(self.dag, Root::new(old, *dtype, *target));
+            }
+        }
+        let inputs = args.into_iter().map(|arg| (arg, self.dense(arg))).collect();
+        self.partition.drafts.push(Draft::Unfused(UnfusedDraft { work, inputs, outputs }));
+    }
+
+    /// Whether the vertex is the old values of a target that is written in place.
+    fn holds_already(&self, target: Target, vertex: Id) -> bool {
+        let (Target::Output(number), Some(input)) = (target, self.input_of(vertex)) else {
+            return false;
+        };
+        self.call.inputs[input] == Input::Output(number)
+            && !self.partition.deferred.contains(&number)
+    }
+
+    /// The number of the call's input that the vertex is.
+    fn input_of(&self, vertex: Id) -> Option<usize> {
+        match (&self.dag[vertex].term, self.dag[vertex].value) {
+            (Term::Tensor, Some(Value::Parameter(input))) => Some(input),
+            _ => None,
+        }
+    }
+
+    /// Has the vertex stored, unless it is a row-major part of a tensor that the call does not write.
+    fn dense(&mut self, vertex: Id) -> Dense {
+        let own = &self.dag[vertex];
+        let (viewed, indices) = match &own.term {
+            Term::View(indices) => (own.args[0], Layout::clone(indices)),
+            _ => (vertex, row_major(&own.shape)),
+        };
+        if let Some(input) = self.input_of(viewed)
+            && let Input::Tensor(tensor) = &self.call.inputs[input]
+            && let Some(offsets) = indices.split_through(&tensor.layout.merged())
+            && offsets.is_row_major()
+        {
+            return Dense::Input(input, offsets.offset);
+        }
+        let number = self.temporary(self.dag.unshaped(vertex), &Layout::default());
+        self.partition.are_row_major[number] = true;
+        Dense::Temporary(number)
     }
 
     /// A job may overwrite only what no later job reads, and what it reads point by point itself.
@@ -167,12 +262,14 @@ impl Partitioner<'_> {
         let written = FxHashSet::from_iter(written.map(|(root, map)| (root.target, *map)));
         let is_elsewhere = |&(output, map): &_| !written.contains(&(Target::Output(output), map));
         self.read_later.extend(reads.into_iter().filter(is_elsewhere).map(|read| read.0));
-        for (root, _) in outputs {
-            if let Target::Output(output) = root.target
-                && (self.is_checked_later || self.read_later.contains(&output))
-            {
-                self.partition.deferred.insert(output);
-            }
+        outputs.iter().for_each(|(root, _)| self.defer_if_needed(root.target));
+    }
+
+    fn defer_if_needed(&mut self, target: Target) {
+        if let Target::Output(output) = target
+            && (self.is_checked_later || self.read_later.contains(&output))
+        {
+            self.partition.deferred.insert(output);
         }
     }
 

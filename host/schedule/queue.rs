@@ -3,12 +3,15 @@
 use std::collections::{BTreeSet, BinaryHeap};
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
 use super::dag::{Dag, Id};
 use super::domain::{Domain, row_major};
 use super::maps::{MapId, Maps};
 use crate::base::layout::{Layout, Shape};
+use crate::expr::term::Term;
+use crate::job::unfused::Unfused;
 
 /// A job with this many roots takes no more, unless they share values with one of them. Unrelated
 /// roots save only launches, and too many would not fit one kernel.
@@ -39,11 +42,28 @@ impl Root {
     }
 }
 
-/// The roots of one job.
+/// What the next job is to write.
+pub(super) enum Next {
+    Fused(Group),
+    /// Results of one unfused job, or reshapes of them.
+    Unfused(Vec<Root>),
+}
+
+/// What a job does along its rows.
+pub(super) enum Rows {
+    None,
+    /// Reductions of this domain. The map numbers their rows.
+    Reduced(Domain, MapId),
+    /// Scans of this [level](super::scan::Scan::level).
+    Scanned {
+        level: u32,
+    },
+}
+
+/// The roots of one job that has a graph.
 pub(super) struct Group {
     pub maps: Maps,
-    /// What the job's rows are, and the map that numbers them.
-    pub rows: Option<(Domain, MapId)>,
+    pub rows: Rows,
     /// Each with the map of its row-major indices.
     pub roots: Vec<(Root, MapId)>,
 }
@@ -56,6 +76,10 @@ enum Class {
     Map(Shape, Option<usize>),
     /// Those above reductions of this merged domain, that take its rows in this order.
     Reduce(Domain, Layout),
+    /// Those above scans of this level, with so many elements in all and in a row.
+    Scan { level: u32, len: usize, row_len: usize },
+    /// The results of this work on these arguments.
+    Unfused(Unfused, SmallVec<[Id; 3]>),
 }
 
 /// How a root's elements lie among the points of a job that suits it.
@@ -67,7 +91,21 @@ struct Placement {
 }
 
 impl Placement {
-    fn new(dag: &Dag, &Root { vertex, target, .. }: &Root) -> Self {
+    fn new(dag: &Dag, &Root { vertex, target, dtype, ref region, .. }: &Root) -> Self {
+        let result = &dag[dag.unshaped(vertex)];
+        if let Term::Unfused(work, _) = result.term
+            && (region.is_none() && dtype == result.dtype)
+            // A put's target may have strides that no reshape follows.
+            && (result.shape == dag[vertex].shape || !matches!(work, Unfused::Put(_)))
+        {
+            let class = Class::Unfused(work, result.args.clone());
+            return Self { class, layout: Layout::default(), row_rank: 0 };
+        }
+        if let Some(scan) = &dag.facts[vertex].scan {
+            let (layout, row_rank) = scan.points();
+            let class = Class::Scan { level: scan.level, len: layout.len(), row_len: scan.row_len };
+            return Self { class, layout, row_rank };
+        }
         let reduction = dag.facts[vertex].reduction.as_ref();
         let Some((domain, rows)) =
             reduction.and_then(|own| Some((&own.domain, own.rows.as_ref()?)))
@@ -114,18 +152,29 @@ impl Queue {
     }
 
     /// The latest root, and those that can share its job.
-    pub fn pop(&mut self, dag: &Dag) -> Option<Group> {
+    pub fn pop(&mut self, dag: &Dag) -> Option<Next> {
         let mut latest = std::iter::from_fn(|| self.by_lateness.pop());
         let ([checkpoints, ..], first, own) = latest.find(|one| self.roots[one.1].is_some())?;
         let (root, Placement { class, layout, row_rank }) = self.roots[first].as_ref()?;
+        if let Class::Unfused(..) = class {
+            let waiting = self.by_class.remove(&(checkpoints, class.clone()))?;
+            let numbers = BTreeSet::from_iter(waiting.into_iter().map(|(_, number)| number));
+            let roots = numbers.into_iter().filter_map(|number| Some(self.roots[number].take()?.0));
+            return Some(Next::Unfused(roots.collect()));
+        }
         let mut maps = Maps::new(&layout.shape, *row_rank);
-        let (mut classes, mut rows) = (vec![class.clone()], None);
+        let (mut classes, mut rows) = (vec![class.clone()], Rows::None);
+        if let Class::Scan { level, .. } = *class {
+            rows = Rows::Scanned { level };
+        }
         if let (Class::Reduce(_, order), Some(reduction)) =
             (class, &dag.facts[root.vertex].reduction)
         {
             let (mut order, domain) = (order.clone(), &reduction.domain);
             order.push(domain.row_len(), 0);
-            rows = maps.through(Maps::IDENTITY, &order).map(|map| (domain.clone(), map));
+            rows = maps
+                .through(Maps::IDENTITY, &order)
+                .map_or(Rows::None, |map| Rows::Reduced(domain.clone(), map));
             classes.extend(
                 (domain.len() == maps.len()).then(|| Class::Map(domain.sizes.clone(), None)),
             );
@@ -144,7 +193,7 @@ impl Queue {
                 }
                 let (_, placement) = self.roots[number].as_ref()?;
                 let layout = match &rows {
-                    Some((domain, _)) if placement.row_rank == 0 => &domain.by_rows(),
+                    Rows::Reduced(domain, _) if placement.row_rank == 0 => &domain.by_rows(),
                     _ => &placement.layout,
                 };
                 taken.extend(
@@ -157,6 +206,6 @@ impl Queue {
         }
         taken.sort_by_key(|one| one.1);
         let take = |(_, number, map): (Id, usize, MapId)| Some((self.roots[number].take()?.0, map));
-        Some(Group { maps, rows, roots: taken.into_iter().filter_map(take).collect() })
+        Some(Next::Fused(Group { maps, rows, roots: taken.into_iter().filter_map(take).collect() }))
     }
 }

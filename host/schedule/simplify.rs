@@ -140,11 +140,17 @@ impl<'a> Steps<'a> {
         }
     }
 
-    /// One value of a reduction's state. The others become steps too.
-    pub fn reduce(&mut self, reducer: Reducer, component: usize, args: &[Lowered]) -> Lowered {
+    /// One value of the state of a reduction or a scan. The others become steps too.
+    pub fn state(
+        &mut self,
+        work: fn(Reducer, usize) -> Work,
+        reducer: Reducer,
+        component: usize,
+        args: &[Lowered],
+    ) -> Lowered {
         let args: SmallVec<_> = args.iter().map(|&arg| self.value(arg)).collect();
         let steps = (0..reducer.components())
-            .map(|at| self.push(Step { work: Work::Reduce(reducer, at), args: args.clone() }));
+            .map(|at| self.push(Step { work: work(reducer, at), args: args.clone() }));
         Lowered::Computed(steps.collect::<SmallVec<[_; 3]>>()[component])
     }
 

@@ -65,11 +65,11 @@ pub(super) fn weight_without(graph: &Graph, is_left_out: impl Fn(usize) -> bool)
         match step.work {
             Work::Call(_) if is_left_out(index) => {}
             Work::Call(function) => add(function.name),
-            Work::Reduce(reducer, 0) => {
+            Work::Reduce(reducer, 0) | Work::Scan(reducer, 0) => {
                 let state = vec![(); reducer.components()];
                 reducer.merge(&state, &state, |function, _| add(function.name));
             }
-            Work::Reduce(..) => {}
+            Work::Reduce(..) | Work::Scan(..) => {}
             Work::Gather => add(Snippet::Load4.name()),
             Work::CheckIndex => add(Snippet::Store16.name()),
         }

@@ -6,6 +6,9 @@ mod operations;
 mod overlap;
 mod probabilities;
 mod reductions;
+mod scans;
+mod scatters;
+mod sorts;
 mod variables;
 
 use std::sync::Arc;
@@ -205,7 +208,11 @@ fn by_argument<'a>(
         }
         Term::Function(function) => operations::by_argument(node, function, position, flow),
         Term::Request(request) => reductions::by_operand(request, node, position, flow),
-        Term::Reduce { .. } | Term::Gather(_) | Term::CheckIndex => {
+        Term::Reduce { .. }
+        | Term::Scan { .. }
+        | Term::Unfused(..)
+        | Term::Gather(_)
+        | Term::CheckIndex => {
             unreachable!("their request has the rule")
         }
         _ => unreachable!("a leaf has no arguments"),

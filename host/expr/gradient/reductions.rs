@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::guarded::{either_way, ratio, times};
+use super::{scans, scatters, sorts};
 use crate::base::error::error;
 use crate::expr::node::Node;
 use crate::expr::promotion::working;
@@ -38,6 +39,9 @@ pub(super) fn by_operand<'a>(
     let len = || of_rows(Task::Len, &x);
     let degrees_of_freedom = || (len() - request.correction.to_f64()).maximum(0);
     Some(match (request.task, position) {
+        (Task::Scan(scan), _) => scans::by_operand(scan, request, node, position, flow)?,
+        (Task::Sort(sort), _) => sorts::by_operand(sort, request, node, position, flow)?,
+        (Task::Scatter(own), _) => scatters::by_operand(own, request, node, position, flow)?,
         (Task::Spread, 1) => Request { task: Task::Sum, ..request.clone() }.of([flow.clone()]),
         // The rest of the second operands, and the first of these, lend only their shapes.
         (_, 1..) | (Task::Spread | Task::SoftmaxPivot | Task::Len | Task::Seed, _) => return None,

@@ -44,7 +44,7 @@ impl Job {
     fn siblings(&self, step: usize) -> std::ops::Range<usize> {
         match self.graph.steps[step].work {
             Work::Call(_) | Work::Gather | Work::CheckIndex => step..step + 1,
-            Work::Reduce(reducer, component) => {
+            Work::Reduce(reducer, component) | Work::Scan(reducer, component) => {
                 step - component..step - component + reducer.components()
             }
         }
@@ -82,7 +82,7 @@ impl Extractor<'_> {
     fn step(&mut self, index: usize) {
         let Step { work, ref args } = self.whole.graph.steps[index];
         let args: SmallVec<_> = match (work, self.extracted.graph.steps.last()) {
-            (Work::Reduce(_, 1..), Some(sibling)) => sibling.args.clone(),
+            (Work::Reduce(_, 1..) | Work::Scan(_, 1..), Some(sibling)) => sibling.args.clone(),
             _ if self.stored.contains_key(&Value::Step(index)) => {
                 self.whole.siblings(index).map(|step| self.load(Value::Step(step))).collect()
             }

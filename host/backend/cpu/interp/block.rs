@@ -204,7 +204,9 @@ impl<'a> Block<'a> {
                     gather(&columns, &range.space.operands[graph.table(args)], to, range.len)
                 }
                 Work::CheckIndex => check_indices(&columns, to, range.len)?,
-                Work::Reduce(..) => unreachable!("a reducer needs more than a block"),
+                Work::Reduce(..) | Work::Scan(..) => {
+                    unreachable!("a reducer needs more than a block")
+                }
             }
         }
         Ok(())

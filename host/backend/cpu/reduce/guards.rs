@@ -75,7 +75,7 @@ fn can_be_skipped(work: Work) -> bool {
     match work {
         Work::Call(_) => true,
         Work::Reduce(reducer, _) => reducer.components() == 1,
-        Work::Gather | Work::CheckIndex => false,
+        Work::Scan(..) | Work::Gather | Work::CheckIndex => false,
     }
 }
 

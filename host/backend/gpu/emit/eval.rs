@@ -61,7 +61,7 @@ impl<'a> Evaluator<'a> {
         for (index, Step { work, args }) in self.graph.steps.iter().enumerate() {
             let registers = match work {
                 _ if !is_due(Value::Step(index)) => continue,
-                Work::Reduce(..) => continue,
+                Work::Reduce(..) | Work::Scan(..) => continue,
                 Work::Call(function) => self.call(code, function, args),
                 Work::Gather => self.gather(code, args),
                 Work::CheckIndex => {
