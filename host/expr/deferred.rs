@@ -22,18 +22,6 @@ impl<'a> Expr<'a> {
                 let checked = super::node::shared_device(join.name(), nodes);
                 checked.and_then(|_| join.formula(&operands)).unwrap_or_else(Self::failed)
             }
-            Deferred::Pullback(step, by) => {
-                // The step is linear, so its operands lend only their shapes.
-                let (flow, dtype) = (&operands[0], operands[0].dtype());
-                let stand_in = |operand: &Self| match &dtype {
-                    Ok(dtype) => operand.cast(*dtype).detach(),
-                    Err(error) => Self::failed(error.clone()),
-                };
-                let variables = Vec::from_iter(operands[1..].iter().map(stand_in));
-                let result = Self::deferred(step.clone(), variables.clone());
-                let [gradient] = result.gradients_from(flow, [&variables[*by]]);
-                gradient
-            }
         }
     }
 }

@@ -193,6 +193,10 @@ fn padded<'a>(
         // The border's value is still read, so that it has a gradient.
         return Ok(Expr::from(true).select(x, operands[1].broadcast(call, &[])));
     }
+    if shape.is_empty() {
+        // A step of its own, since a gradient may be taken by it.
+        return Ok(x.reshape([]));
+    }
     for (axis, &(before, after)) in widths.iter().enumerate().rev() {
         let size = shape[axis];
         // The first axis is always joined, so that the result is row-major.

@@ -15,6 +15,7 @@ mod normalisation;
 mod operation;
 mod operators;
 pub mod ops;
+mod patterns;
 pub(crate) mod promotion;
 mod reduction;
 pub(crate) mod request;

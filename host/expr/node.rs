@@ -10,6 +10,7 @@ use super::term::Term;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::layout::{Shape, broadcast_shapes, broadcasts_to, checked_len};
+use crate::base::memo::Memo;
 use crate::device::Device;
 use crate::device::region::Region;
 use crate::tensor::Tensor;
@@ -157,6 +158,27 @@ impl Node {
     pub fn literal(&self) -> Option<f64> {
         self.scalar().filter(|_| self.is_weak).map(Scalar::to_f64)
     }
+}
+
+/// Every node below `roots` once, each after its arguments.
+pub(crate) fn in_order(roots: &[Arc<Node>]) -> Vec<&Arc<Node>> {
+    let (mut order, mut seen) = (Vec::with_capacity(16), Memo::default());
+    // The nodes on the way down, each with its next argument.
+    let mut path = SmallVec::<[_; 16]>::from_iter(roots.iter().rev().map(|root| (root, 0)));
+    while let Some((node, next)) = path.pop() {
+        // Any other node can be reached in only one way.
+        if next == 0 && Arc::strong_count(node) > 1 {
+            if seen.get(&Arc::as_ptr(node)).is_some() {
+                continue;
+            }
+            seen.insert(Arc::as_ptr(node), ());
+        }
+        match node.args.get(next) {
+            Some(arg) => path.extend([(node, next + 1), (arg, 0)]),
+            None => order.push(node),
+        }
+    }
+    order
 }
 
 /// The shape to which `args` broadcast.

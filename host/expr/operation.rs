@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
-use stridewise_kernels::power::fixed_power;
-use stridewise_kernels::registry::{OpCode, Operation};
+use stridewise_kernels::registry::Operation;
 
 use super::Expr;
 use super::node::{Args, Node, Slot};
+use super::patterns::deciding_scalar;
 use super::promotion::{self, is_misfit, promote};
 use super::term::Term;
 use crate::base::error::ensure;
+use crate::base::layout::Shape;
 
 impl Expr<'_> {
     pub(crate) fn operation(
@@ -37,13 +38,8 @@ impl Expr<'_> {
             if is_of_scalars && operands.is_float() {
                 (operands, function) = (DType::F64, operation.code.function(DType::F64));
             }
-            if operation.code == OpCode::Pow
-                && let Some(exponent) = args[1].scalar().filter(|_| args[1].is_weak)
-                && fixed_power(exponent.to_f64(), DType::F64).is_some()
-            {
-                let mut literal = Node::leaf(Term::Literal(exponent), exponent.dtype, &[], None);
-                literal.is_weak = true;
-                args[1] = Arc::new(literal);
+            if let Some(position) = deciding_scalar(operation.code, &args) {
+                args[position] = Arc::new(literal(args[position].clone()));
             }
             let term = Term::Operation { operation, operands, function };
             let mut node = Node::branch(name, term, dtype, args)?;
@@ -63,6 +59,16 @@ impl Expr<'_> {
             Node::branch(function.name, Term::Function(function), function.result, args)
         })
     }
+}
+
+/// Makes a scalar's value a part of the plan cache's key. The scalar stays below, since a gradient may
+/// be taken by it.
+fn literal(scalar: Arc<Node>) -> Node {
+    let (value, is_weak) = (scalar.scalar().expect("its value has decided"), scalar.is_weak);
+    let args = Args::from_iter([scalar]);
+    let mut node = Node::over(Term::Literal(value), value.dtype, Shape::new(), None, args);
+    node.is_weak = is_weak;
+    node
 }
 
 /// A comparison of a u64 with a signed integer, which no dtype holds both of.

@@ -109,7 +109,6 @@ impl Request {
                 (reduced, (0..shape.len()).filter_map(size).collect())
             }
             Over::Shape(to) => stretched_from(to)?,
-            Over::ShapeOfLast => stretched_from(&args[args.len() - 1].shape)?,
         };
         let len = (0..shape.len())
             .filter(|axis| reduced >> axis & 1 == 1)

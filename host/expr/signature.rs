@@ -5,11 +5,13 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
 use super::Expr;
-use super::node::{Binding, Identity, Node};
+use super::gradient::derive;
+use super::node::{Args, Binding, Identity, Node};
 use super::term::Term;
 use crate::base::error::Result;
 use crate::base::memo::Memo;
@@ -70,32 +72,39 @@ impl Signature {
         (Self { entries, roots: SmallVec::from_slice(&done) }, leaves)
     }
 
-    /// A node for each entry, over parameters. Tensors, scalars and keys are each numbered in order,
-    /// and `shape_of` gives a tensor's shape from its number.
-    pub fn nodes<'a>(&self, shape_of: impl Fn(usize) -> &'a [usize]) -> Result<Vec<Arc<Node>>> {
+    /// The roots as expressions over parameters, with their gradients derived. Tensors, scalars and
+    /// keys are each numbered in order, and `shape_of` gives a tensor's shape from its number.
+    pub fn expand<'a>(&self, shape_of: impl Fn(usize) -> &'a [usize]) -> Result<Vec<Arc<Node>>> {
         let (mut nodes, [mut tensors, mut scalars, mut keys]) =
             (Vec::<Arc<Node>>::new(), [0.., 0.., 0..]);
-        for Entry { term, args, dtype, is_weak, is_unrounded } in &self.entries {
-            let leaf = |shape, number: Option<usize>| {
-                Node::leaf(term.clone(), *dtype, shape, number.map(Binding::Parameter))
+        // By the entry of their derivation.
+        let mut gradients = FxHashMap::default();
+        for Entry { term, args: entries, dtype, is_weak, is_unrounded } in &self.entries {
+            let finished = |mut node: Node| {
+                (node.is_weak, node.is_unrounded) = (*is_weak, *is_unrounded);
+                Arc::new(node)
             };
-            let args = args.iter().map(|&arg| &nodes[arg as usize]);
-            let mut node = match term {
+            let leaf = |shape, number: Option<usize>| {
+                finished(Node::leaf(term.clone(), *dtype, shape, number.map(Binding::Parameter)))
+            };
+            let args = Args::from_iter(entries.iter().map(|&arg| nodes[arg as usize].clone()));
+            let node = match term {
                 Term::Tensor => leaf(shape_of(tensors.start), tensors.next()),
                 Term::Scalar => leaf(&[], scalars.next()),
-                Term::Literal(_) => leaf(&[], None),
                 Term::Index(layout) => leaf(&layout.shape, None),
                 Term::Source(.., layout) => leaf(&layout.shape, keys.next()),
                 Term::Deferred(deferred) => {
-                    nodes
-                        .push(Expr::deferred(deferred.clone(), args.map(Expr::of).collect()).node?);
-                    continue;
+                    Expr::deferred(deferred.clone(), args.iter().map(Expr::of).collect()).node?
                 }
-                _ => Node::new(term.clone(), *dtype, args.cloned().collect())?,
+                Term::Derivation(derivation) => {
+                    gradients.insert(nodes.len() as u32, derive(derivation, &args)?);
+                    args[0].clone()
+                }
+                &Term::Gradient(variable) => gradients[&entries[0]][variable].node.clone()?,
+                _ => finished(Node::new(term.clone(), *dtype, args)?),
             };
-            (node.is_weak, node.is_unrounded) = (*is_weak, *is_unrounded);
-            nodes.push(Arc::new(node));
+            nodes.push(node);
         }
-        Ok(nodes)
+        Ok(self.roots.iter().map(|&root| nodes[root as usize].clone()).collect())
     }
 }

@@ -73,8 +73,6 @@ pub(super) enum Over {
     Axes(Axes),
     /// Those along which this shape was broadcast.
     Shape(Shape),
-    /// The same, for the shape of the last operand.
-    ShapeOfLast,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

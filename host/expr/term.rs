@@ -9,7 +9,7 @@ use stridewise_kernels::source::Source;
 
 use super::task::Request;
 use crate::base::element::Scalar;
-use crate::base::layout::Layout;
+use crate::base::layout::{Layout, Shape};
 use crate::base::method::Method;
 use crate::job::reduce::op::Reducer;
 use crate::job::unfused::Unfused;
@@ -19,7 +19,7 @@ use crate::job::unfused::Unfused;
 pub(crate) enum Term {
     Tensor,
     Scalar,
-    /// A Rust scalar whose value decides the steps: an exponent that has a formula of its own.
+    /// Its argument, a Rust scalar whose value decides the steps, as an exponent of 2 does.
     Literal(Scalar),
     /// Each element is its own offset in the layout, as a u64 that wraps.
     Index(Arc<Layout>),
@@ -44,6 +44,10 @@ pub(crate) enum Term {
     Concat(usize),
     /// Stands for views and joins of arguments whose shapes are not known yet.
     Deferred(Arc<Deferred>),
+    /// Stands for the gradients of an expression, and is itself no value.
+    Derivation(Arc<Derivation>),
+    /// The gradient by the variable with this number, of the derivation that is its argument.
+    Gradient(usize),
     /// Stands for the request's formula. Only such a formula has the terms below.
     Request(Arc<Request>),
     /// One value of the state into which each row of the arguments is reduced. `reduced` has a bit
@@ -75,9 +79,24 @@ pub(crate) enum Term {
 pub(crate) enum Deferred {
     View(Method),
     Join(Join),
-    /// The gradient by one operand of another such step. Its own operands are the gradient by that
-    /// step's result, and then that step's.
-    Pullback(Arc<Deferred>, usize),
+}
+
+/// Its node's arguments are the expression, the gradient by that, the variables, and the view of each
+/// overlap.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Derivation {
+    pub variables: usize,
+    pub overlaps: Vec<Overlap>,
+}
+
+/// How a view lies against a variable with which it shares elements, without their addresses.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Overlap {
+    pub variable: usize,
+    /// The memory that holds both, as a row-major array into which the layouts give indices.
+    pub memory: Shape,
+    pub of_view: Layout,
+    pub of_variable: Layout,
 }
 
 /// Axes are as the caller gave them, and so may count from the end.
@@ -117,7 +136,6 @@ impl Deferred {
         match self {
             Self::View(_) => "view",
             Self::Join(join) => join.name(),
-            Self::Pullback(..) => "gradients",
         }
     }
 }

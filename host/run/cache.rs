@@ -94,7 +94,10 @@ mod tests {
                 let mut x = Tensor::zeros([8, 8], DType::F32, &device)?;
                 let bits = &stridewise_kernels::fill::random::BITS_32;
                 let noise = Expr::source(bits, Key::new(1, number), 0, Layout::row_major(&[8])?);
-                x.update(|x| x.softmax(1).pow(number as f64 + 4.5) * number + noise)?;
+                x.update(|x| {
+                    let value = x.softmax(1).pow(number as f64 + 4.5) * number + &noise;
+                    &value + &value.gradients_from(noise, [x])[0]
+                })?;
                 Ok((latest(), x))
             };
             let steps = (0..20).map(step).collect::<Result<Vec<_>>>()?;

@@ -188,6 +188,9 @@ impl Dag {
                     _ => node.scalar().map(|scalar| Value::Constant(scalar.word)),
                 };
                 let (term, shape) = (term.clone(), node.shape.clone());
+                if matches!(term, Term::Literal(_)) {
+                    args.clear();
+                }
                 if matches!(term, Term::Concat(_)) && !shape.contains(&0) {
                     args.retain(|part| self[*part].len() > 0);
                     args.iter().for_each(|&part| self.limit_nesting(part));

@@ -142,7 +142,8 @@ impl<'a> Lowering<'a> {
             (_, Term::Tensor | Term::Index(_) | Term::Source(..) | Term::Unfused(..)) => {
                 unreachable!("these are read from memory")
             }
-            (_, Term::Request(_) | Term::Deferred(_) | Term::Detach) => {
+            (_, Term::Request(_) | Term::Deferred(_) | Term::Detach)
+            | (_, Term::Derivation(_) | Term::Gradient(_)) => {
                 unreachable!("no vertex has the term")
             }
         };

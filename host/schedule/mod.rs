@@ -1,7 +1,7 @@
 //! From the expressions of a call to jobs: what fuses, and what is stored in between.
 //!
 //! ```text
-//! call -> dag         formulas written out, equal values made one
+//! call -> dag         gradients derived, formulas written out, equal values made one
 //!      -> partition   which values each job writes (queue, scan); for each job:
 //!           fusion      which values it computes, at which indices (maps), and where it is cut (concat)
 //!           lower       its graph (simplify, scalars)
@@ -32,16 +32,18 @@ use self::scalars::{ScalarBuilder, Scalars};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::base::layout::broadcasts_to;
+use crate::expr::node::in_order;
 use crate::expr::promotion::default_for;
 
 /// The schedule holds for other `scalars` too, as far as its guards allow. Errors name `name`.
 pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<(Schedule, Scalars)> {
-    let nodes = call.signature.nodes(|input| &call.input(input).layout.shape)?;
+    let values = call.signature.expand(|input| &call.input(input).layout.shape)?;
+    let nodes = in_order(&values);
     let mut dag = Dag::new(call.processor.costs(), nodes.len());
-    let vertices = nodes.iter().map(|node| dag.add(node)).collect::<Result<Vec<_>>>()?;
+    nodes.iter().try_for_each(|node| dag.add(node).map(drop))?;
     let mut roots = Vec::new();
-    for (number, (&entry, output)) in call.signature.roots.iter().zip(&call.outputs).enumerate() {
-        let (node, mut vertex) = (&nodes[entry as usize], vertices[entry as usize]);
+    for (number, (node, output)) in values.iter().zip(&call.outputs).enumerate() {
+        let mut vertex = dag.add(node)?;
         let mut dtype = if node.is_weak { default_for(node.dtype) } else { node.dtype };
         if let Output::Existing(target) = output {
             let (from, to) = (&node.shape, &target.layout.shape);

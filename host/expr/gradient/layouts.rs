@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 use crate::base::element::Scalar;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Shape};
-use crate::device::region::Region;
 use crate::expr::join::end_to_end;
+use crate::expr::term::Overlap;
 use crate::expr::{Axes, Expr};
 
 /// The gradient by an operand of `shape`, given that by its elements at the row-major `indices`.
@@ -64,27 +64,9 @@ pub(super) fn by_viewed<'a>(
     Ok(flow.reshape(shape))
 }
 
-/// The gradient by `variable`, given that by another view which shares elements with it.
-pub(super) fn by_overlapped<'a>(
-    flow: &Expr<'a>,
-    read: &Region,
-    variable: &Region,
-) -> Result<Expr<'a>> {
-    let ([own, other], width) =
-        ([variable, read].map(Region::extent), variable.dtype.size() as u64);
-    let (start, end) = (own.start.min(other.start), own.end.max(other.end));
-    let mut memory = Shape::from_elem(((end - start) / width) as usize, 1);
-    if memory[0] == variable.layout.len() {
-        let Layout { shape, strides, .. } = &variable.layout;
-        memory = (0..shape.len()).collect();
-        memory.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
-        memory.iter_mut().for_each(|axis| *axis = shape[*axis]);
-    }
-    let in_memory = |region: &Region| Layout {
-        offset: ((region.address() - start) / width) as isize,
-        ..region.layout.clone()
-    };
-    Ok(by_viewed(flow, &in_memory(read), &memory)?.strided(in_memory(variable)))
+/// The gradient by a variable, given that by another view which shares elements with it.
+pub(super) fn by_overlapped<'a>(flow: &Expr<'a>, overlap: &Overlap) -> Result<Expr<'a>> {
+    Ok(by_viewed(flow, &overlap.of_view, &overlap.memory)?.strided(overlap.of_variable.clone()))
 }
 
 fn zeros<'a>(like: &Expr<'a>, shape: &[usize]) -> Result<Expr<'a>> {

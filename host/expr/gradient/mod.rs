@@ -1,4 +1,7 @@
 //! Derives gradients from an expression, as further expressions. There is no tape.
+//!
+//! `gradients` only checks its operands, and makes a node that stands for the derivation. The rules
+//! are applied when a call is planned, so a call that repeats does not apply them again.
 
 mod guarded;
 mod layouts;
@@ -11,22 +14,25 @@ mod scatters;
 mod sorts;
 mod variables;
 
+use std::slice;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 
 use self::layouts::{by_overlapped, by_viewed};
 use self::probabilities::{Nodes, never_crosses_zero, through_logarithm};
-use self::variables::reads;
+use self::variables::overlaps;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
+use crate::base::layout::Shape;
 use crate::base::list::List;
 use crate::expr::Expr;
-use crate::expr::node::Node;
+use crate::expr::node::{Args, Node, in_order};
 use crate::expr::promotion::working;
 use crate::expr::task::{Over, Request, Task};
-use crate::expr::term::{Deferred, Term};
+use crate::expr::term::{Derivation, Term};
 
 impl<'a> Expr<'a> {
     /// The gradient of this expression, which must have one element, by each of `by`.
@@ -58,19 +64,26 @@ impl<'a> Expr<'a> {
         incoming: impl Into<Self>,
         by: L,
     ) -> L::Of<Self> {
-        let by = Vec::from_iter(by.into_iter().map(Into::into));
-        let gradients = derive(self, incoming.into(), &by);
-        L::collect(
-            gradients.unwrap_or_else(|error| vec![Self::failed(error); by.len()]).into_iter(),
-        )
+        let by = SmallVec::<[Self; 4]>::from_iter(by.into_iter().map(Into::into));
+        let derivation = Self::over([self.clone()].into_iter().chain(by.clone()), |args| {
+            derivation(args, incoming.into())
+        });
+        L::collect(by.iter().enumerate().map(|(number, variable)| {
+            Self::over([derivation.clone()], |args| {
+                let (variable, device) = (variable.node()?, args[0].device.clone());
+                let shape = if args[0].is_open { Shape::new() } else { variable.shape.clone() };
+                Ok(Node::over(Term::Gradient(number), variable.dtype, shape, device, args))
+            })
+        }))
     }
 
     /// Undoes the broadcast of `original` to this shape.
-    fn summed_like(self, original: &Arc<Node>) -> Self {
-        match self.node() {
-            Ok(node) if !node.is_open && !original.is_open && node.shape == original.shape => self,
-            _ => Request::new("gradients", Task::Sum, Over::ShapeOfLast)
-                .of([self, Self::of(original)]),
+    fn summed_like(self, original: &Node) -> Self {
+        match self.shape() {
+            Ok(shape) if *shape == *original.shape => self,
+            _ => {
+                Request::new("gradients", Task::Sum, Over::Shape(original.shape.clone())).of([self])
+            }
         }
     }
 
@@ -84,32 +97,37 @@ fn all() -> Over {
     Over::Axes((..).into())
 }
 
-/// Every node below `root`, each after its arguments.
-fn in_order(root: &Arc<Node>) -> Vec<&Arc<Node>> {
-    let (mut order, mut seen, mut waiting) =
-        (Vec::new(), FxHashSet::default(), vec![(root, false)]);
-    while let Some((node, is_ready)) = waiting.pop() {
-        if is_ready {
-            order.push(node);
-        } else if seen.insert(Arc::as_ptr(node)) {
-            waiting.push((node, true));
-            waiting.extend(node.args.iter().map(|arg| (arg, false)));
-        }
-    }
-    order
+/// The node for the gradients of the first of `args` by the others.
+fn derivation(mut args: Args, incoming: Expr<'_>) -> Result<Node> {
+    let (root, dtype, variables) = (args[0].clone(), args[0].dtype, args.len() - 1);
+    ensure!(
+        dtype.is_float(),
+        DType,
+        "gradients: the expression is {dtype}, and only floats have one"
+    );
+    let (views, overlaps): (Vec<_>, _) =
+        overlaps(&args[1..], &in_order(slice::from_ref(&root)))?.into_iter().unzip();
+    let seed = incoming.cast(working(dtype)).spread_like(&root).node?;
+    let device = seed.device.clone();
+    args.insert(1, seed);
+    args.extend(views.into_iter().cloned());
+    let term = Term::Derivation(Arc::new(Derivation { variables, overlaps }));
+    Ok(Node::over(term, dtype, Shape::new(), device, args))
 }
 
-fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<Vec<Expr<'a>>> {
-    let node_of = |expr: &Expr<'a>| expr.node.clone();
-    let (root, by) = (node_of(result)?, by.iter().map(node_of).collect::<Result<Vec<_>>>()?);
-    ensure!(
-        root.dtype.is_float(),
-        DType,
-        "gradients: the expression is {}, and only floats have one",
-        root.dtype
-    );
-    let order = in_order(&root);
-    let reads = reads(&by, &order)?;
+/// The gradient by each variable. `args` are those of the derivation's node, as a call is planned:
+/// they have shapes, hold no other derivation, and have one node for each view.
+pub(super) fn derive(derivation: &Derivation, args: &[Arc<Node>]) -> Result<Vec<Expr<'static>>> {
+    let (root, seed, order) = (&args[0], &args[1], in_order(&args[..1]));
+    let (by, views) = args[2..].split_at(derivation.variables);
+    // For a node, the variables that it is or overlaps.
+    let mut reads = FxHashMap::<_, SmallVec<[_; 1]>>::default();
+    for (variable, node) in by.iter().enumerate() {
+        reads.entry(Arc::as_ptr(node)).or_default().push((variable, None));
+    }
+    for (view, overlap) in views.iter().zip(&derivation.overlaps) {
+        reads.entry(Arc::as_ptr(view)).or_default().push((overlap.variable, Some(overlap)));
+    }
 
     // Gradients flow only into the affected nodes. They stay in the working type until the end.
     let is_variable = |node: &Node| reads.contains_key(&std::ptr::from_ref(node));
@@ -126,18 +144,14 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
             }
         }
     }
-    let seed = incoming.cast(working(root.dtype)).spread_like(&root);
-    seed.node()?;
-    let mut flows = FxHashMap::from_iter([(Arc::as_ptr(&root), seed)]);
-    let mut totals: Vec<Option<Expr<'a>>> = vec![None; by.len()];
+    let mut flows = FxHashMap::from_iter([(Arc::as_ptr(root), Expr::of(seed))]);
+    let mut totals = vec![None; by.len()];
     for node in order.into_iter().rev() {
         let Some(flow) = flows.remove(&Arc::as_ptr(node)) else { continue };
-        for read in reads.get(&Arc::as_ptr(node)).into_iter().flatten() {
-            let share = match node.region().zip(by[read.variable].region()) {
-                Some((own, variable)) if !read.is_whole => by_overlapped(&flow, own, variable)?,
-                _ => flow.clone(),
-            };
-            totals[read.variable] = Some(plus(totals[read.variable].take(), share));
+        for &(variable, overlap) in reads.get(&Arc::as_ptr(node)).into_iter().flatten() {
+            let share =
+                overlap.map_or(Ok(flow.clone()), |overlap| by_overlapped(&flow, overlap))?;
+            totals[variable] = Some(plus(totals[variable].take(), share));
         }
         let args = node.args.iter().enumerate();
         for (position, arg) in args.filter(|(_, arg)| affected.contains(&Arc::as_ptr(arg))) {
@@ -151,11 +165,11 @@ fn derive<'a>(result: &Expr<'a>, incoming: Expr<'a>, by: &[Expr<'a>]) -> Result<
             }
         }
     }
-    let finish = |(total, variable): (Option<Expr<'a>>, &Arc<Node>)| {
+    let finish = |(total, variable): (Option<Expr<'static>>, &Arc<Node>)| {
         let zero = || Expr::constant(Scalar { dtype: DType::F32, word: 0 });
         total.unwrap_or_else(zero).cast(variable.dtype).spread_like(variable)
     };
-    Ok(totals.into_iter().zip(&by).map(finish).collect())
+    Ok(totals.into_iter().zip(by).map(finish).collect())
 }
 
 /// Whether an integer is made from the bits of an affected float. Unlike its rounded value, those
@@ -186,22 +200,13 @@ fn by_argument<'a>(
             Some(Expr::failed(error!(Argument, "gradients: there is none through bitcast")))
         }
         Term::Detach => None,
-        Term::Cast | Term::CheckedCast(_) => Some(flow.clone()),
+        Term::Cast | Term::CheckedCast(_) | Term::Literal(_) => Some(flow.clone()),
         Term::View(indices) => {
             Some(by_viewed(flow, indices, &arg.shape).unwrap_or_else(Expr::failed))
         }
         &Term::Concat(axis) => {
             let start: usize = node.args[..position].iter().map(|part| part.shape[axis]).sum();
             Some(flow.slice(axis, start..start + arg.shape[axis]))
-        }
-        // All but the first operand of a pullback lend only their shapes.
-        Term::Deferred(step) if matches!(**step, Deferred::Pullback(..)) && position > 0 => None,
-        Term::Deferred(step) => {
-            let operands = [flow.clone()].into_iter().chain(node.args.iter().map(Expr::of));
-            Some(Expr::deferred(
-                Arc::new(Deferred::Pullback(step.clone(), position)),
-                operands.collect(),
-            ))
         }
         &Term::Operation { operation, function, .. } => {
             operations::by_operand(node, operation, function, position, flow, may_underflow)
@@ -215,6 +220,6 @@ fn by_argument<'a>(
         | Term::CheckIndex => {
             unreachable!("their request has the rule")
         }
-        _ => unreachable!("a leaf has no arguments"),
+        _ => unreachable!("the rest are leaves, or have been expanded"),
     }
 }

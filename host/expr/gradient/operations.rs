@@ -12,10 +12,11 @@ use stridewise_kernels::special::derivatives::{
     SIGMOID_SLOPE_HALF, ZETA_BY_X,
 };
 
-use super::guarded::{is_guarded_product, ratio, times};
+use super::guarded::{ratio, times};
 use crate::base::error::error;
 use crate::expr::moments::{LEAST_NORMAL, two_to};
 use crate::expr::node::Node;
+use crate::expr::patterns::is_guarded_product;
 use crate::expr::term::Term;
 use crate::expr::{Expr, ops};
 
@@ -71,7 +72,7 @@ pub(super) fn by_operand<'a>(
             flow.clone()
         }
         (Subtract | Negative, _) => -flow,
-        (Select, 1) if is_guarded_product(node) => {
+        (Select, 1) if is_guarded_product(&node.args) => {
             condition().logical_or((flow * y).equal(0)).select(flow, 0)
         }
         (Select, 1) => condition().select(flow, 0),

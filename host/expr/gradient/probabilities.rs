@@ -9,13 +9,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use stridewise_kernels::registry::OpCode;
 
-use super::guarded::{code_of, times};
+use super::guarded::times;
 use super::reductions;
 use crate::expr::Expr;
 use crate::expr::node::Node;
+use crate::expr::patterns::{code_of, is_complement};
 use crate::expr::promotion::working;
 use crate::expr::task::{Request, Task};
-use crate::expr::term::{Deferred, Term};
+use crate::expr::term::Term;
 
 pub(super) type Nodes = FxHashSet<*const Node>;
 
@@ -39,18 +40,10 @@ pub(super) fn never_crosses_zero(node: &Node, earlier: &Nodes, affected: &Nodes)
         (Some(Add), _) => node.args.iter().all(holds),
         (Some(Multiply | Select), _) => holds_where_affected(),
         // The complement of a probability is one too.
-        (Some(Subtract), _) => {
-            let taken = &node.args[1];
-            node.args[0].literal() == Some(1.0)
-                && holds(taken)
-                && (matches!(code_of(taken), Some(Sigmoid)) || task(taken) == Some(Task::Softmax))
-        }
-        _ => match &node.term {
+        (Some(Subtract), _) => is_complement(&node.args) && holds(&node.args[1]),
+        _ => match node.term {
             Term::Cast | Term::CheckedCast(_) | Term::View(_) | Term::Concat(_) => {
                 holds_where_affected()
-            }
-            Term::Deferred(step) => {
-                !matches!(**step, Deferred::Pullback(..)) && holds_where_affected()
             }
             _ => false,
         },

@@ -31,7 +31,7 @@ pub(super) fn by_operand<'a>(
         Over::Axes(_) => {
             Request { task: Task::Spread, ..request.clone() }.of([original.clone(), value.clone()])
         }
-        Over::Shape(_) | Over::ShapeOfLast => value.clone().spread_like(&args[0]),
+        Over::Shape(_) => value.clone().spread_like(&args[0]),
     };
     let count = |holds: &Expr<'a>| of_rows(Task::CountNonzero, holds);
     let (sum, mean) = (|x: &Expr<'a>| of_rows(Task::Sum, x), |x: &Expr<'a>| of_rows(Task::Mean, x));

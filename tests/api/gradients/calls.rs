@@ -2,7 +2,7 @@
 
 use stridewise::{DType, Device, Expr, Fill, Generator, Program, Tensor, eval_all, update_all};
 
-use super::{numbers, read, shaped, vector};
+use super::{gradient, numbers, read, shaped, vector};
 use crate::support::Outcome;
 
 on_every_device!(dropout_draws_its_mask_again, an_optimiser_step_is_one_call);
@@ -80,6 +80,40 @@ fn a_step_or_a_scalar_slot_can_be_the_variable() -> Outcome {
     let mut out = vector(&[0.0]);
     program.run(&[x.view()], &[0.1], &mut [out.view_mut()])?;
     assert_eq!(read(&out)?, [3.0 * 0.2]);
+    Ok(())
+}
+
+#[test]
+fn a_scalar_that_decides_a_formula_can_be_the_variable() -> Outcome {
+    let (x, two, one) = (vector(&[4.0]), Expr::from(2.0), Expr::from(1.0));
+    let [by_two] = (x.pow(&two) + &two).gradients([&two]);
+    let [by_one] = ((&one - x.sigmoid()) * 3 + &one).gradients([&one]);
+    assert_eq!([numbers(by_two)?, numbers(by_one)?], [[16.0 * 4f64.ln() + 1.0], [4.0]]);
+    Ok(())
+}
+
+#[test]
+fn a_join_that_changes_nothing_is_a_step_of_its_own() -> Outcome {
+    let x = shaped(&[2.0], &[], DType::F64, &Device::cpu())?;
+    let joined = x.pad_edge([]);
+    assert_eq!(numbers(gradient(&joined * 3 + &x, joined))?, [3.0]);
+    Ok(())
+}
+
+/// The calls differ only in addresses, which no plan sees.
+#[test]
+fn a_repeated_call_follows_where_its_views_lie() -> Outcome {
+    let (x, apart) = (vector(&[1.0; 4]), vector(&[1.0; 2]));
+    for _ in 0..2 {
+        for (view, expected) in [
+            (x.slice(0, ..2)?, [4.0, 4.0, 1.0, 1.0]),
+            (x.slice(0, 2..)?, [1.0, 1.0, 4.0, 4.0]),
+            (apart.view(), [1.0; 4]),
+        ] {
+            let loss = x.sum(0) + view.sum(0) + (&view * 2).sum(0);
+            assert_eq!(numbers(gradient(loss, &x))?, expected);
+        }
+    }
     Ok(())
 }
 
