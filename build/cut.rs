@@ -166,7 +166,8 @@ fn snippet(name: &str, item: &Item<'_>, needs: &[usize]) -> Result<String> {
     let cost = weight + LONG_COST * body.iter().filter(is_long).count();
     let mut text = mended(body);
     if item.head[0].contains(".entry") {
-        let bodies = text.matches("//BODY").count().max(2);
+        let least = if name.starts_with("whole_") { 1 } else { 2 };
+        let bodies = text.matches("//BODY").count().max(least);
         if (0..bodies).any(|number| text.matches(&format!("//BODY {number}")).count() != 1) {
             return Err(format!("the compiler merged or repeated a body of {name}"));
         }

@@ -6,7 +6,9 @@
 
 use core::arch::{asm, nvptx};
 
+use crate::simt::Simt;
 use crate::thread::Thread;
+use crate::word::{join_double, split_double};
 
 pub struct GpuThread {
     inputs: usize,
@@ -25,7 +27,7 @@ impl GpuThread {
 /// Calls `function::<N>` for the `N` equal to `number`, which inlining makes a constant.
 macro_rules! numbered {
     ($number:expr, $function:ident $args:tt) => {
-        numbered!($number, $function $args, 0 1 2 3 4 5 6 7)
+        numbered!($number, $function $args, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23)
     };
     ($number:expr, $function:ident $args:tt, $($case:literal)*) => {
         match $number {
@@ -214,6 +216,119 @@ impl Thread for GpuThread {
                 _ => asm!("st.shared.b32 [{}], {};", in(reg32) address, in(reg32) word),
             }
         }
+    }
+}
+
+// LLVM knows that these are convergent, and so never copies one into the arms of a branch.
+unsafe extern "C" {
+    #[link_name = "llvm.nvvm.bar.warp.sync"]
+    fn sync_warp(lanes: u32);
+    #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+    fn shuffle_from(lanes: u32, word: u32, lane: u32, last_lane: u32) -> u32;
+    #[link_name = "llvm.nvvm.vote.ballot.sync"]
+    fn vote_ballot(lanes: u32, vote: bool) -> u32;
+}
+
+impl Simt for GpuThread {
+    #[inline(always)]
+    fn argument(&self, number: usize, bytes: usize) -> u64 {
+        numbered!(number, input(bytes))
+    }
+
+    #[inline(always)]
+    fn block_index(&self) -> u32 {
+        Thread::block_index(self)
+    }
+
+    #[inline(always)]
+    fn thread_index(&self) -> u32 {
+        Thread::thread_index(self)
+    }
+
+    #[inline(always)]
+    fn barrier(&mut self) {
+        // SAFETY: the simulator checks that every thread arrives, here and in the warp's calls.
+        unsafe { nvptx::_syncthreads() }
+    }
+
+    #[inline(always)]
+    fn warp_barrier(&mut self) {
+        // SAFETY: as above.
+        unsafe { sync_warp(u32::MAX) }
+    }
+
+    #[inline(always)]
+    fn shuffle(&mut self, word: u32, lane: u32) -> u32 {
+        // SAFETY: as above.
+        unsafe { shuffle_from(u32::MAX, word, lane, 31) }
+    }
+
+    #[inline(always)]
+    fn ballot(&mut self, vote: bool) -> u32 {
+        // SAFETY: as above.
+        unsafe { vote_ballot(u32::MAX, vote) }
+    }
+
+    /// A ballot for each bit, since `match.any` takes a turn for each distinct value.
+    #[inline(always)]
+    fn matching_lanes(&mut self, byte: u32) -> u32 {
+        let mut lanes = u32::MAX;
+        crate::simt::unroll!(for bit in 0..8 {
+            let alike: u32;
+            // SAFETY: as above.
+            unsafe {
+                asm!(
+                    "{{ .reg .pred set; and.b32 {0}, {1}, {2}; setp.ne.b32 set, {0}, 0; \
+                     vote.sync.ballot.b32 {0}, set, -1; @!set not.b32 {0}, {0}; }}",
+                    out(reg32) alike, in(reg32) byte, in(reg32) 1u32 << bit, options(nomem, nostack),
+                )
+            };
+            lanes &= alike;
+        });
+        lanes
+    }
+
+    #[inline(always)]
+    fn load_bytes(&mut self, address: u64, bytes: usize) -> u64 {
+        let [low, high, ..] = Thread::load(self, address, bytes);
+        join_double(low, high)
+    }
+
+    #[inline(always)]
+    fn store_bytes(&mut self, address: u64, bytes: usize, word: u64) {
+        let [low, high] = split_double(word);
+        Thread::store(self, address, bytes, [low, high, 0, 0]);
+    }
+
+    #[inline(always)]
+    fn atomic_add(&mut self, address: u64, term: u32) -> u32 {
+        let earlier;
+        // SAFETY: see `GpuThread::new`.
+        unsafe {
+            asm!("atom.global.add.u32 {}, [{}], {};", out(reg32) earlier, in(reg64) address, in(reg32) term)
+        };
+        earlier
+    }
+
+    #[inline(always)]
+    fn load_shared(&mut self, index: u32) -> u32 {
+        Thread::load_shared(self, 4 * index, 4)
+    }
+
+    #[inline(always)]
+    fn store_shared(&mut self, index: u32, word: u32) {
+        Thread::store_shared(self, 4 * index, 4, word);
+    }
+
+    #[inline(always)]
+    fn atomic_add_shared(&mut self, index: u32, term: u32) -> u32 {
+        let address = shared_address(4 * index);
+        let earlier;
+        // SAFETY: see `GpuThread::new`.
+        unsafe {
+            asm!("atom.shared.add.u32 {}, [{}], {};", out(reg32) earlier, in(reg32) address, in(reg32) term)
+        };
+        earlier
     }
 }
 

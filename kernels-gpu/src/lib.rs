@@ -8,7 +8,7 @@
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
 #![cfg_attr(
     target_arch = "nvptx64",
-    feature(abi_ptx, asm_experimental_arch, core_intrinsics, stdarch_nvptx)
+    feature(abi_ptx, asm_experimental_arch, core_intrinsics, link_llvm_intrinsics, stdarch_nvptx)
 )]
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -37,7 +37,9 @@ pub mod primitives;
 pub mod quotient;
 pub mod reduce;
 pub mod registry;
+pub mod simt;
 pub mod snippets;
+pub mod sort;
 pub mod source;
 pub mod special;
 pub mod thread;

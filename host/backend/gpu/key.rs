@@ -1,7 +1,7 @@
 //! Everything that a kernel's text depends on. Equal keys share one compiled kernel.
 
 use super::ir::kernel::Kernel;
-use super::kernels::{map, reduce, transpose};
+use super::kernels::{map, reduce, transpose, whole};
 use crate::base::hashed::Hashed;
 use crate::job::graph::Graph;
 
@@ -19,6 +19,7 @@ pub(super) enum KernelPlan {
     Map(map::MapPlan),
     Transpose(Box<transpose::TransposePlan>),
     Reduce(Box<reduce::ReducePlan>),
+    Whole(Box<whole::WholePlan>),
 }
 
 impl KernelKey {
@@ -27,6 +28,7 @@ impl KernelKey {
             KernelPlan::Map(plan) => map::emit(&self.graph, plan),
             KernelPlan::Transpose(plan) => transpose::emit(&self.graph, plan),
             KernelPlan::Reduce(plan) => reduce::emit(&self.graph, plan),
+            KernelPlan::Whole(plan) => whole::emit(plan),
         }
     }
 }

@@ -24,8 +24,10 @@ mod samples;
 pub(crate) mod simulator;
 #[cfg_attr(not(feature = "cuda"), expect(dead_code))]
 mod snippets;
+mod sort;
 mod split;
 mod tuning;
+mod whole_launch;
 
 #[cfg(feature = "cuda")]
 pub(crate) use self::key::{KernelKey, SharedKey};

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
+use stridewise_kernels::simt::WholeKernel;
 use stridewise_kernels::snippets::{Effect, Snippet};
 use stridewise_kernels::source::Source;
 
@@ -34,6 +35,8 @@ pub(crate) enum Callee {
     /// A function's second snippet, which mends rare results.
     Patch(&'static Function),
     Source(&'static Source),
+    /// Only a kernel's entry.
+    Whole(&'static WholeKernel),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -100,6 +103,7 @@ impl Callee {
         match self {
             Self::Snippet(snippet) => snippet.effect(),
             Self::Function(_) | Self::Patch(_) | Self::Source(_) => Effect::Pure,
+            Self::Whole(_) => Effect::Sync,
         }
     }
 
@@ -113,6 +117,7 @@ impl Callee {
                 function.patch.expect("only a function with a patch is patched")
             }
             Self::Source(source) => source.name,
+            Self::Whole(kernel) => kernel.name,
         }
     }
 }

@@ -6,6 +6,7 @@ pub(super) mod map;
 pub(super) mod reduce;
 pub(super) mod transpose;
 pub(super) mod vectors;
+pub(super) mod whole;
 
 use smallvec::SmallVec;
 
@@ -20,7 +21,7 @@ pub(crate) struct Grid {
 }
 
 impl Grid {
-    fn new<C: Into<Count>>(
+    pub(super) fn new<C: Into<Count>>(
         blocks: usize,
         threads: usize,
         counts: impl IntoIterator<Item = (C, usize)>,

@@ -7,11 +7,13 @@ use std::process::Command;
 use rayon::prelude::*;
 use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
+use stridewise_kernels::simt::WholeKernel;
 use stridewise_kernels::snippets::Snippet;
 
 use super::samples::sample_kernels;
 use super::splice::{Architecture, splice};
-use crate::backend::gpu::ir::kernel::{Arg, Call, Callee, Kernel};
+use crate::backend::gpu::ir::kernel::{Arg, Call, Callee, Kernel, Param};
+use crate::backend::gpu::kernels::whole::{self, BlockSize, WholePlan};
 use crate::backend::gpu::snippets::SnippetText;
 
 fn assemble(kernel: &Kernel) {
@@ -36,6 +38,10 @@ fn assemble(kernel: &Kernel) {
 /// Snippets of index arithmetic and memory access are named after variants, in capitals.
 fn is_plumbing(snippet: &SnippetText) -> bool {
     snippet.name.starts_with(char::is_uppercase)
+}
+
+fn is_whole(snippet: &SnippetText) -> bool {
+    snippet.name.starts_with("whole_")
 }
 
 fn is_twin(snippet: &SnippetText) -> bool {
@@ -64,7 +70,8 @@ fn real_kernels_with_every_loop_and_access_assemble() {
 #[test]
 #[ignore = "needs ptxas"]
 fn every_arithmetic_snippet_assembles() {
-    let is_wanted = |snippet: &&SnippetText| !is_plumbing(snippet) && !is_twin(snippet);
+    let is_wanted =
+        |snippet: &&SnippetText| !is_plumbing(snippet) && !is_twin(snippet) && !is_whole(snippet);
     let snippets: Vec<_> = SnippetText::all().iter().filter(is_wanted).collect();
     let template = sample_kernels().swap_remove(0);
     snippets.par_chunks(32).for_each(|snippets| {
@@ -72,6 +79,22 @@ fn every_arithmetic_snippet_assembles() {
         kernel.bodies[1].clear();
         snippets.iter().for_each(|snippet| call_and_store(snippet, &mut kernel.bodies[1]));
         assemble(&kernel);
+    });
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn every_whole_kernel_assembles_and_keeps_its_arrays_in_registers() {
+    SnippetText::all().par_iter().filter(|snippet| is_whole(snippet)).for_each(|snippet| {
+        assert!(!snippet.body.contains(".local"), "{} uses local memory", snippet.name);
+        let count = snippet.inputs.len();
+        assemble(&whole::emit(&WholePlan {
+            kernel: Box::leak(Box::new(WholeKernel { name: snippet.name, run: |_| {} })),
+            block: BlockSize { threads: 256, shared_words: 0, resident_blocks: None },
+            strategy: "",
+            args: (0..count).map(Arg::Param).collect(),
+            params: (0..count).map(Param::Scalar).collect(),
+        }));
     });
 }
 

@@ -5,7 +5,10 @@
 //! operands, shared memory that is unwritten or raced for, a barrier or shuffle that some threads
 //! miss, or registers of different widths being joined.
 
+mod memory;
+mod races;
 mod shared;
+mod whole;
 
 use std::ops::Range;
 
@@ -13,6 +16,7 @@ use stridewise_kernels::snippets::Snippet;
 use stridewise_kernels::source::{BLOCK_BYTES, Block};
 use stridewise_kernels::thread::Thread;
 
+use self::memory::check;
 use self::shared::SharedMemory;
 use super::ir::kernel::{Arg, Call, Callee, Kernel};
 use super::kernels::Grid;
@@ -66,25 +70,34 @@ pub(crate) unsafe fn run(
     let (outputs, mut bad_index) = (key.graph.outputs.len(), BadIndex::default());
     let record = address_of(&raw mut bad_index);
     let of_record = record..record + size_of::<BadIndex>() as u64;
-    let mut machine = Machine {
-        kernel: &kernel,
-        params: kernel.params.iter().map(|&one| launch.argument(one, arguments, record)).collect(),
-        readable: (outputs..space.operands.len()).filter_map(read_by).collect(),
-        writable: (0..outputs).map(extent).chain([of_record]).collect(),
-        shared: SharedMemory::new(kernel.shared_bytes),
-        results: vec![
-            Default::default();
-            kernel.threads * kernel.bodies.iter().map(Vec::len).max().unwrap_or(0)
-        ],
-        block: 0,
-        thread: 0,
-        route: None,
-        loop_indices: vec![0; kernel.threads],
-        call: None,
-        args: &[],
-        outputs: 0,
-    };
-    (0..*blocks as u32).for_each(|block| machine.run_block(block));
+    let params =
+        Vec::from_iter(kernel.params.iter().map(|&one| launch.argument(one, arguments, record)));
+    let readable = (outputs..space.operands.len()).filter_map(read_by).collect();
+    let writable = (0..outputs).map(extent).chain([of_record]).collect();
+    if let Callee::Whole(function) = kernel.entry.callee {
+        // SAFETY: the ranges are the job's operands, and the record.
+        unsafe { whole::run(function, &kernel, *blocks, &params, [readable, writable]) };
+    } else {
+        let mut machine = Machine {
+            kernel: &kernel,
+            params,
+            readable,
+            writable,
+            shared: SharedMemory::new(kernel.shared_bytes),
+            results: vec![
+                Default::default();
+                kernel.threads * kernel.bodies.iter().map(Vec::len).max().unwrap_or(0)
+            ],
+            block: 0,
+            thread: 0,
+            route: None,
+            loop_indices: vec![0; kernel.threads],
+            call: None,
+            args: &[],
+            outputs: 0,
+        };
+        (0..*blocks as u32).for_each(|block| machine.run_block(block));
+    }
     if bad_index.site == 0 { Ok(()) } else { Err(bad_index.error()) }
 }
 
@@ -125,13 +138,6 @@ struct Machine<'a> {
 /// One-byte values travel in 32-bit registers.
 fn register_bytes(bytes: usize) -> u8 {
     if bytes == 1 { 4 } else { bytes as u8 }
-}
-
-fn check(ranges: &[Range<u64>], address: u64, bytes: usize) {
-    assert!(address.is_multiple_of(bytes as u64), "{bytes} bytes at {address:#x} are misaligned");
-    let is_inside =
-        ranges.iter().any(|range| range.start <= address && address + bytes as u64 <= range.end);
-    assert!(is_inside, "{bytes} bytes at {address:#x} are outside {ranges:x?}");
 }
 
 impl<'a> Machine<'a> {
@@ -211,6 +217,7 @@ impl<'a> Machine<'a> {
                 let [value, _] = [function.result.size(), 4].map(|bytes| self.input(bytes));
                 self.output(function.result.size(), value);
             }
+            Callee::Whole(_) => unreachable!("a whole kernel has its own runner"),
             Callee::Source(source) => {
                 let [a, b, c, address] = [8; 4].map(|bytes| self.input(bytes));
                 // The CPU's form of the source draws its own bits.

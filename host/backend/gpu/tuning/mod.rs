@@ -3,6 +3,7 @@
 
 pub(super) mod map;
 pub(super) mod reduce;
+pub(super) mod sort;
 pub(super) mod transpose;
 
 /// Threads in a block, unless a row needs more or fewer.
