@@ -61,6 +61,7 @@ pub use crate::interop::ndarray;
 pub use crate::interop::npy;
 #[cfg(feature = "safetensors")]
 pub use crate::interop::safetensors;
+pub use crate::run::each::{reduce_each, update_each};
 pub use crate::run::eval::{eval_all, explain_all};
 pub use crate::run::explain::Explanation;
 pub use crate::run::program::{Program, Slots};

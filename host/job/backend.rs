@@ -3,13 +3,13 @@
 use super::Job;
 use super::cost::Costs;
 use super::graph::Graph;
-use super::plan::PlanBuilder;
+use super::plan::{Describe, PlanBuilder};
 use super::reduce::rows::RowMatrix;
 use crate::base::error::Result;
 
 pub(crate) trait Backend {
     /// What the back end chooses for a launch.
-    type Config;
+    type Config: Describe;
     /// How the back end takes the rows of a job with reductions.
     type Strategy;
 

@@ -15,6 +15,7 @@ pub(crate) mod reduce;
 pub(crate) mod scatter;
 pub(crate) mod sort;
 pub(crate) mod unfused;
+mod waves;
 
 use smallvec::smallvec;
 use stridewise_kernels::dtype::DType;

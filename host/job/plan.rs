@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use super::graph::Graph;
 use super::iter_space::IterSpace;
 use super::operand::{Buffer, Operand};
+use super::waves::waves;
 use crate::base::layout::Layout;
 
 /// Every temporary starts at a multiple of this, as memory from a GPU's allocator does.
@@ -27,6 +28,11 @@ pub(crate) trait Describe {
 
     /// The kind of loop, in the words of docs/architecture.md.
     fn strategy(&self) -> &'static str;
+
+    /// Whether it may run together with the other launches of its [wave](Plan::waves).
+    fn can_be_batched(&self) -> bool {
+        false
+    }
 }
 
 /// The bytes of each temporary, by the number in its [`Buffer::Scratch`].
@@ -49,10 +55,13 @@ pub(crate) struct PlanBuilder<Config> {
 pub(crate) struct Plan<Config> {
     /// An operand in scratch memory has its address from the start of all of it.
     pub launches: Vec<Launch<Config>>,
+    /// For each launch, the number of its wave. The launches of one wave may run in any order.
+    #[cfg_attr(not(any(feature = "cuda", feature = "simulator")), expect(dead_code))]
+    pub waves: Vec<usize>,
     pub scratch_bytes: usize,
 }
 
-impl<Config> PlanBuilder<Config> {
+impl<Config: Describe> PlanBuilder<Config> {
     /// Lays out the temporaries. Each takes the smallest block that fits it, among those whose last
     /// launch is over.
     pub fn finish(self) -> Plan<Config> {
@@ -88,12 +97,13 @@ impl<Config> PlanBuilder<Config> {
             }
             free.extend(ending);
         }
-        Plan { launches, scratch_bytes }
+        let starts = Vec::from_iter(blocks.iter().map(|block| block.unwrap_or_default().1));
+        Plan { waves: waves(&launches, &starts), launches, scratch_bytes }
     }
 }
 
 /// What differs between the runs of a plan.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Arguments {
     /// By the number in each [`Buffer::Tensor`], the address from which its operands count.
     pub tensors: SmallVec<[u64; 8]>,

@@ -39,14 +39,13 @@ impl Explanation {
     pub(super) fn of(invocation: &Invocation<'_>) -> Result<Self> {
         let (planned, _) = invocation.plan()?;
         let mut kernels = Vec::new();
-        for (launch, space, _) in planned.plan.launches() {
+        for (launch, elements) in planned.plan.kernels()? {
             let (graph, mut steps) = (launch.graph(), Vec::new());
             for name in graph.steps.iter().map(|step| step.work.name()) {
                 steps.extend((!steps.contains(&name)).then_some(name));
             }
             let (inputs, outputs) = (graph.inputs.len(), graph.outputs.len());
-            let (strategy, elements) = (launch.strategy(), space.len());
-            kernels.push(Kernel { strategy, elements, inputs, outputs, steps });
+            kernels.push(Kernel { strategy: launch.strategy(), elements, inputs, outputs, steps });
         }
         Ok(Self { kernels, scratch_bytes: planned.plan.scratch_bytes() })
     }

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::{ptr, slice};
 
 use smallvec::SmallVec;
 
 use super::cache::{self, Planned};
-use super::verify;
+use super::verify::{self, Repeat};
 use crate::base::element::Scalar;
 use crate::base::error::{Error, Result, ensure, error};
 use crate::base::hashed::Hashed;
@@ -142,6 +143,58 @@ impl<'a> Invocation<'a> {
     /// # Safety
     /// The outputs must come from mutable views, and all that the call reads must still be borrowed.
     pub unsafe fn run(&self, action: Action) -> Result<SmallVec<[Tensor; 1]>> {
+        let (planned, mut arguments) = self.prepare(action)?;
+        let mut new = SmallVec::<[Tensor; 1]>::new();
+        for (dtype, layout) in &planned.outputs[self.outputs.len()..] {
+            new.push(Tensor::uninitialised(layout.clone(), *dtype, self.device)?);
+        }
+        let regions = new.iter().map(|tensor| &tensor.region).chain(self.regions());
+        arguments.tensors.extend(regions.clone().map(start_of));
+        // SAFETY: the plan was made for these layouts and alignments, which are all in `self.call`.
+        // It writes only the outputs, which the caller vouches for, as for the inputs.
+        unsafe {
+            let repeat = verify::is_wanted(self.device, action)?.then(|| self.repeat(regions));
+            let repeat = repeat.transpose()?;
+            self.device.execute(&mut [(&planned.plan, slice::from_mut(&mut arguments))], action)?;
+            repeat.map_or(Ok(()), |repeat| repeat.compare())?;
+        }
+        Ok(new)
+    }
+
+    /// Runs each call once for each of its groups. A group has the regions of the output slots and then
+    /// of the input slots, and the call must have been made for the first.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run), for every group. A call's groups must be laid out and aligned alike.
+    pub unsafe fn run_for_each(device: &Device, calls: &[(Self, &[&[&'a Region]])]) -> Result<()> {
+        let is_verified = verify::is_wanted(device, Action::Run)?;
+        let (mut plans, mut repeats) = (Vec::new(), Vec::new());
+        for (call, groups) in calls {
+            let (planned, shared) = call.prepare(Action::Run)?;
+            // Any other tensor is one that the expressions borrow, which is the same for every group.
+            let place_of = |region| groups[0].iter().position(|&own| ptr::eq(own, region));
+            let places = Vec::from_iter(call.regions().map(|region| (place_of(region), region)));
+            let mut runs = vec![shared; groups.len()];
+            for (group, arguments) in groups.iter().zip(&mut runs) {
+                let regions = places.iter().map(|&(at, other)| at.map_or(other, |at| group[at]));
+                arguments.tensors.extend(regions.clone().map(start_of));
+                if is_verified {
+                    // SAFETY: passed on from the caller.
+                    repeats.push(unsafe { call.repeat(regions)? });
+                }
+            }
+            plans.push((planned, runs));
+        }
+        let runs = plans.iter_mut().map(|(planned, runs)| (&planned.plan, &mut runs[..]));
+        // SAFETY: each plan suits all its groups, and an output is shared with no other group.
+        unsafe {
+            device.execute(&mut Vec::from_iter(runs), Action::Run)?;
+            repeats.into_iter().try_for_each(|repeat| repeat.compare())
+        }
+    }
+
+    /// The plan, and its arguments but for the tensors.
+    fn prepare(&self, action: Action) -> Result<(Rc<Planned>, Arguments)> {
         let Self { name, device, .. } = *self;
         let (planned, scalars) = self.plan()?;
         ensure!(
@@ -152,38 +205,24 @@ impl<'a> Invocation<'a> {
             "{name}: a random fill with a host key cannot be captured into a graph, whose every replay \
              would repeat its values; take the key from a DeviceGenerator during the capture"
         );
-        let mut new = SmallVec::<[Tensor; 1]>::new();
-        for (dtype, layout) in &planned.outputs[self.outputs.len()..] {
-            new.push(Tensor::uninitialised(layout.clone(), *dtype, device)?);
-        }
-        let given = self.outputs.iter().chain(&self.inputs).map(|region| start_of(region));
-        let tensors = new.iter().map(Tensor::address).chain(given).collect();
-        let mut arguments = Arguments { tensors, scalars, keys: self.keys.clone(), scratch: 0 };
-        // SAFETY: the plan was made for these layouts and alignments, which are all in `self.call`.
-        // It writes only the outputs, which the caller vouches for, as for the inputs.
-        let mut execute = || unsafe { device.execute(&planned.plan, &mut arguments, action) };
-        // During a capture nothing runs yet.
-        if *verify::IS_ON
-            && action == Action::Run
-            && *device != Device::cpu()
-            && !device.is_capturing()?
-        {
-            let outputs =
-                new.iter().map(|tensor| &tensor.region).chain(self.outputs.iter().copied());
-            let regions = Vec::from_iter(outputs.chain(self.inputs.iter().copied()));
-            // SAFETY: the regions and keys are those of the call, which are still borrowed.
-            unsafe {
-                verify::verified(name, &self.call, &regions, &self.scalars, &self.keys, execute)?
-            };
-        } else {
-            execute()?;
-        }
-        Ok(new)
+        Ok((planned, Arguments { scalars, keys: self.keys.clone(), ..Arguments::default() }))
+    }
+
+    /// The outputs that exist, and then the inputs.
+    fn regions(&self) -> impl Iterator<Item = &Region> + Clone {
+        self.outputs.iter().chain(&self.inputs).copied()
+    }
+
+    /// # Safety
+    /// `regions` must be live outputs and inputs for this call.
+    unsafe fn repeat<'b>(&self, regions: impl Iterator<Item = &'b Region>) -> Result<Box<Repeat<'b>>> {
+        // SAFETY: passed on from the caller, and a key's memory lasts as long as its context.
+        unsafe { Repeat::before(self.name, &self.call, regions.collect(), &self.scalars, &self.keys) }
     }
 }
 
 /// How far a region's first element is into its sector. The CPU's plans do not depend on that.
-fn misalignment(region: &Region) -> u64 {
+pub(super) fn misalignment(region: &Region) -> u64 {
     if region.device == Device::cpu() { 0 } else { region.address() % SECTOR_BYTES as u64 }
 }
 

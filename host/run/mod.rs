@@ -2,6 +2,7 @@
 
 mod assign;
 mod cache;
+pub(crate) mod each;
 pub(crate) mod eval;
 pub(crate) mod explain;
 pub(crate) mod invocation;

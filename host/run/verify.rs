@@ -1,8 +1,10 @@
 //! The verifying mode: each call of a GPU is repeated on the CPU, and the results compared.
 
+use std::rc::Rc;
+use std::slice;
 use std::sync::LazyLock;
 
-use super::cache;
+use super::cache::{self, Planned};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, error};
 use crate::base::layout::Layout;
@@ -16,7 +18,7 @@ use crate::job::operand::Buffer;
 use crate::job::plan::Arguments;
 use crate::schedule::call::{Call, Input, Output, TensorType};
 
-pub(super) static IS_ON: LazyLock<bool> = LazyLock::new(|| {
+static IS_ON: LazyLock<bool> = LazyLock::new(|| {
     std::env::var_os("STRIDEWISE_VERIFY").is_some_and(|value| !value.is_empty() && value != "0")
 });
 
@@ -26,20 +28,34 @@ struct Snapshot {
     region: Region,
 }
 
-/// Has `execute` run a call on the device, and compares. `regions` are its outputs, then its inputs.
-///
-/// # Safety
-/// The regions, and the keys that are in memory, must be live memory of one device.
-#[cold]
-pub(super) unsafe fn verified(
-    name: &str,
-    call: &Call,
-    regions: &[&Region],
-    scalars: &[Scalar],
-    keys: &[[u64; 2]],
-    execute: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let (device, cpu, outputs) = (&regions[0].device, Device::cpu(), call.outputs.len());
+/// A call as the CPU will repeat it, on copies of what the device had before it.
+pub(super) struct Repeat<'a> {
+    /// The outputs, then the inputs.
+    regions: Vec<&'a Region>,
+    copies: Vec<Snapshot>,
+    planned: Rc<Planned>,
+    arguments: Arguments,
+}
+
+pub(super) fn is_wanted(device: &Device, action: Action) -> Result<bool> {
+    // During a capture nothing runs yet.
+    Ok(*IS_ON && action == Action::Run && *device != Device::cpu() && !device.is_capturing()?)
+}
+
+impl<'a> Repeat<'a> {
+    /// `regions` are the call's outputs, then its inputs.
+    ///
+    /// # Safety
+    /// The regions, and the keys that are in memory, must be live memory of one device.
+    #[cold]
+    pub unsafe fn before(
+        name: &str,
+        call: &Call,
+        regions: Vec<&'a Region>,
+        scalars: &[Scalar],
+        keys: &[[u64; 2]],
+    ) -> Result<Box<Self>> {
+        let (device, cpu, outputs) = (&regions[0].device, Device::cpu(), call.outputs.len());
     let type_of = |region: &&Region| TensorType {
         dtype: region.dtype,
         layout: Layout { offset: 0, ..region.layout.clone() },
@@ -67,9 +83,22 @@ pub(super) unsafe fn verified(
                 size_of_val(key),
             )?;
         }
-        execute()?;
+        Ok(Box::new(Self { regions, copies, planned, arguments }))
+        }
+    }
+
+    /// Waits for the device to end the call, and compares its outputs with the CPU's.
+    ///
+    /// # Safety
+    /// The regions must still be live.
+    #[cold]
+    pub unsafe fn compare(self: Box<Self>) -> Result<()> {
+        let Self { regions, copies, planned, mut arguments } = *self;
+        let (device, outputs) = (&regions[0].device, planned.outputs.len());
         device.synchronize()?;
-        cpu.execute(&planned.plan, &mut arguments, Action::Run)?;
+        // SAFETY: the caller vouches for the device's memory. The repeat has a copy of each region.
+        unsafe {
+        Device::cpu().execute(&mut [(&planned.plan, slice::from_mut(&mut arguments))], Action::Run)?;
         for (output, (region, expected)) in regions.iter().zip(&copies).enumerate().take(outputs) {
             let found = Snapshot::of(region)?;
             let pair = |index| [&found, expected].map(|copy| copy.element(index));
@@ -88,6 +117,7 @@ pub(super) unsafe fn verified(
         }
     }
     Ok(())
+}
 }
 
 impl Snapshot {

@@ -56,7 +56,10 @@ impl Call {
     }
 
     pub(super) fn buffer_of_input(&self, number: usize) -> Buffer {
-        Buffer::Tensor(self.outputs.len() + number)
+        Buffer::Tensor(match self.inputs[number] {
+            Input::Tensor(_) => self.outputs.len() + number,
+            Input::Output(output) => output,
+        })
     }
 
     /// Whether a bad index must be found before any output is written. Only the CPU can stop there.

@@ -7,6 +7,7 @@ mod support;
 mod arithmetic_chains;
 mod compat;
 mod devices;
+mod each;
 mod explain;
 mod expressions;
 mod files;

@@ -45,6 +45,8 @@ struct State {
 
 pub struct Launch {
     pub blocks: u32,
+    /// The rows of the grid, each of which has `blocks` blocks.
+    pub rows: u32,
     pub threads: u32,
     pub shared_bytes: u32,
     pub ptx: String,
@@ -300,11 +302,11 @@ functions! { state;
         state.risk_capture()
     };
     fn cuLaunchKernel(
-        function: usize, blocks: u32, _: u32, _: u32, threads: u32, _: u32, _: u32,
+        function: usize, blocks: u32, rows: u32, _: u32, threads: u32, _: u32, _: u32,
         shared_bytes: u32, _: usize, params: &*const u64
     ) => {
         let ptx = state.texts[&function].clone();
         let args = args_at(*params, &ptx);
-        state.launches.push(Launch { blocks, threads, shared_bytes, ptx, args })
+        state.launches.push(Launch { blocks, rows, threads, shared_bytes, ptx, args })
     };
 }

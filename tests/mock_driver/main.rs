@@ -1,5 +1,6 @@
 //! What the library asks of the driver, checked against a mock with several GPUs.
 
+mod batches;
 mod capture;
 mod driver;
 mod errors;

@@ -73,7 +73,7 @@ fn fingerprint(ptx: &str) -> u64 {
     FxBuildHasher.hash_one(Vec::from_iter(words.filter(|word| !word.is_empty() && !is_name(word))))
 }
 
-fn describe(Launch { blocks, threads, shared_bytes, ptx, args }: &Launch) -> String {
+fn describe(Launch { blocks, threads, shared_bytes, ptx, args, .. }: &Launch) -> String {
     let is_address = |word: u64| (1 << 36..1 << 48).contains(&word);
     let arg = |&word: &u64| if is_address(word) { "@".to_owned() } else { format!("{word:x}") };
     let (ptx, args) = (fingerprint(ptx), Vec::from_iter(args.iter().map(arg)).join(" "));

@@ -13,6 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::lock::lock;
 use crate::backend::gpu::SharedKey;
 use crate::backend::gpu::ir::kernel::Param;
+use crate::backend::gpu::ptx::Form;
 use crate::base::error::Result;
 
 /// Kernels kept for each context. The one that has gone unused longest makes room.
@@ -38,6 +39,8 @@ impl Callers {
         self.other.is_some_and(|other| now - other < ACTIVE_FOR)
     }
 }
+
+pub(super) type Key = (SharedKey, Form);
 
 pub(super) struct Compiled {
     pub function: CUfunction,
@@ -67,9 +70,9 @@ type Entry = Arc<OnceLock<Result<Arc<Compiled>>>>;
 /// Every method needs the context to be current.
 pub(super) struct KernelCache {
     /// One lock covers both, since every launch takes it.
-    state: Mutex<(LruCache<SharedKey, Entry, FxBuildHasher>, Callers)>,
+    state: Mutex<(LruCache<Key, Entry, FxBuildHasher>, Callers)>,
     /// Kernels that a CUDA graph may refer to, which must never be unloaded.
-    captured: Mutex<FxHashMap<SharedKey, Arc<Compiled>>>,
+    captured: Mutex<FxHashMap<Key, Arc<Compiled>>>,
     /// Modules that nothing can launch any more, to be unloaded after a wait.
     pub evicted: Arc<Mutex<Vec<Module>>>,
 }
@@ -84,7 +87,7 @@ impl KernelCache {
     /// `compile` is told whether other threads are at work in the context.
     pub fn get(
         &self,
-        key: &SharedKey,
+        key: &Key,
         compile: impl FnOnce(bool) -> Result<Compiled>,
     ) -> Result<Arc<Compiled>> {
         let (entry, is_contended) = {
@@ -104,7 +107,7 @@ impl KernelCache {
     }
 
     /// Gives the kernel for `key` that is never unloaded, which is `compiled` if there was none.
-    pub fn keep_for_graphs(&self, key: &SharedKey, compiled: Arc<Compiled>) -> Arc<Compiled> {
+    pub fn keep_for_graphs(&self, key: &Key, compiled: Arc<Compiled>) -> Arc<Compiled> {
         lock(&self.captured).entry(key.clone()).or_insert(compiled).clone()
     }
 

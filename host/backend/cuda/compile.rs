@@ -11,15 +11,15 @@ use super::capture::Relaxed;
 use super::context::Context;
 use super::driver::{self, checked};
 use super::lock::lock;
-use crate::backend::gpu::ptx::{Architecture, splice};
+use crate::backend::gpu::ptx::{Architecture, Form, splice};
 use crate::backend::gpu::{KernelKey, SharedKey};
 use crate::base::error::Result;
 
 impl Context {
     /// The kernel for `key`, which is compiled at its first use. Needs the context to be current.
-    pub(super) fn kernel(&self, key: &SharedKey, is_capturing: bool) -> Result<Arc<Compiled>> {
-        let compiled =
-            self.kernels.get(key, |is_contended| Compiled::new(key, self, is_contended))?;
+    pub(super) fn kernel(&self, key: &SharedKey, form: Form, is_capturing: bool) -> Result<Arc<Compiled>> {
+        let (compile, key) = (|is_contended| Compiled::new(key, form, self, is_contended), &(key.clone(), form));
+        let compiled = self.kernels.get(key, compile)?;
         Ok(if is_capturing { self.kernels.keep_for_graphs(key, compiled) } else { compiled })
     }
 }
@@ -30,13 +30,13 @@ impl Compiled {
     /// Loading PTX as a module stalls every other thread's launches until it is compiled. The
     /// driver's linker does not, but its kernels make their calls by the full ABI, which has cost
     /// `pow` a tenth of its speed and `zeta` a third. So it serves only if the context `is_contended`.
-    fn new(key: &KernelKey, context: &Context, is_contended: bool) -> Result<Self> {
+    fn new(key: &KernelKey, form: Form, context: &Context, is_contended: bool) -> Result<Self> {
         let (relaxed, evicted) = (Relaxed::enter()?, context.kernels.evicted.clone());
         if !lock(&evicted).is_empty() {
             context.wait_and_unload(&relaxed)?;
         }
         let kernel = key.emit();
-        let ptx = splice(&kernel, context.gpu.architecture);
+        let ptx = splice(&kernel, context.gpu.architecture, form);
         let (function, module) = context.with_room(|| {
             // After a failure the linker gives the driver's own code, which `cust` may have lost.
             let loaded = (!is_contended).then(|| Module::from_ptx(&ptx.text, &[]).ok()).flatten();

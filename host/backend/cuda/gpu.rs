@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize};
 
 use super::driver::{self, checked};
-use crate::backend::gpu::DeviceProperties;
+use crate::backend::gpu::{DeviceProperties, MAX_PARAMS, MAX_PARAMS_SINCE_12_1};
 use crate::backend::gpu::ptx::Architecture;
 use crate::base::error::{Result, ensure, error};
 
@@ -51,6 +51,8 @@ pub(super) struct Gpu {
     pub architecture: Architecture,
     pub properties: DeviceProperties,
     pub has_pools: bool,
+    /// The most words in a kernel's argument.
+    pub max_params: usize,
 }
 
 impl Gpu {
@@ -90,7 +92,8 @@ impl Gpu {
             attribute(L2CacheSize)? as usize,
             has_pools && driver_version() >= 11_040,
         );
-        Ok(Self { device, name, architecture, properties, has_pools })
+        let max_params = if driver_version() >= 12_010 { MAX_PARAMS_SINCE_12_1 } else { MAX_PARAMS };
+        Ok(Self { device, name, architecture, properties, has_pools, max_params })
     }
 
     /// Retains the primary context, and makes it current.

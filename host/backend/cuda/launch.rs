@@ -48,9 +48,10 @@ static LAUNCH_WITH: LazyLock<Option<LaunchWith>> = LazyLock::new(|| {
 });
 
 impl Config {
-    pub fn new(launch: &gpu::Config, shared_bytes: usize, stream: CUstream) -> Self {
-        let [blocks, threads] =
-            [launch.grid.blocks, launch.grid.threads].map(|count| [count as u32, 1, 1]);
+    /// The grid has `rows` rows, each as wide as that of `launch`.
+    pub fn new(launch: &gpu::Config, rows: usize, shared_bytes: usize, stream: CUstream) -> Self {
+        let blocks = [launch.grid.blocks as u32, rows as u32, 1];
+        let threads = [launch.grid.threads as u32, 1, 1];
         let shared_bytes = shared_bytes as u32;
         Self { blocks, threads, shared_bytes, stream, attributes: &EARLY_START, attribute_count: 1 }
     }
@@ -58,7 +59,7 @@ impl Config {
     /// # Safety
     /// The handles must be alive, and the kernel sound with `args` as its one parameter.
     pub unsafe fn launch(&self, function: CUfunction, args: &[u64], is_early: bool) -> Status {
-        let Self { blocks: [blocks, ..], threads: [threads, ..], shared_bytes, stream, .. } = *self;
+        let Self { blocks: [blocks, rows, _], threads: [threads, ..], shared_bytes, stream, .. } = *self;
         let params = [args.as_ptr().cast()];
         // SAFETY: passed on from the caller.
         unsafe {
@@ -67,7 +68,7 @@ impl Config {
                 None => driver::cuLaunchKernel(
                     function,
                     blocks,
-                    1,
+                    rows,
                     1,
                     threads,
                     1,

@@ -15,6 +15,7 @@ mod lock;
 mod memory;
 mod pending;
 mod reclaim;
+mod run;
 mod spare;
 mod stream;
 

@@ -7,20 +7,15 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use cust::stream::StreamFlags;
 use cust::sys::{CUcontext, CUstream};
-use smallvec::SmallVec;
 
 use super::capture::{Relaxed, is_capturing};
 use super::context::Context;
 use super::driver::{self, checked};
-use super::launch::Config;
 use super::lock::lock;
-use crate::backend::gpu::ir::kernel::Param;
-use crate::backend::gpu::{self, DeviceProperties};
+use crate::backend::gpu::DeviceProperties;
 use crate::base::error::{Result, ensure, error};
 use crate::base::memory::pointer_to;
-use crate::job::Action;
 use crate::job::bad_index::BadIndex;
-use crate::job::plan::{Arguments, Launch};
 
 pub(crate) struct Stream {
     pub(super) raw: CUstream,
@@ -165,45 +160,8 @@ impl Stream {
         self.context.gpu.properties
     }
 
-    /// Queues the launches, unless an earlier one has found an error.
-    ///
-    /// # Safety
-    /// The arguments must make their jobs [sound](crate::job::Job) for this stream.
-    pub unsafe fn run(
-        &self,
-        launches: &[Launch<gpu::Config>],
-        arguments: &Arguments,
-        action: Action,
-    ) -> Result<()> {
-        let _bound = self.context.bind()?;
-        self.take_error()?;
-        // SAFETY: the stream is alive, and its context current.
-        let is_capturing = unsafe { is_capturing(self.raw)? };
-        for launch in launches {
-            let kernel = self.context.kernel(&launch.config.key, is_capturing)?;
-            let record =
-                if kernel.params.contains(&Param::ErrorRecord) { self.error_record()? } else { 0 };
-            if action == Action::CompileOnly {
-                continue;
-            }
-            let args: SmallVec<[u64; 32]> = kernel
-                .params
-                .iter()
-                .map(|&param| launch.argument(param, arguments, record))
-                .collect();
-            let config = Config::new(&launch.config, kernel.shared_bytes, self.raw);
-            // Older drivers cannot capture an early start.
-            let is_early = kernel.may_start_early && !is_capturing;
-            // SAFETY: the kernel's one parameter has a word for each of `args`, and the caller vouches
-            // for the addresses in them. Their memory is freed in this stream's order.
-            let queue = || unsafe { config.launch(kernel.function, &args, is_early) };
-            self.context.with_room(|| queue().check("launch a kernel"))?;
-        }
-        Ok(())
-    }
-
     /// Needs the context to be current.
-    fn error_record(&self) -> Result<u64> {
+    pub(super) fn error_record(&self) -> Result<u64> {
         if let Some(&address) = self.error_record.get() {
             return Ok(address);
         }

@@ -27,6 +27,10 @@ impl Describe for Config {
             KernelPlan::Whole(plan) => plan.strategy,
         }
     }
+
+    fn can_be_batched(&self) -> bool {
+        matches!(self.key.plan, KernelPlan::Map(_) | KernelPlan::Transpose(_) | KernelPlan::Reduce(_))
+    }
 }
 
 impl Launch<Config> {

@@ -8,6 +8,7 @@
 //!
 //! Each kind of kernel has a folder in `kernels`. They share `emit` and `ir`.
 
+pub(crate) mod batch;
 mod emit;
 pub(crate) mod ir;
 mod kernels;
@@ -33,3 +34,5 @@ mod whole_launch;
 pub(crate) use self::key::{KernelKey, SharedKey};
 pub(crate) use self::launch::Config;
 pub(crate) use self::properties::DeviceProperties;
+#[cfg(feature = "cuda")]
+pub(crate) use self::properties::{MAX_PARAMS, MAX_PARAMS_SINCE_12_1};

@@ -6,7 +6,10 @@ pub(super) const MAX_THREADS: usize = 1024;
 /// The shared memory that a block may have without asking the driver for more.
 pub(super) const MAX_SHARED_BYTES: usize = 48 << 10;
 /// A kernel's parameters may take 4 KiB, and each takes 8 bytes.
-pub(super) const MAX_PARAMS: usize = 512;
+pub(crate) const MAX_PARAMS: usize = 512;
+/// From CUDA 12.1 on, they may take 32,764 bytes.
+#[cfg(feature = "cuda")]
+pub(crate) const MAX_PARAMS_SINCE_12_1: usize = 4095;
 /// The widest memory access.
 pub(super) const VECTOR_BYTES: usize = 16;
 pub(super) const CACHE_LINE_BYTES: usize = 128;

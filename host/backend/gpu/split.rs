@@ -15,9 +15,9 @@ use crate::job::plan::Temporaries;
 use crate::job::reduce::extract::Stored;
 
 fn fits(rank: usize, steps: usize, operands: usize, scalars: usize) -> bool {
-    // A kernel has up to 12 counts of its own, and a divisor for each axis. An operand has an address,
-    // three settings and its strides, and a scalar may come with its inverse.
-    let params = 12 + 3 * rank + operands * (4 + rank) + 2 * scalars;
+    // A kernel has up to 12 counts of its own, one more in a batch, and a divisor for each axis. An
+    // operand has an address, three settings and its strides, and a scalar may come with its inverse.
+    let params = 13 + 3 * rank + operands * (4 + rank) + 2 * scalars;
     steps <= MAX_KERNEL_STEPS
         && operands <= MAX_OPERANDS
         && scalars <= MAX_SCALARS

@@ -11,15 +11,20 @@ use stridewise_kernels::simt::WholeKernel;
 use stridewise_kernels::snippets::Snippet;
 
 use super::samples::sample_kernels;
-use super::splice::{Architecture, splice};
+use super::splice::{Architecture, Form, splice};
 use crate::backend::gpu::ir::kernel::{Arg, Call, Callee, Kernel, Param};
 use crate::backend::gpu::kernels::whole::{self, BlockSize, WholePlan};
+use crate::backend::gpu::properties::{MAX_PARAMS, MAX_PARAMS_SINCE_12_1};
 use crate::backend::gpu::snippets::SnippetText;
 
 fn assemble(kernel: &Kernel) {
+    assemble_as(kernel, Form::Single);
+}
+
+fn assemble_as(kernel: &Kernel, form: Form) {
     for (architecture, name) in [(Architecture::Sm75, "sm_75"), (Architecture::Sm90, "sm_90")] {
         let mut file = tempfile::Builder::new().suffix(".ptx").tempfile().unwrap();
-        let ptx = splice(kernel, architecture);
+        let ptx = splice(kernel, architecture, form);
         file.write_all(ptx.text.as_bytes()).unwrap();
         let output = Command::new("ptxas")
             .args(["--gpu-name", name, "--output-file", "/dev/null"])
@@ -65,6 +70,17 @@ fn real_kernels_with_every_loop_and_access_assemble() {
     }
     assert!(unseen.is_empty(), "no sample uses {unseen:?}");
     kernels.par_iter().for_each(assemble);
+}
+
+#[test]
+#[ignore = "needs ptxas"]
+fn a_batch_of_each_loop_assembles_in_both_sizes() {
+    let mut loops = BTreeSet::new();
+    for kernel in sample_kernels().iter().filter(|kernel| loops.insert(kernel.entry.callee.name())) {
+        for words in [MAX_PARAMS, MAX_PARAMS_SINCE_12_1] {
+            assemble_as(kernel, Form::Batch { words });
+        }
+    }
 }
 
 #[test]

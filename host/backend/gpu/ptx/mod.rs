@@ -6,4 +6,4 @@ mod assembly_tests;
 mod samples;
 mod splice;
 
-pub(crate) use self::splice::{Architecture, splice};
+pub(crate) use self::splice::{Architecture, Form, splice};

@@ -1,5 +1,6 @@
-//! Writes a kernel as PTX. Every instruction but register moves, argument loads and the branch
-//! around rare paths comes from a snippet, and every name from a snippet or a counter.
+//! Writes a kernel as PTX. Every instruction but register moves, argument loads, a batch's choice of
+//! record and the branch around rare paths comes from a snippet, and every name from a snippet or a
+//! counter.
 //!
 //! `ptxas` does not inline calls, so each snippet's body is copied in as a `{ }` block, which scopes
 //! its registers and labels.
@@ -7,6 +8,7 @@
 use std::collections::BTreeSet;
 
 use crate::backend::gpu::ir::kernel::{Arg, Call, Callee, Kernel};
+use crate::backend::gpu::properties::MAX_PARAMS;
 use crate::backend::gpu::snippets::{SnippetText, Support};
 
 /// The instructions that a GPU offers, as far as snippets differ by them.
@@ -17,40 +19,77 @@ pub(crate) enum Architecture {
     Sm90,
 }
 
+/// What a kernel's one argument holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    /// The parameters of one launch.
+    Single,
+    /// The records of a [batch](crate::backend::gpu::batch), in this many words.
+    Batch { words: usize },
+}
+
 pub(crate) struct Ptx {
     pub entry: String,
     pub text: String,
 }
 
-pub(crate) fn splice(kernel: &Kernel, architecture: Architecture) -> Ptx {
+pub(crate) fn splice(kernel: &Kernel, architecture: Architecture, form: Form) -> Ptx {
     let mut splicer = Splicer { architecture, needs: BTreeSet::new(), params: BTreeSet::new() };
     let mut body = splicer.block(&kernel.entry, 0);
     for (number, calls) in kernel.bodies.iter().enumerate() {
         body = body.replace(&format!("//BODY {number}"), &splicer.body(calls));
     }
 
+    let (words, start, first) = match form {
+        Form::Single => (kernel.params.len(), "args", 0),
+        Form::Batch { words } => (words, "%record", 1),
+    };
     // The oldest ISA versions that serve, so that old drivers load the kernel.
-    let mut text = String::from(match architecture {
-        Architecture::Sm75 => ".version 6.3\n.target sm_75\n",
-        Architecture::Sm80 => ".version 7.0\n.target sm_80\n",
-        Architecture::Sm90 => ".version 7.8\n.target sm_90\n",
-    });
+    let (version, target) = match architecture {
+        Architecture::Sm75 => ("6.3", "sm_75"),
+        Architecture::Sm80 => ("7.0", "sm_80"),
+        Architecture::Sm90 => ("7.8", "sm_90"),
+    };
+    let version = if words > MAX_PARAMS { "8.1" } else { version };
+    let mut text = format!(".version {version}\n.target {target}\n");
     text += ".address_size 64\n.extern .shared .align 16 .b8 shared_tile[];\n";
     text += ".visible .const .align 8 .b64 opaque_zero = 0;\n";
     text.extend(splicer.needs.iter().map(|support| support.declaration));
     text.extend(splicer.needs.iter().map(|support| support.definition));
-    let (entry, bytes, threads) = (entry_name(kernel), 8 * kernel.params.len(), kernel.threads);
+    let (entry, bytes, threads) = (entry_name(kernel), 8 * words, kernel.threads);
     text += &format!(".visible .entry {entry}(.param .align 8 .b8 args[{bytes}])\n");
     text.extend(kernel.resident_blocks.map(|blocks| format!(".minnctapersm {blocks}\n")));
     text += &format!(".maxntid {threads}, 1, 1\n{{\n.reg .b32 %loop;\n");
+    if form != Form::Single {
+        text += &find_record(8 * (1 + kernel.params.len()));
+    }
     for (param, bits) in splicer.params {
         let register = format!("%arg{param}_{bits}");
         text += &format!(
-            ".reg .b{bits} {register};\nld.param.b{bits} {register}, [args+{}];\n",
-            8 * param
+            ".reg .b{bits} {register};\nld.param.b{bits} {register}, [{start}+{}];\n",
+            8 * (first + param)
         );
     }
     Ptx { entry, text: text + &body + "}\n" }
+}
+
+/// Points `%record` at the record of the block's row, and ends a block that the record does not need.
+fn find_record(record_bytes: usize) -> String {
+    format!(
+        ".reg .b64 %record;
+{{
+.reg .b32 %row, %block, %blocks;
+.reg .pred %is_idle;
+mov.u32 %row, %ctaid.y;
+mov.u32 %block, %ctaid.x;
+mov.b64 %record, args;
+mad.wide.u32 %record, %row, {record_bytes}, %record;
+ld.param.b32 %blocks, [%record];
+setp.ge.u32 %is_idle, %block, %blocks;
+@%is_idle ret;
+}}
+"
+    )
 }
 
 /// Names the loop and the first few functions, so that a profiler's line leads to the expression.

@@ -15,6 +15,10 @@ pub(super) const COST_OF_A_BYTE: usize = 9;
 #[cfg(feature = "cuda")]
 pub(super) const COST_OF_A_LAUNCH: usize = 1 << 26;
 
+/// A launch joins a wider one's batch if that idles no more blocks than it has itself, and this many
+/// more. An H100 ends an idle block in about a nanosecond, so forty such records cost one launch.
+pub(super) const FREE_IDLE_BLOCKS: usize = 64;
+
 /// The most steps, operands and scalars in one kernel, which bound its compile time and registers.
 pub(super) const MAX_KERNEL_STEPS: usize = 512;
 pub(super) const MAX_OPERANDS: usize = 32;
