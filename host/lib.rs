@@ -41,6 +41,7 @@ pub use half::{bf16, f16};
 pub use stridewise_kernels::dtype::DType;
 
 pub use crate::array::pinned::PinnedBuffer;
+pub use crate::array::running_sum::RunningSum;
 pub use crate::base::element::{Element, Number};
 pub use crate::base::error::{Error, ErrorKind, Result};
 pub use crate::base::fp8::{f8e4m3, f8e5m2};

@@ -2,6 +2,7 @@
 
 mod fused;
 mod latency;
+mod lists;
 mod measure;
 mod operations;
 mod reduction_sweep;
@@ -42,6 +43,9 @@ struct Args {
     /// Time twenty fused chains instead.
     #[arg(long, group = "instead")]
     fused: bool,
+    /// Time AdamW and a global norm over lists of tensors instead.
+    #[arg(long, group = "instead")]
+    lists: bool,
     /// Time generated broadcast expressions instead, fused and in stages.
     #[arg(long, group = "instead")]
     staged: bool,
@@ -66,6 +70,8 @@ fn main() -> Outcome {
         json!({ "cases": operations::run(&args.rows, &device)? })
     } else if args.staged {
         json!({ "cases": staged::run(&device)? })
+    } else if args.lists {
+        json!({ "cases": lists::run(&args.rows, &device)? })
     } else if args.fused {
         json!({ "cases": fused::run(&args.rows, &device)? })
     } else if args.sweep {

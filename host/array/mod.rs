@@ -3,4 +3,5 @@
 mod display;
 mod indices;
 pub(crate) mod pinned;
+pub(crate) mod running_sum;
 mod transfer;

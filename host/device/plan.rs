@@ -137,14 +137,18 @@ impl Device {
                 Backend::Cpu if action == Action::CompileOnly => Ok(()),
                 Backend::Cpu => plans.iter().try_for_each(|(plan, runs)| {
                     let launches = &plan.for_cpu().launches;
-                    runs.iter().try_for_each(|own| launches.iter().try_for_each(|one| cpu::run(one, own)))
+                    runs.iter()
+                        .try_for_each(|own| launches.iter().try_for_each(|one| cpu::run(one, own)))
                 }),
                 #[cfg(feature = "cuda")]
                 Backend::Cuda(stream) => stream.run(&for_gpu(plans), action),
                 // A GPU runs a batch in no promised order, so the simulator takes the least expected.
                 #[cfg(feature = "simulator")]
                 Backend::Simulator => for_each_batch(&for_gpu(plans), |batch| {
-                    batch.iter().rev().try_for_each(|(one, own)| gpu::simulator::run(one, own, action))
+                    batch
+                        .iter()
+                        .rev()
+                        .try_for_each(|(one, own)| gpu::simulator::run(one, own, action))
                 }),
             }
         }

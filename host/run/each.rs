@@ -46,7 +46,8 @@ pub fn update_each<'a, const N: usize, const M: usize>(
         regions.extend(inputs.iter().map(|input| &input.region));
     }
     let values = |group: &[&Region]| {
-        let (old, inputs) = (slots(scope, Slot::Output, group), slots(scope, Slot::Input, &group[N..]));
+        let (old, inputs) =
+            (slots(scope, Slot::Output, group), slots(scope, Slot::Input, &group[N..]));
         Vec::from(change(old, inputs))
     };
     // SAFETY: every target is a mutable view, and so shares no element with another tensor.
@@ -78,7 +79,11 @@ pub fn reduce_each<'a, const M: usize>(
 }
 
 /// An expression for each of the first `N` regions.
-fn slots<'a, const N: usize>(scope: Scope, slot: fn(usize) -> Slot, regions: &[&Region]) -> [Expr<'a>; N] {
+fn slots<'a, const N: usize>(
+    scope: Scope,
+    slot: fn(usize) -> Slot,
+    regions: &[&Region],
+) -> [Expr<'a>; N] {
     array::from_fn(|number| {
         Expr::slot(scope, slot(number), regions[number].dtype, Some(&regions[number].layout.shape))
     })
@@ -94,7 +99,9 @@ fn stacked<'a>(
     let first = inputs
         .get(..width)
         .ok_or_else(|| error!(Device, "reduce_each: the list is empty, so it has no device"))?;
-    let type_of = |value: &Expr<'_>| -> Result<(DType, Shape)> { Ok((value.dtype()?, value.shape()?.into())) };
+    let type_of = |value: &Expr<'_>| -> Result<(DType, Shape)> {
+        Ok((value.dtype()?, value.shape()?.into()))
+    };
     let (dtype, shape) = type_of(&formula(first))?;
     let layout = Layout::row_major(&[&[inputs.len() / width], &shape[..]].concat())?;
     let results = Tensor::uninitialised(layout, dtype, &first[0].device)?;
@@ -110,8 +117,16 @@ fn stacked<'a>(
     let checked = |group: &[&Region]| {
         let value = formula(&group[1..]);
         let (own, size) = type_of(&value)?;
-        ensure!(own == dtype, DType, "reduce_each: results are {dtype} and {own}; cast them to one dtype");
-        ensure!(size == shape, Shape, "reduce_each: results of shapes {shape:?} and {size:?} cannot be stacked");
+        ensure!(
+            own == dtype,
+            DType,
+            "reduce_each: results are {dtype} and {own}; cast them to one dtype"
+        );
+        ensure!(
+            size == shape,
+            Shape,
+            "reduce_each: results of shapes {shape:?} and {size:?} cannot be stacked"
+        );
         Ok(value)
     };
     let values = |group: &[&Region]| vec![checked(group).unwrap_or_else(Expr::failed)];

@@ -215,9 +215,14 @@ impl<'a> Invocation<'a> {
 
     /// # Safety
     /// `regions` must be live outputs and inputs for this call.
-    unsafe fn repeat<'b>(&self, regions: impl Iterator<Item = &'b Region>) -> Result<Box<Repeat<'b>>> {
+    unsafe fn repeat<'b>(
+        &self,
+        regions: impl Iterator<Item = &'b Region>,
+    ) -> Result<Box<Repeat<'b>>> {
         // SAFETY: passed on from the caller, and a key's memory lasts as long as its context.
-        unsafe { Repeat::before(self.name, &self.call, regions.collect(), &self.scalars, &self.keys) }
+        unsafe {
+            Repeat::before(self.name, &self.call, regions.collect(), &self.scalars, &self.keys)
+        }
     }
 }
 

@@ -56,34 +56,34 @@ impl<'a> Repeat<'a> {
         keys: &[[u64; 2]],
     ) -> Result<Box<Self>> {
         let (device, cpu, outputs) = (&regions[0].device, Device::cpu(), call.outputs.len());
-    let type_of = |region: &&Region| TensorType {
-        dtype: region.dtype,
-        layout: Layout { offset: 0, ..region.layout.clone() },
-    };
-    let repeat = Call {
-        signature: call.signature.clone(),
-        outputs: regions[..outputs].iter().map(type_of).map(Output::Existing).collect(),
-        inputs: regions[outputs..].iter().map(type_of).map(Input::Tensor).collect(),
-        keys: call.keys.iter().map(|_| KeyIn::Arguments).collect(),
-        processor: cpu.processor(),
-    };
-    let (planned, scalars) = cache::plan(name, &repeat, scalars)?;
-    // SAFETY: the caller vouches for the device's memory. The repeat has a copy of each region.
-    unsafe {
-        let copies =
-            regions.iter().map(|region| Snapshot::of(region)).collect::<Result<Vec<_>>>()?;
-        let tensors = copies.iter().map(|copy| copy.region.address()).collect();
-        let mut arguments = Arguments { tensors, scalars, keys: keys.into(), scratch: 0 };
-        for (key, _) in
-            arguments.keys.iter_mut().zip(&call.keys).filter(|key| *key.1 == KeyIn::Memory)
-        {
-            storage::copy(
-                (device, key[0]),
-                (&cpu, address_of(key.as_mut_ptr())),
-                size_of_val(key),
-            )?;
-        }
-        Ok(Box::new(Self { regions, copies, planned, arguments }))
+        let type_of = |region: &&Region| TensorType {
+            dtype: region.dtype,
+            layout: Layout { offset: 0, ..region.layout.clone() },
+        };
+        let repeat = Call {
+            signature: call.signature.clone(),
+            outputs: regions[..outputs].iter().map(type_of).map(Output::Existing).collect(),
+            inputs: regions[outputs..].iter().map(type_of).map(Input::Tensor).collect(),
+            keys: call.keys.iter().map(|_| KeyIn::Arguments).collect(),
+            processor: cpu.processor(),
+        };
+        let (planned, scalars) = cache::plan(name, &repeat, scalars)?;
+        // SAFETY: the caller vouches for the device's memory. The repeat has a copy of each region.
+        unsafe {
+            let copies =
+                regions.iter().map(|region| Snapshot::of(region)).collect::<Result<Vec<_>>>()?;
+            let tensors = copies.iter().map(|copy| copy.region.address()).collect();
+            let mut arguments = Arguments { tensors, scalars, keys: keys.into(), scratch: 0 };
+            for (key, _) in
+                arguments.keys.iter_mut().zip(&call.keys).filter(|key| *key.1 == KeyIn::Memory)
+            {
+                storage::copy(
+                    (device, key[0]),
+                    (&cpu, address_of(key.as_mut_ptr())),
+                    size_of_val(key),
+                )?;
+            }
+            Ok(Box::new(Self { regions, copies, planned, arguments }))
         }
     }
 
@@ -98,26 +98,30 @@ impl<'a> Repeat<'a> {
         device.synchronize()?;
         // SAFETY: the caller vouches for the device's memory. The repeat has a copy of each region.
         unsafe {
-        Device::cpu().execute(&mut [(&planned.plan, slice::from_mut(&mut arguments))], Action::Run)?;
-        for (output, (region, expected)) in regions.iter().zip(&copies).enumerate().take(outputs) {
-            let found = Snapshot::of(region)?;
-            let pair = |index| [&found, expected].map(|copy| copy.element(index));
-            let differ =
-                |[a, b]: [Scalar; 2]| a != b && !(a.to_f64().is_nan() && b.to_f64().is_nan());
-            if let Some(index) = (0..region.layout.len()).find(|&index| differ(pair(index))) {
-                let [found, expected] = pair(index).map(|one| format!("{one} ({:#x})", one.word));
-                return Err(error!(
-                    Driver,
-                    "verification failed on {}: element {:?} is {found}, but the CPU gives {expected}, in {}",
-                    device.description(),
-                    region.layout.indices_at(index),
-                    steps_of(output, &planned.plan, &arguments.scalars)
-                ));
+            Device::cpu()
+                .execute(&mut [(&planned.plan, slice::from_mut(&mut arguments))], Action::Run)?;
+            for (output, (region, expected)) in
+                regions.iter().zip(&copies).enumerate().take(outputs)
+            {
+                let found = Snapshot::of(region)?;
+                let pair = |index| [&found, expected].map(|copy| copy.element(index));
+                let differ =
+                    |[a, b]: [Scalar; 2]| a != b && !(a.to_f64().is_nan() && b.to_f64().is_nan());
+                if let Some(index) = (0..region.layout.len()).find(|&index| differ(pair(index))) {
+                    let [found, expected] =
+                        pair(index).map(|one| format!("{one} ({:#x})", one.word));
+                    return Err(error!(
+                        Driver,
+                        "verification failed on {}: element {:?} is {found}, but the CPU gives {expected}, in {}",
+                        device.description(),
+                        region.layout.indices_at(index),
+                        steps_of(output, &planned.plan, &arguments.scalars)
+                    ));
+                }
             }
         }
+        Ok(())
     }
-    Ok(())
-}
 }
 
 impl Snapshot {

@@ -31,7 +31,7 @@ fn matrices(seed: u64, dtypes: &[DType], device: &Device) -> Result<Vec<Tensor>>
     let (mut shapes, mut rng) = (fastrand::Rng::with_seed(1), Generator::new(seed));
     let matrix = |_| {
         let (shape, dtype) = (SHAPES[shapes.usize(..9)], dtypes[shapes.usize(..dtypes.len())]);
-        Tensor::from_fill(Fill::uniform(0.5..2.0, rng.next_key()), shape, dtype, device)
+        Tensor::from_fill(Fill::uniform(0.5, 2.0, rng.next_key()), shape, dtype, device)
     };
     (0..if device.is_cuda() { 400 } else { 24 }).map(matrix).collect()
 }
@@ -77,7 +77,12 @@ fn an_optimiser_step_has_the_bits_of_the_calls_one_by_one(device: &Device) -> Ou
     let scale = Tensor::full([], 0.75, DType::F32, device)?;
     let gradients = matrices(3, &dtypes, device)?;
     for step in steps {
-        let state = || Ok::<_, stridewise::Error>([matrices(1, &dtypes, device)?, matrices(2, &dtypes, device)?]);
+        let state = || {
+            Ok::<_, stridewise::Error>([
+                matrices(1, &dtypes, device)?,
+                matrices(2, &dtypes, device)?,
+            ])
+        };
         let (mut together, mut alone) = (state()?, state()?);
         update_each(groups(&mut together, &gradients), |old, [g]| step(old, g * &scale))?;
         for (targets, [g]) in groups(&mut alone, &gradients) {
@@ -101,7 +106,8 @@ fn reductions_have_the_bits_of_the_calls_one_by_one(device: &Device) -> Outcome 
     let pairs = pairs.map(|(number, (x, y))| [x, y].map(|one| varied!(one.view(), number)));
     for formula in formulas {
         let alone = pairs.clone().map(|pair| bits(&formula(pair.map(Expr::from)).eval()?));
-        let (alone, together) = (alone.collect::<Result<Vec<_>>>()?, reduce_each(pairs.clone(), formula)?);
+        let (alone, together) =
+            (alone.collect::<Result<Vec<_>>>()?, reduce_each(pairs.clone(), formula)?);
         assert_eq!(together.shape()[0], xs.len());
         assert_eq!(bits(&together)?, alone.concat());
     }
@@ -139,7 +145,11 @@ fn a_mistake_in_any_group_writes_nothing(device: &Device) -> Outcome {
     let (mut a, mut b) = (ones(2, DType::F32)?, ones(3, DType::F32)?);
     let (pair, wide) = (ones(2, DType::F32)?, ones(2, DType::F64)?);
     let groups = [([a.view_mut()], [pair.view()]), ([b.view_mut()], [pair.view()])];
-    assert_refused(update_each(groups, |[x], [y]| [x + y]), ErrorKind::Shape, &["add", "[3]", "[2]"]);
+    assert_refused(
+        update_each(groups, |[x], [y]| [x + y]),
+        ErrorKind::Shape,
+        &["add", "[3]", "[2]"],
+    );
     if *device != Device::cpu() {
         let elsewhere = pair.to_device(&Device::cpu())?;
         let groups = [([a.view_mut()], [pair.view()]), ([b.view_mut()], [elsewhere.view()])];

@@ -26,6 +26,7 @@ mod program_reruns;
 mod program_slots;
 mod reductions;
 mod repeated_calls;
+mod running_sum;
 mod special;
 mod tensors;
 mod uncached;

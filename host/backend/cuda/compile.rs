@@ -17,8 +17,14 @@ use crate::base::error::Result;
 
 impl Context {
     /// The kernel for `key`, which is compiled at its first use. Needs the context to be current.
-    pub(super) fn kernel(&self, key: &SharedKey, form: Form, is_capturing: bool) -> Result<Arc<Compiled>> {
-        let (compile, key) = (|is_contended| Compiled::new(key, form, self, is_contended), &(key.clone(), form));
+    pub(super) fn kernel(
+        &self,
+        key: &SharedKey,
+        form: Form,
+        is_capturing: bool,
+    ) -> Result<Arc<Compiled>> {
+        let (compile, key) =
+            (|is_contended| Compiled::new(key, form, self, is_contended), &(key.clone(), form));
         let compiled = self.kernels.get(key, compile)?;
         Ok(if is_capturing { self.kernels.keep_for_graphs(key, compiled) } else { compiled })
     }

@@ -5,8 +5,8 @@ use std::ptr::null_mut;
 use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize};
 
 use super::driver::{self, checked};
-use crate::backend::gpu::{DeviceProperties, MAX_PARAMS, MAX_PARAMS_SINCE_12_1};
 use crate::backend::gpu::ptx::Architecture;
+use crate::backend::gpu::{DeviceProperties, MAX_PARAMS, MAX_PARAMS_SINCE_12_1};
 use crate::base::error::{Result, ensure, error};
 
 /// The least CUDA version of a driver, in the driver's own form.
@@ -92,7 +92,8 @@ impl Gpu {
             attribute(L2CacheSize)? as usize,
             has_pools && driver_version() >= 11_040,
         );
-        let max_params = if driver_version() >= 12_010 { MAX_PARAMS_SINCE_12_1 } else { MAX_PARAMS };
+        let max_params =
+            if driver_version() >= 12_010 { MAX_PARAMS_SINCE_12_1 } else { MAX_PARAMS };
         Ok(Self { device, name, architecture, properties, has_pools, max_params })
     }
 

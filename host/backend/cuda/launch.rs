@@ -59,7 +59,9 @@ impl Config {
     /// # Safety
     /// The handles must be alive, and the kernel sound with `args` as its one parameter.
     pub unsafe fn launch(&self, function: CUfunction, args: &[u64], is_early: bool) -> Status {
-        let Self { blocks: [blocks, rows, _], threads: [threads, ..], shared_bytes, stream, .. } = *self;
+        let Self {
+            blocks: [blocks, rows, _], threads: [threads, ..], shared_bytes, stream, ..
+        } = *self;
         let params = [args.as_ptr().cast()];
         // SAFETY: passed on from the caller.
         unsafe {

@@ -39,7 +39,12 @@ impl Stream {
 
     /// # Safety
     /// As for [`run`](Self::run), and the context must be current.
-    unsafe fn run_batch(&self, batch: &[Record<'_, '_>], action: Action, is_capturing: bool) -> Result<()> {
+    unsafe fn run_batch(
+        &self,
+        batch: &[Record<'_, '_>],
+        action: Action,
+        is_capturing: bool,
+    ) -> Result<()> {
         let form = match batch.len() {
             1 => Form::Single,
             ..=FEW_RECORDS => Form::Batch { words: MAX_PARAMS },
@@ -53,7 +58,9 @@ impl Stream {
         }
         let mut args = SmallVec::<[u64; 32]>::new();
         let add = |args: &mut SmallVec<_>, (launch, arguments): Record<'_, '_>| {
-            args.extend(kernel.params.iter().map(|&one| launch.argument(one, arguments, error_record)))
+            args.extend(
+                kernel.params.iter().map(|&one| launch.argument(one, arguments, error_record)),
+            )
         };
         let Form::Batch { words } = form else {
             add(&mut args, batch[0]);
@@ -82,7 +89,8 @@ impl Stream {
         args: &[u64],
         is_capturing: bool,
     ) -> Result<()> {
-        let config = Config::new(&records[0].0.config, records.len(), kernel.shared_bytes, self.raw);
+        let config =
+            Config::new(&records[0].0.config, records.len(), kernel.shared_bytes, self.raw);
         // Older drivers cannot capture an early start.
         let is_early = kernel.may_start_early && !is_capturing;
         // SAFETY: the caller vouches for the addresses, whose memory is freed in this stream's order.

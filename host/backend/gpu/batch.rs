@@ -50,7 +50,8 @@ pub(crate) fn for_each_batch<'plan>(
         let mut rest = &records[..];
         while let [widest, ..] = rest {
             let is_busy = |record: &_| blocks(widest) <= 2 * blocks(record) + FREE_IDLE_BLOCKS;
-            let len = if widest.0.config.can_be_batched() { rest.partition_point(is_busy) } else { 1 };
+            let len =
+                if widest.0.config.can_be_batched() { rest.partition_point(is_busy) } else { 1 };
             run(rest.split_off(..len).expect("the batch is part of the rest"))?;
         }
     }

@@ -29,7 +29,10 @@ impl Describe for Config {
     }
 
     fn can_be_batched(&self) -> bool {
-        matches!(self.key.plan, KernelPlan::Map(_) | KernelPlan::Transpose(_) | KernelPlan::Reduce(_))
+        matches!(
+            self.key.plan,
+            KernelPlan::Map(_) | KernelPlan::Transpose(_) | KernelPlan::Reduce(_)
+        )
     }
 }
 

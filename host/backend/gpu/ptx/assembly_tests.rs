@@ -76,7 +76,8 @@ fn real_kernels_with_every_loop_and_access_assemble() {
 #[ignore = "needs ptxas"]
 fn a_batch_of_each_loop_assembles_in_both_sizes() {
     let mut loops = BTreeSet::new();
-    for kernel in sample_kernels().iter().filter(|kernel| loops.insert(kernel.entry.callee.name())) {
+    for kernel in sample_kernels().iter().filter(|kernel| loops.insert(kernel.entry.callee.name()))
+    {
         for words in [MAX_PARAMS, MAX_PARAMS_SINCE_12_1] {
             assemble_as(kernel, Form::Batch { words });
         }
