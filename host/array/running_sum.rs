@@ -112,7 +112,11 @@ impl RunningSum {
         if let Some((_, known)) = self.parts.first() {
             let (shape, size, kind) = (term.shape()?, known.shape(), known.dtype());
             ensure!(shape == size, Shape, "running sum: shape {shape:?} differs from {size:?}");
-            ensure!(dtype == kind, DType, "running sum: a term of {own} does not suit a sum in {kind}");
+            ensure!(
+                dtype == kind,
+                DType,
+                "running sum: a term of {own} does not suit a sum in {kind}"
+            );
         }
         Ok(term.cast(dtype))
     }
