@@ -18,12 +18,15 @@ KINDS = {"i": "int", "u": "uint", "f": "float"}
 LEVEL_TOLERANCE = 0.05
 
 
+def dtype_of(name: str) -> Any:
+    return BF16 if name == "bf16" else getattr(torch, KINDS[name[0]] + name[1:])
+
+
 def draw(operand: dict[str, Any]) -> Tensor:
     name, shape = operand["dtype"], tuple(operand["shape"])
     if name == "bool":
         return uniform(shape, torch.uint8, *operand["range"]).bool()
-    dtype = BF16 if name == "bf16" else getattr(torch, KINDS[name[0]] + name[1:])
-    return uniform(shape, dtype, *operand["range"])
+    return uniform(shape, dtype_of(name), *operand["range"])
 
 
 def has_our_levels(case: Case, results: Tensor | tuple[Tensor, ...]) -> bool:

@@ -4,6 +4,7 @@ mod fused;
 mod latency;
 mod lists;
 mod measure;
+mod models;
 mod operations;
 mod reduction_sweep;
 mod reductions;
@@ -31,6 +32,9 @@ struct Args {
     /// Where to write the results.
     #[arg(long)]
     json: Option<PathBuf>,
+    /// Time the steps of real models instead, by the wall clock.
+    #[arg(long, group = "instead")]
+    models: bool,
     /// Time many layouts, exponents and sizes instead of the rows.
     #[arg(long, group = "instead")]
     sweep: bool,
@@ -66,6 +70,8 @@ fn main() -> Outcome {
     } else if args.reduction_sweep {
         let cases = reduction_sweep::run(&args.rows, &device)?;
         json!({ "cases": cases, "decoding": reduction_sweep::decoding(&args.rows, &device)? })
+    } else if args.models {
+        json!({ "cases": models::run(&args.rows, &device)? })
     } else if args.operations {
         json!({ "cases": operations::run(&args.rows, &device)? })
     } else if args.staged {
