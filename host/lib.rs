@@ -52,7 +52,7 @@ pub use crate::device::Device;
 pub use crate::device::event::Event;
 pub use crate::expr::join::{concat, stack};
 pub use crate::expr::ops::{self, Op};
-pub use crate::expr::{Axes, Expr};
+pub use crate::expr::{Axes, Expr, Side};
 pub use crate::fill::{DeviceGenerator, Fan, Fill, Gain, Generator, Key, lengths_range};
 #[cfg(feature = "cuda")]
 pub use crate::interop::cuda;

@@ -92,7 +92,7 @@ pub(crate) fn resolved<'a>(name: &str, indices: &Expr<'a>, size: usize) -> Resul
 }
 
 impl Rows<'_> {
-    fn axis(&self) -> usize {
+    pub(super) fn axis(&self) -> usize {
         self.reduced.trailing_zeros() as usize
     }
 

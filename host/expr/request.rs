@@ -8,7 +8,7 @@ use stridewise_kernels::dtype::DType;
 use super::Expr;
 use super::node::{Args, Node};
 use super::promotion::{real, total, working};
-use super::task::{Over, Request, Task};
+use super::task::{Over, Request, Sort, Task};
 use super::term::Term;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
@@ -37,7 +37,10 @@ impl Request {
 
     pub(super) fn of<'a>(self, operands: impl IntoIterator<Item = Expr<'a>>) -> Expr<'a> {
         Expr::over(operands.into_iter().map(|operand| operand.settled()), |args| {
-            if !matches!(self.task, Task::Gather(_)) {
+            if !matches!(
+                self.task,
+                Task::Gather(_) | Task::Sort(Sort::Values(_) | Sort::Indices(_))
+            ) {
                 ensure_computable(self.name, args[0].dtype)?;
             }
             let dtype = self.dtype(&args)?;
@@ -76,6 +79,7 @@ impl Request {
             Gather(gather) => integers("indices").map(|_| gather.dtype(dtype))?,
             Scan(scan) => scan.dtype(name, args)?,
             Sort(sort) => sort.dtype(name, args)?,
+            Search(_) => ensure_computable(name, args[1].dtype).map(|()| DType::I64)?,
             Scatter(scatter) => scatter.dtype(name, args)?,
         })
     }
@@ -151,6 +155,7 @@ impl Rows<'_> {
             Gather(gather) => self.shape_of_gather(gather),
             Scan(scan) => self.shape_of_scan(scan),
             Sort(sort) => self.shape_of_sort(sort),
+            Search(_) => self.shape_of_search(),
             Scatter(scatter) => self.shape_of_scatter(scatter),
             _ => Ok(self.outer_shape.clone()),
         }

@@ -64,6 +64,7 @@ impl Rows<'_> {
             Task::Gather(gather) => self.gathered(gather),
             Task::Scan(scan) => self.formula_of_scan(scan),
             Task::Sort(sort) => self.formula_of_sort(sort),
+            Task::Search(side) => self.searched(side),
             Task::Scatter(scatter) => self.formula_of_scatter(scatter),
             Task::Spread => self.second().broadcast(self.request.name, &self.args[0].shape),
         }

@@ -57,6 +57,8 @@ pub(super) enum Task {
     Gather(Gather),
     Scan(Scan),
     Sort(Sort),
+    /// Where each element of the second operand belongs in a sorted row.
+    Search(Side),
     Scatter(Scatter),
     /// The second operand, which has the shape that a reduction would give, repeated along each row.
     Spread,
@@ -77,7 +79,27 @@ pub(super) enum Over {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Sort {
-    Values,
+    Values(Sorting),
+    Indices(Sorting),
+    Quantile(Scalar),
+    /// Each element's weight in that quantile, in the working type.
+    Shares(Scalar),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Sorting {
+    pub is_descending: bool,
+    /// How many of a row's first values are wanted. None for all.
+    pub keep: Option<usize>,
+}
+
+/// Where [`searchsorted`](crate::Expr::searchsorted) puts a value among those that equal it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// Before them.
+    Left,
+    /// After them.
+    Right,
 }
 
 /// What a request makes of its indices.

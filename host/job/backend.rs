@@ -5,6 +5,7 @@ use super::cost::Costs;
 use super::graph::Graph;
 use super::plan::{Describe, PlanBuilder};
 use super::reduce::rows::RowMatrix;
+use super::sort::SortJob;
 use crate::base::error::Result;
 
 pub(crate) trait Backend {
@@ -20,6 +21,9 @@ pub(crate) trait Backend {
 
     /// Adds the launches of a map.
     fn plan_map(&self, job: Job, plan: &mut PlanBuilder<Self::Config>) -> Result<()>;
+
+    /// Adds the launches of a sort.
+    fn plan_sort(&self, job: SortJob, plan: &mut PlanBuilder<Self::Config>);
 
     /// A way to take whole rows in one pass, if there is a good one.
     fn for_rows(&self, graph: &Graph, matrix: &RowMatrix) -> Option<Self::Strategy>;

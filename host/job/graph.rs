@@ -96,6 +96,12 @@ impl Value {
 }
 
 impl Graph {
+    /// For a launch that runs code of its own. The graph then only counts its operands.
+    pub fn without_steps(outputs: usize, inputs: usize) -> Self {
+        let inputs = SmallVec::from_elem(Input::Memory(DType::U8), inputs);
+        Self { inputs, outputs: SmallVec::from_elem(Value::Input(0), outputs), ..Self::default() }
+    }
+
     pub fn dtype(&self, value: Value) -> DType {
         match value {
             Value::Input(input) => self.inputs[input].dtype(),

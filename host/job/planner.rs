@@ -23,7 +23,7 @@ pub(crate) fn plan<B: Backend>(
                 Kind::Scan { .. } => todo!(),
             },
             AnyJob::Unfused(job) => match job.work {
-                Unfused::Sort(_) => todo!(),
+                Unfused::Sort(sort) => backend.plan_sort(job.as_sort(sort), &mut plan),
 
                 Unfused::Scatter(_) => todo!(),
                 Unfused::Put(_) => todo!(),

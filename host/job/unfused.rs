@@ -2,10 +2,11 @@
 //! from fusion, and take and give whole arrays.
 
 use stridewise_kernels::dtype::DType;
+use stridewise_kernels::sort::order::Order;
 
 use super::operand::Operand;
 use super::scatter::{Put, Scatter};
-use super::sort::Sort;
+use super::sort::{Sort, SortJob};
 use crate::base::layout::Shape;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,4 +31,13 @@ pub(crate) struct UnfusedJob {
     pub inputs: Vec<Array>,
     /// None for one that nothing needs. At least one is needed.
     pub results: [Option<Array>; 2],
+}
+
+impl UnfusedJob {
+    pub fn as_sort(&self, Sort { is_descending, keep }: Sort) -> SortJob {
+        let Array { dtype, shape, operand } = self.inputs[0].clone();
+        let [values, indices] = self.results.clone().map(|result| Some(result?.operand));
+        let order = Order::new(dtype, is_descending);
+        SortJob { order, rows: shape[0], len: shape[1], keep, input: operand, values, indices }
+    }
 }

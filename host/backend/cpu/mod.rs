@@ -7,6 +7,7 @@ mod map;
 mod memory;
 mod reduce;
 mod simd;
+mod sort;
 mod threads;
 
 use smallvec::SmallVec;
@@ -20,6 +21,7 @@ use crate::job::graph::Graph;
 use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Arguments, Describe, Launch, PlanBuilder};
 use crate::job::reduce::rows::RowMatrix;
+use crate::job::sort::SortJob;
 
 /// What plans depend on of the CPU.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,6 +35,7 @@ pub(crate) struct Cpu {
 pub(crate) enum Pass {
     Map(Graph),
     Reduce { graph: Graph, matrix: RowMatrix, chunk: usize },
+    Sort(sort::SortPass),
 }
 
 impl Cpu {
@@ -75,6 +78,11 @@ impl Backend for Cpu {
         Some((chunk, chunk))
     }
 
+    fn plan_sort(&self, job: SortJob, plan: &mut PlanBuilder<Pass>) {
+        let (pass, space) = sort::plan(job);
+        plan.launches.push(Launch { config: Pass::Sort(pass), space, scalars: Vec::new() });
+    }
+
     fn plan_reduce(&self, chunk: usize, job: Job, matrix: RowMatrix, plan: &mut PlanBuilder<Pass>) {
         let (space, matrix) = matrix.split_off_space();
         let config = Pass::Reduce { graph: job.graph, matrix, chunk };
@@ -84,14 +92,17 @@ impl Backend for Cpu {
 
 impl Describe for Pass {
     fn graph(&self) -> &Graph {
-        let (Self::Map(graph) | Self::Reduce { graph, .. }) = self;
-        graph
+        match self {
+            Self::Map(graph) | Self::Reduce { graph, .. } => graph,
+            Self::Sort(pass) => &pass.graph,
+        }
     }
 
     fn strategy(&self) -> &'static str {
         match self {
             Self::Map(_) => "map",
             Self::Reduce { .. } => "reduce",
+            Self::Sort(_) => "sort",
         }
     }
 }
@@ -110,6 +121,7 @@ pub(crate) unsafe fn run(launch: &Launch<Pass>, arguments: &Arguments) -> Result
     unsafe {
         match &launch.config {
             Pass::Map(graph) => map::run(graph, &scalars, &space),
+            Pass::Sort(pass) => sort::run(pass, &space),
             Pass::Reduce { graph, matrix, chunk } => {
                 reduce::run(graph, &scalars, &matrix.over(space), *chunk)
             }

@@ -19,6 +19,7 @@ use crate::job::graph::Graph;
 use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Launch, PlanBuilder};
 use crate::job::reduce::rows::RowMatrix;
+use crate::job::sort::SortJob;
 
 /// Indices must stay below 2^31, even those a little past the end.
 const MAX_MAP_LEN: usize = (1 << 31) - (1 << 20);
@@ -49,6 +50,10 @@ impl Backend for DeviceProperties {
             add_map(job.graph, job.scalars, IterSpace::new(&job.shape, job.operands), plan);
         }
         Ok(())
+    }
+
+    fn plan_sort(&self, job: SortJob, plan: &mut PlanBuilder<Config>) {
+        super::sort::add(plan, job);
     }
 
     fn for_rows(&self, graph: &Graph, matrix: &RowMatrix) -> Option<ThreadLayout> {

@@ -5,10 +5,11 @@ use stridewise_kernels::simt::{Argument, Arguments, WholeKernel};
 
 use super::ir::kernel::{Arg, Count, Param};
 use super::kernels::Grid;
-use super::kernels::whole::{self, BlockSize, WholePlan};
+use super::kernels::whole::{BlockSize, WholePlan};
 use super::key::{KernelKey, KernelPlan, SharedKey};
 use super::launch::Config;
 use crate::base::layout::Layout;
+use crate::job::graph::Graph;
 use crate::job::iter_space::IterSpace;
 use crate::job::operand::{Buffer, ExtraAxis, Operand};
 use crate::job::plan::{Launch, PlanBuilder};
@@ -100,7 +101,7 @@ impl WholeLaunch {
                 }
             });
         }
-        let graph = whole::graph(outputs.len(), inputs.len());
+        let graph = Graph::without_steps(outputs.len(), inputs.len());
         let own = KernelPlan::Whole(Box::new(WholePlan { kernel, block, strategy, args, params }));
         let key = SharedKey::new(KernelKey { graph, plan: own });
         let config = Config { key, grid: Grid::new(blocks, block.threads, counts) };

@@ -52,6 +52,7 @@ pub(super) fn by_operand<'a>(
             | Task::All
             | Task::CountNonzero
             | Task::Positions
+            | Task::Search(_)
             | Task::Labels(_),
             _,
         ) => unreachable!("these give no float"),

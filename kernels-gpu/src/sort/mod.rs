@@ -6,6 +6,7 @@
 pub mod bitonic;
 pub mod order;
 pub mod radix;
+pub mod select;
 pub mod tile;
 
 /// A kernel for values of 1, 2, 4 and 8 bytes, in that order.

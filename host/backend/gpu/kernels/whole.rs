@@ -1,12 +1,10 @@
 //! Launches of kernels that are whole Rust functions in the kernel crate.
 
 use smallvec::smallvec;
-use stridewise_kernels::dtype::DType;
 use stridewise_kernels::simt::WholeKernel;
 use stridewise_kernels::snippets::Snippet;
 
 use crate::backend::gpu::ir::kernel::{Arg, Call, Callee, Kernel, Param};
-use crate::job::graph::{Graph, Input, Value};
 
 /// A whole kernel, with all that is fixed when it is compiled.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,13 +24,6 @@ pub(crate) struct BlockSize {
     pub shared_words: usize,
     /// The blocks that a multiprocessor must have registers for, or else the compiler's choice.
     pub resident_blocks: Option<usize>,
-}
-
-/// A whole kernel has no steps, so its graph only counts its operands.
-pub(crate) fn graph(outputs: usize, inputs: usize) -> Graph {
-    let (inputs, outputs) =
-        (smallvec![Input::Memory(DType::U8); inputs], smallvec![Value::Input(0); outputs]);
-    Graph { inputs, outputs, ..Graph::default() }
 }
 
 pub(crate) fn emit(plan: &WholePlan) -> Kernel {

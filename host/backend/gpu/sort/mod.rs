@@ -3,6 +3,7 @@
 mod block;
 mod radix;
 mod rows;
+mod select;
 #[cfg(all(test, feature = "simulator"))]
 mod tests;
 
@@ -13,6 +14,19 @@ use super::launch::Config;
 use super::tuning::sort::MAX_BLOCK_LEN;
 use super::whole_launch::Array;
 use crate::job::plan::PlanBuilder;
+use crate::job::sort::SortJob;
+
+pub(super) fn add(plan: &mut PlanBuilder<Config>, job: SortJob) {
+    let SortJob { order, len, keep, .. } = job;
+    let [values, positions] =
+        [job.values, job.indices].map(|result| Some(Array::of(&result?, job.rows * keep)));
+    let mut rows =
+        Rows { values: Array::of(&job.input, job.rows * len), positions: None, len, order };
+    if let Some(capacity) = select::capacity(len, keep) {
+        rows = select::add(plan, rows, keep, capacity);
+    }
+    add_sort(plan, rows, Sorted { values, positions, keep });
+}
 
 /// Sorts each row of `len` u32 keys stably by their low `bits`. Gives new temporaries with the sorted
 /// keys, and with the u32 position in its row that each had. A row has at most 2^31 keys.

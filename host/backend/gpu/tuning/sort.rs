@@ -11,3 +11,10 @@ pub const SPANS: usize = 2048;
 pub const MAX_UNSCANNED_SPANS: usize = 32;
 /// The blocks of a radix pass that a multiprocessor holds, so that some load while others rank.
 pub const RESIDENT_BLOCKS: usize = 3;
+
+/// The spans of a radix select: one wave of blocks, since each also writes a table of 8 KiB.
+pub const SELECT_SPANS: usize = 1024;
+/// Room for candidates beyond those that are kept. With this much, one count often settles a row.
+pub const SPARE_CANDIDATES: usize = 512;
+/// A row is sorted whole unless it is this many times as long as its candidates.
+pub const MIN_LEN_PER_CANDIDATE: usize = 2;

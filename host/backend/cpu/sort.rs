@@ -1,0 +1,218 @@
+//! Sorts each row's keys with the standard library's stable sort.
+
+use std::mem::MaybeUninit;
+use std::slice;
+
+use smallvec::smallvec;
+use stridewise_kernels::sort::order::{Bits, Order};
+use stridewise_kernels::word::Word;
+
+use super::threads::{self, TASK_WORK, TASKS_PER_THREAD};
+use crate::base::error::Result;
+use crate::base::memory::{pointer_to, reserve};
+use crate::job::graph::Graph;
+use crate::job::iter_space::IterSpace;
+use crate::job::sort::SortJob;
+
+/// Sorting an element takes about as long as 16 steps of a map.
+const TASK_LEN: usize = TASK_WORK / 16;
+/// The least room for keys beyond those that are kept.
+const SPARE_KEYS: usize = 16;
+
+/// Its launch has one axis. The operands are the results that are wanted, and then the input.
+pub(crate) struct SortPass {
+    pub graph: Graph,
+    order: Order,
+    len: usize,
+    keep: usize,
+    has_values: bool,
+    has_indices: bool,
+}
+
+pub(super) fn plan(job: SortJob) -> (SortPass, IterSpace) {
+    let SortJob { order, rows, len, keep, input, values, indices } = job;
+    let (has_values, has_indices) = (values.is_some(), indices.is_some());
+    let operands = Vec::from_iter([values, indices, Some(input)].into_iter().flatten());
+    let graph = Graph::without_steps(operands.len() - 1, 1);
+    let pass = SortPass { graph, order, len, keep, has_values, has_indices };
+    (pass, IterSpace { sizes: smallvec![rows * len], operands })
+}
+
+/// # Safety
+/// The operands must be live row-major arrays, and no result may share memory with another operand.
+pub(super) unsafe fn run(pass: &SortPass, space: &IterSpace) -> Result<()> {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match space.operands[space.operands.len() - 1].width {
+            1 => run_as::<u8>(pass, space),
+            2 => run_as::<u16>(pass, space),
+            4 => run_as::<u32>(pass, space),
+            _ => run_as::<u64>(pass, space),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run`], with an input whose elements are as wide as `V`.
+unsafe fn run_as<V: Bits>(pass: &SortPass, space: &IterSpace) -> Result<()> {
+    let start = |operand: usize| pointer_to(space.operands[operand].address);
+    let (kept, last) = (space.len() / pass.len * pass.keep, space.operands.len() - 1);
+    let mut rows = Rows { input: &[], values: &mut [], indices: &mut [] };
+    // SAFETY: the caller vouches for the arrays.
+    unsafe {
+        rows.input = slice::from_raw_parts(start(last).cast::<V>(), space.len());
+        if pass.has_values {
+            rows.values = slice::from_raw_parts_mut(start(0).cast(), kept);
+        }
+        if pass.has_indices {
+            rows.indices = slice::from_raw_parts_mut(start(last - 1).cast(), kept);
+        }
+    }
+    let threads = if space.len() > TASK_LEN { threads::count() } else { 1 };
+    let sorter = Sorter { pass, threads, len: space.len() };
+    if pass.has_indices { sorter.divide::<V, u32>(rows) } else { sorter.divide::<V, ()>(rows) }
+}
+
+/// Some rows, and their results. One that is not wanted is empty.
+struct Rows<'a, V> {
+    input: &'a [V],
+    values: &'a mut [MaybeUninit<V>],
+    indices: &'a mut [MaybeUninit<i64>],
+}
+
+/// What travels with a key: its position, or nothing.
+trait Payload: Copy + Send {
+    fn new(position: usize) -> Self;
+    fn position(self) -> i64;
+}
+
+impl Payload for u32 {
+    fn new(position: usize) -> Self {
+        position as u32
+    }
+
+    fn position(self) -> i64 {
+        self.into()
+    }
+}
+
+impl Payload for () {
+    fn new(_: usize) {}
+
+    fn position(self) -> i64 {
+        0
+    }
+}
+
+struct Sorter<'a> {
+    pass: &'a SortPass,
+    threads: usize,
+    /// Elements in the whole job.
+    len: usize,
+}
+
+impl Sorter<'_> {
+    fn divide<V: Bits, P: Payload>(&self, rows: Rows<'_, V>) -> Result<()> {
+        let (Rows { input, values, indices }, &SortPass { len, keep, .. }) = (rows, self.pass);
+        let count = input.len() / len;
+        let task_len = TASK_LEN.max(self.len / (TASKS_PER_THREAD * self.threads));
+        if count > 1 && self.threads > 1 && input.len() > task_len {
+            let (input, later_input) = input.split_at(count / 2 * len);
+            let (values, later_values) = values.split_at_mut(values.len().min(count / 2 * keep));
+            let (indices, later_indices) =
+                indices.split_at_mut(indices.len().min(count / 2 * keep));
+            let later = Rows { input: later_input, values: later_values, indices: later_indices };
+            let (low, high) = threads::join(
+                || self.divide::<V, P>(Rows { input, values, indices }),
+                || self.divide::<V, P>(later),
+            );
+            return low.and(high);
+        }
+        let mut entries = reserve::<(V, P)>(self.room(len))?;
+        let (mut values, mut indices) = (values.chunks_mut(keep), indices.chunks_mut(keep));
+        for row in input.chunks(len) {
+            self.find_first(row, 0, &mut entries)?;
+            if let Some(values) = values.next() {
+                self.write_values(row, &entries, values);
+            }
+            for (index, entry) in indices.next().unwrap_or_default().iter_mut().zip(&entries) {
+                index.write(entry.1.position());
+            }
+        }
+        Ok(())
+    }
+
+    /// The entries that are held at once for `len` values.
+    fn room(&self, len: usize) -> usize {
+        len.min(2 * self.pass.keep + SPARE_KEYS)
+    }
+
+    fn key<V: Bits>(&self, value: V) -> V {
+        V::from_word(self.pass.order.key(value.widen()).to_word())
+    }
+
+    /// Sets `entries` to the first of `part` in sorted order. It starts at `start` in its row.
+    fn find_first<V: Bits, P: Payload>(
+        &self,
+        part: &[V],
+        start: usize,
+        entries: &mut Vec<(V, P)>,
+    ) -> Result<()> {
+        let sort = |entries: &mut Vec<(V, P)>| {
+            entries.sort_by_key(|entry| entry.0);
+            entries.truncate(self.pass.keep);
+        };
+        if part.len() > TASK_LEN.max(self.len.div_ceil(self.threads)) {
+            let (low, high) = part.split_at(part.len() / 2);
+            let mut later = reserve(self.room(high.len()))?;
+            let (low, high) = threads::join(
+                || self.find_first(low, start, entries),
+                || self.find_first(high, start + low.len(), &mut later),
+            );
+            low.and(high)?;
+            // The stable sort finds the two runs, and only merges them.
+            entries.append(&mut later);
+            sort(entries);
+            return Ok(());
+        }
+        let room = self.room(part.len());
+        let mut keyed = part.iter().zip(start..).map(|(&value, at)| (self.key(value), P::new(at)));
+        entries.clear();
+        entries.extend(keyed.by_ref().take(room));
+        sort(entries);
+        if room < part.len() {
+            // A later value is wanted only if its key is below the last of those that are kept.
+            let mut bound = entries[entries.len() - 1].0;
+            for entry in keyed {
+                if entry.0 < bound {
+                    entries.push(entry);
+                    if entries.len() == room {
+                        sort(entries);
+                        bound = entries[entries.len() - 1].0;
+                    }
+                }
+            }
+            sort(entries);
+        }
+        Ok(())
+    }
+
+    /// Zeros and NaNs have their own bits, which are found again in the row's order.
+    fn write_values<V: Bits, P>(
+        &self,
+        row: &[V],
+        entries: &[(V, P)],
+        values: &mut [MaybeUninit<V>],
+    ) {
+        let (order, mut search) = (self.pass.order, None);
+        for (value, &(key, _)) in values.iter_mut().zip(entries) {
+            value.write(if order.is_ambiguous::<V>(key.widen()) {
+                search.take_if(|(sought, _)| *sought != key);
+                let (_, rest) = search.get_or_insert((key, row.iter()));
+                *rest.find(|&&value| self.key(value) == key).expect("the key came from the row")
+            } else {
+                V::from_word(order.value(key.widen()).to_word())
+            });
+        }
+    }
+}
