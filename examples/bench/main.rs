@@ -9,6 +9,7 @@ mod operations;
 mod reduction_sweep;
 mod reductions;
 mod rows;
+mod sorts;
 mod staged;
 mod sweep;
 mod timing;

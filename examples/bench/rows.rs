@@ -6,6 +6,7 @@ use stridewise::{Device, Expr, Fill, Generator, Op, Result, Tensor, View};
 
 use crate::Outcome;
 use crate::reductions::{self, Reduction};
+use crate::sorts::{self, Sorting};
 use crate::timing::{Data, USUAL, median_ms};
 
 pub const SIDE: usize = 16384;
@@ -29,6 +30,7 @@ enum Work {
     Map(Formula, Vec<Operand>),
     Fill(Fill, &'static [usize], DType),
     Reduction(Reduction),
+    Sorting(Sorting),
 }
 
 fn operand(shape: &'static [usize], dtype: DType) -> Operand {
@@ -113,6 +115,7 @@ fn rows() -> Vec<(String, Work)> {
         map(|x| ((&x[0] - &x[1]) * &x[2] + &x[3]).maximum(0).pow(1.7), &operands),
     );
     rows.extend(reductions::rows().into_iter().map(|(name, row)| (name, Work::Reduction(row))));
+    rows.extend(sorts::rows().into_iter().map(|(name, row)| (name, Work::Sorting(row))));
     rows
 }
 
@@ -128,6 +131,7 @@ pub fn run(names: &[String], device: &Device) -> Outcome<Map<String, Value>> {
             Work::Map(formula, operands) => time_map(&formula, &operands, device),
             Work::Fill(fill, shape, dtype) => time_fill(fill, shape, dtype, device),
             Work::Reduction(reduction) => reduction.time(device),
+            Work::Sorting(sorting) => sorting.time(device),
         }
         .map_err(|error| format!("{name}: {error}"))?;
         println!("{name:26} {ms:8.4} ms {:5.0} GB/s", bytes as f64 / ms / 1e6);

@@ -70,7 +70,9 @@ impl Sorting {
         let (ms, results) = (median_ms(device, REPEATS, || run().map(drop))?, run()?);
         let is_right = match self.task {
             Task::Sort => is_sorted(x, &results, |a, b| a.less(b)),
-            Task::TopK(k) => is_sorted(x, &results, |a, b| a.greater(b)) & misses_none(x, &results, k),
+            Task::TopK(k) => {
+                is_sorted(x, &results, |a, b| a.greater(b)) & misses_none(x, &results, k)
+            }
             Task::Search(_) => lies_between(x, &inputs[1], &results[0]),
         };
         if !holds(is_right)? {
@@ -92,7 +94,8 @@ fn is_sorted<'a>(
 ) -> Expr<'a> {
     let [values, indices] = [&results[0], &results[1]].map(Expr::from);
     let len = results[0].shape()[1];
-    let [(a, b), (i, j)] = [&values, &indices].map(|own| (own.slice(1, ..len - 1), own.slice(1, 1..)));
+    let [(a, b), (i, j)] =
+        [&values, &indices].map(|own| (own.slice(1, ..len - 1), own.slice(1, 1..)));
     let in_order = precedes(&a, &b) | (a.equal(&b) & i.less(j));
     in_order.all(..) & x.take_along_axis(1, indices).equal(values).all(..)
 }

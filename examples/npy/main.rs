@@ -11,6 +11,7 @@ mod fill;
 mod grad;
 mod number;
 mod reduce;
+mod sort;
 mod take;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,8 @@ enum Command {
     Apply(apply::Apply),
     /// Reduces or normalises a file over some of its axes
     Reduce(reduce::Reduce),
+    /// Sorts a file along an axis
+    Sort(sort::Sort),
     /// Makes a new array
     Fill(fill::Request),
     /// Takes slices of a file at the indices in another
@@ -89,6 +92,7 @@ fn run(arguments: impl Iterator<Item = OsString>) -> Result {
     match cli.command {
         Command::Apply(apply) => apply.run(&cli.device.parse()?),
         Command::Reduce(reduce) => reduce.run(&cli.device.parse()?),
+        Command::Sort(sort) => sort.run(&cli.device.parse()?),
         Command::Fill(request) => request.run(&cli.device.parse()?),
         Command::Take(take) => take.run(&cli.device.parse()?),
         Command::Grad(grad) => grad.run(&cli.device.parse()?),

@@ -70,6 +70,20 @@ fn take_reads_slices_and_checks_its_indices() -> Result {
 }
 
 #[test]
+fn sort_gives_values_or_indices_in_either_order() -> Result {
+    let folder = Folder::new()?;
+    let sorted = folder.output::<f32>("sort matrix.npy --axis 0 --descending")?;
+    assert_eq!(sorted, [3.0, 4.0, 5.0, 0.0, 1.0, 2.0]);
+    assert_eq!(folder.output::<f32>("sort matrix.npy --axis -1 --top 1")?, [0.0, 3.0]);
+    let best = folder.output::<i64>("sort matrix.npy --axis 1 --descending --top 2 --indices")?;
+    assert_eq!(best, [2, 1, 2, 1]);
+    assert_eq!(folder.output::<i64>("sort pair.npy --axis 0 --indices")?, [0, 1]);
+    let error = folder.run("sort pair.npy --axis 0 --top 3 -o bad.npy").unwrap_err();
+    assert!(error.to_string().contains("fewer than 3"), "{error}");
+    Ok(())
+}
+
+#[test]
 fn every_operation_is_reached_by_name() -> Result {
     let folder = Folder::new()?;
     Op::ALL.iter().try_for_each(|op| {

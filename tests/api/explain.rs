@@ -1,7 +1,7 @@
 //! Which kernels a call takes on a GPU. The simulator plans as one does, with a smaller cache.
 
 use stridewise::DType::{self, BF16, F32, U8};
-use stridewise::{Axes, Device, Expr, Program, Result, Tensor, View, explain_all};
+use stridewise::{Axes, Device, Expr, Program, Result, Side, Tensor, View, explain_all};
 
 use crate::support::Outcome;
 
@@ -11,6 +11,9 @@ const MAP: &str = "map";
 const ROWS: &str = "reduce rows";
 const COLUMNS: &str = "reduce columns";
 const INTERLEAVED: &str = "reduce interleaved";
+const BLOCK: &str = "block sort";
+const RADIX: &str = "radix sort";
+const SELECT: &str = "radix select";
 
 const CASES: &[(DType, &[usize], Formula, &[&str])] = &[
     (F32, &[256, 256], |x| Ok((x * 2).exp() + 1), &[MAP]),
@@ -27,6 +30,12 @@ const CASES: &[(DType, &[usize], Formula, &[&str])] = &[
     (F32, &[4, 49, 100], |x| Ok(x.transpose(1, 2)?.sum([1, 2])), &[INTERLEAVED]),
     (F32, &[301, 301], |x| Ok(x.transpose(0, 1)?.sum(..)), &[INTERLEAVED, ROWS]),
     (F32, &[512, 256], |x| Ok(x.transpose(0, 1)?.sum(..)), &[COLUMNS, ROWS]),
+    (F32, &[3, 4096], |x| Ok(x.sort(1)), &[BLOCK]),
+    (F32, &[100, 3], |x| Ok((x * 2).argsort(1)), &[MAP, BLOCK]),
+    (BF16, &[3, 4097], |x| Ok(x.sort(1)), &[RADIX; 4]),
+    (U8, &[32 * 4096 + 1], |x| Ok(x.argsort(0)), &[RADIX; 3]),
+    (U8, &[9000], |x| Ok(x.top_k(0, 9)[1].clone()), &[SELECT, SELECT, SELECT, SELECT, BLOCK]),
+    (F32, &[4096], |x| Ok(x.searchsorted(x.clone(), Side::Left)), &[MAP]),
 ];
 
 #[test]

@@ -33,7 +33,10 @@ fn gradients_match_central_differences(device: &Device) -> Outcome {
                 loss(Tensor::from_vec(data, SHAPE)?.into()).eval()?.item::<f64>()
             };
             let expected = (moved(STEP)? - moved(-STEP)?) / (2.0 * STEP);
-            assert!((found - expected).abs() < 1e-9, "formula {number} at {at}: {found}, not {expected}");
+            assert!(
+                (found - expected).abs() < 1e-9,
+                "formula {number} at {at}: {found}, not {expected}"
+            );
         }
     }
     Ok(())

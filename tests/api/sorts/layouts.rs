@@ -30,10 +30,12 @@ fn any_axis_of_any_view(device: &Device) -> Outcome {
         let (axis, x) = (rng.isize(-3..3), if rng.bool() { view.into() } else { !view });
         let rows = x.transpose(axis, -1).eval()?;
         let len = rows.shape()[2];
-        let case = Case { len, k: rng.bool().then(|| rng.usize(1..=len)), is_descending: rng.bool() };
+        let case =
+            Case { len, k: rng.bool().then(|| rng.usize(1..=len)), is_descending: rng.bool() };
         let (expected, what) = (case.expected(&rows.to_vec::<i16>()?), format!("{case:?}"));
         let [values, indices] = eval_all(case.of(&x, axis))?;
-        let [values, indices] = [values, indices].map(|result| Expr::from(result).transpose(axis, -1));
+        let [values, indices] =
+            [values, indices].map(|result| Expr::from(result).transpose(axis, -1));
         assert_equal(&words::<i16>(&values.eval()?)?, &expected.0, &what);
         assert_equal(&indices.eval()?.to_vec()?, &expected.1, &what);
     }
@@ -75,7 +77,11 @@ fn a_program_takes_other_shapes_in_each_run(device: &Device) -> Outcome {
         let x = Tensor::from_slice(&data, [rows, len], device)?;
         let mut values = Tensor::zeros([rows, 3], F32, device)?;
         let mut indices = Tensor::zeros([3, rows], I64, device)?;
-        program.run(&[x.view()], &[], &mut [values.view_mut(), indices.view_mut().transpose(0, 1)?])?;
+        program.run(
+            &[x.view()],
+            &[],
+            &mut [values.view_mut(), indices.view_mut().transpose(0, 1)?],
+        )?;
         let expected = Case { len, k: Some(3), is_descending: true }.expected(&data);
         assert_equal(&words::<f32>(&values)?, &expected.0, "values");
         assert_equal(&indices.transpose(0, 1)?.to_vec()?, &expected.1, "indices");

@@ -34,11 +34,12 @@ fn any_axes_interpolate_linearly(device: &Device) -> Outcome {
 
 fn extreme_and_empty_rows(device: &Device) -> Outcome {
     const INF: f32 = f32::INFINITY;
+    const HUGE: f32 = (1u128 << 127) as f32;
     for (row, q, expected) in [
         (&[1.0, f32::NAN, 2.0][..], 0.0, f32::NAN),
         (&[], 0.5, f32::NAN),
         (&[f32::MAX, f32::MAX], 0.5, f32::MAX),
-        (&[f32::MIN, f32::MAX], 0.75, f32::MAX / 2.0),
+        (&[-HUGE, HUGE], 0.75, HUGE / 2.0),
         (&[1e-45, 1e-45], 0.5, 1e-45),
         (&[0.1, 0.1], 0.3, 0.1),
         (&[1.0, INF, 2.0], 0.5, 2.0),

@@ -102,7 +102,9 @@ impl Case {
     pub fn expected<T: Sample>(self, rows: &[T]) -> (Vec<u64>, Vec<i64>) {
         let first_of = |row: &[T]| {
             let mut pairs = Vec::from_iter(row.iter().copied().zip(0..));
-            pairs.sort_by(|(a, _), (b, _)| if self.is_descending { b.compare(a) } else { a.compare(b) });
+            pairs.sort_by(
+                |(a, _), (b, _)| if self.is_descending { b.compare(a) } else { a.compare(b) },
+            );
             pairs.into_iter().take(self.k.unwrap_or(self.len))
         };
         rows.chunks(self.len).flat_map(first_of).map(|(value, index)| (value.word(), index)).unzip()

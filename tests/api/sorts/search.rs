@@ -7,7 +7,11 @@ use stridewise::{Device, Tensor, bf16, f16};
 use super::reference::{Keys, Sample, assert_equal};
 use crate::support::Outcome;
 
-on_every_device!(every_dtype_and_many_lengths, each_row_has_its_own_values, other_dtypes_are_not_rounded);
+on_every_device!(
+    every_dtype_and_many_lengths,
+    each_row_has_its_own_values,
+    other_dtypes_are_not_rounded
+);
 
 fn check<T: Sample>(rng: &mut Rng, rows: &[usize], len: usize, device: &Device) -> Outcome {
     let (keys, count) = ([Keys::Edges, Keys::Close, Keys::Random][rng.usize(..3)], 40);
@@ -34,7 +38,9 @@ fn check<T: Sample>(rng: &mut Rng, rows: &[usize], len: usize, device: &Device) 
 fn every_dtype_and_many_lengths(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(1);
     for_every_element!(check(rng, &[], 50, device): bool, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f64);
-    [0, 1, 2, 3, 4, 35, 36, 37, 255, 256, 4096].into_iter().try_for_each(|len| check::<f32>(rng, &[], len, device))
+    [0, 1, 2, 3, 4, 35, 36, 37, 255, 256, 4096]
+        .into_iter()
+        .try_for_each(|len| check::<f32>(rng, &[], len, device))
 }
 
 fn each_row_has_its_own_values(device: &Device) -> Outcome {

@@ -69,7 +69,11 @@ fn long_rows_of_one_tile_and_more(device: &Device) -> Outcome {
     }
     // From 33 tiles on, their counts have a scan of their own.
     for len in [32 * TILE, 32 * TILE + 1] {
-        Case { len, k: None, is_descending: false }.check_with::<i8>(rng, &[Keys::Random], device)?;
+        Case { len, k: None, is_descending: false }.check_with::<i8>(
+            rng,
+            &[Keys::Random],
+            device,
+        )?;
     }
     Ok(())
 }
@@ -78,8 +82,10 @@ fn long_rows_of_one_tile_and_more(device: &Device) -> Outcome {
 /// twice as many is sorted whole.
 fn selection_on_each_side_of_its_limits(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(4);
-    let limits = [(TILE + 1, 1), (TILE + 1, 512), (TILE + 1, 513), (TILE + 1, 1537), (TILE + 1, TILE + 1)];
-    for (len, k) in limits.into_iter().chain([(2 * TILE, TILE), (9217, TILE + 1), (9218, TILE + 1)]) {
+    let limits =
+        [(TILE + 1, 1), (TILE + 1, 512), (TILE + 1, 513), (TILE + 1, 1537), (TILE + 1, TILE + 1)];
+    for (len, k) in limits.into_iter().chain([(2 * TILE, TILE), (9217, TILE + 1), (9218, TILE + 1)])
+    {
         Case { len, k: Some(k), is_descending: rng.bool() }.check::<bf16>(rng, 2, device)?;
     }
     Ok(())
@@ -101,7 +107,12 @@ fn any_number_of_threads_gives_the_same() -> Outcome {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
         pool.install(|| {
             let rng = &mut Rng::with_seed(6);
-            for (rows, len, k) in [(1, 70_000, None), (1, 70_000, Some(9)), (3, 40_000, Some(30_000)), (700, 50, None)] {
+            for (rows, len, k) in [
+                (1, 70_000, None),
+                (1, 70_000, Some(9)),
+                (3, 40_000, Some(30_000)),
+                (700, 50, None),
+            ] {
                 let case = Case { len, k, is_descending: rng.bool() };
                 case.check::<f32>(rng, rows, &Device::cpu()).unwrap();
             }
@@ -125,7 +136,10 @@ fn large_arrays_on_a_gpu() -> Outcome {
                 let keep = k.unwrap_or(len);
                 let what = format!("{rows} rows of {}, {whole:?}, first {keep}", T::DTYPE);
                 let (found, at) = (words::<T>(&found)?, at.to_vec::<i64>()?);
-                assert!(values.chunks(len).map(|row| &row[..keep]).eq(found.chunks(keep)), "{what}");
+                assert!(
+                    values.chunks(len).map(|row| &row[..keep]).eq(found.chunks(keep)),
+                    "{what}"
+                );
                 assert!(indices.chunks(len).map(|row| &row[..keep]).eq(at.chunks(keep)), "{what}");
             }
         }
