@@ -196,6 +196,27 @@ fn a_graph_has_temporaries_of_its_own() -> Outcome {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn warm_sorts_are_captured_and_replayed() -> Outcome {
+    // Each frame changes what the next one reads, so a stale count would show.
+    fn frame([x, best]: &mut [Tensor; 2]) -> stridewise::Result<()> {
+        best.update(|best| best + &x.top_k(1, 5)[0])?;
+        x.update(|x| (x.sort(1) * 9).sin())
+    }
+    let start = |device: &Device| -> Outcome<_> {
+        Ok([noise([3, 9000], 1, device)?, noise([3, 5], 2, device)?])
+    };
+    in_own_context(|device| {
+        let (mut found, mut expected) = (start(device)?, start(&Device::cpu())?);
+        frame(&mut found)?;
+        replay_thrice(device, || frame(&mut found))?;
+        (0..4).try_for_each(|_| frame(&mut expected))?;
+        assert_same_bits(&found[0], &expected[0], "the rows")?;
+        Ok(assert_same_bits(&found[1], &expected[1], "their best")?)
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_warm_reduction_in_chunks_is_captured_and_replayed() -> Outcome {
     // Each frame changes what the next one reads, so a stale partial result would show.
     fn frame([x, total]: &mut [Tensor; 2]) -> stridewise::Result<()> {

@@ -10,6 +10,7 @@ macro_rules! for_every_element {
 }
 
 mod gradients;
+mod large;
 mod layouts;
 mod quantiles;
 mod reference;

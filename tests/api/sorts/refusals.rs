@@ -22,6 +22,16 @@ fn mistakes_are_named() -> Outcome {
 }
 
 #[test]
+fn more_rows_than_memory_holds_are_refused() -> Outcome {
+    for device in [Device::cpu(), Device::simulator()] {
+        let x = Tensor::zeros([1], F32, &device)?;
+        let [best, _] = x.broadcast_to([1 << 14, 1 << 31])?.top_k(1, 1);
+        assert_refused(best.eval(), ErrorKind::OutOfMemory, &["bytes"]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_row_past_the_limit_is_refused_before_any_memory_is_taken() -> Outcome {
     let x = Tensor::zeros([1], F32, &Device::cpu())?;
     assert!(x.broadcast_to([1 << 31])?.argsort(0).shape().is_ok());

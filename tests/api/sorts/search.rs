@@ -10,7 +10,8 @@ use crate::support::Outcome;
 on_every_device!(
     every_dtype_and_many_lengths,
     each_row_has_its_own_values,
-    other_dtypes_are_not_rounded
+    other_dtypes_are_not_rounded,
+    a_row_may_have_more_than_2_to_the_32_values,
 );
 
 fn check<T: Sample>(rng: &mut Rng, rows: &[usize], len: usize, device: &Device) -> Outcome {
@@ -65,5 +66,15 @@ fn other_dtypes_are_not_rounded(device: &Device) -> Outcome {
     let bytes = Tensor::from_slice(&[0u8, 200], [2], device)?;
     assert_eq!(bytes.searchsorted(300, Left).eval()?.item::<i64>()?, 2);
     assert_eq!(bytes.searchsorted(-1, Right).eval()?.item::<i64>()?, 0);
+    Ok(())
+}
+
+fn a_row_may_have_more_than_2_to_the_32_values(device: &Device) -> Outcome {
+    let (one, values) = (Tensor::from_slice(&[5u8], [1], device)?, [4u8, 5]);
+    let values = Tensor::from_slice(&values, [2], device)?;
+    for len in [(1 << 32) - 1, 1 << 32, (1 << 33) + 7] {
+        let found = one.broadcast_to([len])?.searchsorted(&values, Right).eval()?;
+        assert_eq!(found.to_vec::<i64>()?, [0, len as i64]);
+    }
     Ok(())
 }

@@ -120,32 +120,3 @@ fn any_number_of_threads_gives_the_same() -> Outcome {
     }
     Ok(())
 }
-
-/// Too large for the simulator. Only here does a block take several tiles in turn.
-#[test]
-#[ignore = "needs a GPU"]
-fn large_arrays_on_a_gpu() -> Outcome {
-    fn check<T: Sample>(rng: &mut Rng, device: &Device) -> Outcome {
-        for (rows, len) in [(1, 2049 * TILE + 5), (1100, 2 * TILE + 7), (9, 70_001), (40_000, 13)] {
-            let data = Vec::from_iter((0..rows).flat_map(|_| Keys::any(rng).draw::<T>(rng, len)));
-            let x = Tensor::from_slice(&data, [rows, len], device)?;
-            let whole = Case { len, k: None, is_descending: rng.bool() };
-            let (values, indices) = whole.expected(&data);
-            for k in [None, Some(rng.usize(1..len.min(3000))), Some(len / 3)] {
-                let [found, at] = eval_all(Case { k, ..whole }.of(&(&x).into(), 1))?;
-                let keep = k.unwrap_or(len);
-                let what = format!("{rows} rows of {}, {whole:?}, first {keep}", T::DTYPE);
-                let (found, at) = (words::<T>(&found)?, at.to_vec::<i64>()?);
-                assert!(
-                    values.chunks(len).map(|row| &row[..keep]).eq(found.chunks(keep)),
-                    "{what}"
-                );
-                assert!(indices.chunks(len).map(|row| &row[..keep]).eq(at.chunks(keep)), "{what}");
-            }
-        }
-        Ok(())
-    }
-    let (rng, device) = (&mut Rng::with_seed(7), &Device::cuda(0)?);
-    for_every_element!(check(rng, device): i8, f32);
-    Ok(())
-}
