@@ -14,7 +14,7 @@ pub const MAX_RANK: usize = 32;
 pub const INFER: usize = usize::MAX;
 
 /// The most elements a shape can have. It leaves room for byte offsets in an `isize`.
-const MAX_LEN: usize = 1 << 56;
+pub(crate) const MAX_LEN: usize = 1 << 56;
 
 pub(crate) type Shape = SmallVec<[usize; 4]>;
 pub(crate) type Strides = SmallVec<[isize; 4]>;

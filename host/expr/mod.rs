@@ -1,7 +1,9 @@
 //! Lazy expressions.
 
 mod axes;
+mod categorical;
 mod cross_entropy;
+mod cumprod;
 mod deferred;
 mod dependence;
 mod forward;

@@ -50,6 +50,17 @@ pub(super) fn total(dtype: DType) -> DType {
     }
 }
 
+/// The narrowest type with the same values that a reducer takes.
+pub(super) fn reducible(dtype: DType) -> DType {
+    if dtype.is_integer() && dtype.size() < 4 { DType::I32 } else { facts(dtype).working }
+}
+
+/// The narrowest type in which a reducer can add `len` elements.
+pub(super) fn summable(dtype: DType, len: usize) -> DType {
+    let is_small = !dtype.is_float() && (len as u128) << facts(dtype).precision <= 1 << 31;
+    if is_small { DType::I32 } else { reducible(total(dtype)) }
+}
+
 /// The arguments that take part in promotion.
 pub(super) fn promoted<'a>(
     operation: &Operation,

@@ -68,7 +68,7 @@ impl Request {
                 real(dtype)
             }
             Min | Max => dtype,
-            ArgMin | ArgMax | CountNonzero => DType::I64,
+            ArgMin | ArgMax | CountNonzero | Categorical => DType::I64,
             Any | All => DType::Bool,
             Normalised(_) | Gain(_) | Direction | SumOfOthers | ProductOfOthers | SoftmaxPivot
             | Len => working(dtype),
@@ -77,7 +77,7 @@ impl Request {
             Spread => args[1].dtype,
             Labels(_) => integers("labels")?,
             Gather(gather) => integers("indices").map(|_| gather.dtype(dtype))?,
-            Scan(scan) => scan.dtype(name, args)?,
+            Scan(scan) => scan.dtype(dtype),
             Sort(sort) => sort.dtype(name, args)?,
             Search(_) => ensure_computable(name, args[1].dtype).map(|()| DType::I64)?,
             Scatter(scatter) => scatter.dtype(name, args)?,
@@ -138,7 +138,7 @@ impl Rows<'_> {
         let (name, shape) = (self.request.name, &self.args[0].shape);
         use Task::*;
         match self.request.task {
-            Min | Max | ArgMin | ArgMax if self.len == 0 => {
+            Min | Max | ArgMin | ArgMax | Categorical if self.len == 0 => {
                 Err(error!(Shape, "{name}: an empty axis of shape {shape:?} has no such element"))
             }
             Seed if self.len != 1 => Err(error!(
@@ -153,7 +153,7 @@ impl Rows<'_> {
             Spread => self.second().shape().map(|_| shape.clone()),
             Labels(_) => self.second().shape().map(|_| self.args[1].shape.clone()),
             Gather(gather) => self.shape_of_gather(gather),
-            Scan(scan) => self.shape_of_scan(scan),
+            Scan(_) => Ok(shape.clone()),
             Sort(sort) => self.shape_of_sort(sort),
             Search(_) => self.shape_of_search(),
             Scatter(scatter) => self.shape_of_scatter(scatter),

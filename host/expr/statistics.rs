@@ -3,12 +3,11 @@
 //! A formula may depend on the dtype, the length of a row and the request, and on nothing else. That
 //! is what keeps a row's bits the same in every layout and batch.
 
-use stridewise_kernels::dtype::DType::{self, Bool, I32, I64, U32, U64};
-use stridewise_kernels::dtype::facts;
+use stridewise_kernels::dtype::DType::{self, Bool, I64, U32, U64};
 use stridewise_kernels::exponent::{EXPONENT, LDEXP, SIGNIFICAND};
 
 use super::Expr;
-use super::promotion::{real, total, working};
+use super::promotion::{real, reducible, summable, total, working};
 use super::request::Rows;
 use super::task::Task;
 use crate::base::element::Scalar;
@@ -16,11 +15,6 @@ use crate::job::reduce::op::Rule;
 
 /// Up to this length a row is likely to be held on the chip, where going over it again is free.
 const HELD_ROW: usize = 1 << 16;
-
-/// The narrowest type with the same values that a reducer takes.
-fn reducible(dtype: DType) -> DType {
-    if dtype.is_integer() && dtype.size() < 4 { I32 } else { facts(dtype).working }
-}
 
 impl Rows<'_> {
     pub fn formula(&self) -> Expr<'static> {
@@ -63,6 +57,7 @@ impl Rows<'_> {
             Task::Labels(ignored) => self.checked_labels(ignored),
             Task::Gather(gather) => self.gathered(gather),
             Task::Scan(scan) => self.formula_of_scan(scan),
+            Task::Categorical => self.categorical(),
             Task::Sort(sort) => self.formula_of_sort(sort),
             Task::Search(side) => self.searched(side),
             Task::Scatter(scatter) => self.formula_of_scatter(scatter),
@@ -93,16 +88,14 @@ impl Rows<'_> {
 
     /// The sum of `x`, which has `dtype`.
     fn total_of(&self, x: &Expr<'static>, dtype: DType) -> Expr<'static> {
-        let is_small = !dtype.is_float() && (self.len as u128) << facts(dtype).precision <= 1 << 31;
-        let inside = if is_small { I32 } else { reducible(total(dtype)) };
-        self.sum_of(x.cast(inside)).cast(total(dtype))
+        self.sum_of(x.cast(summable(dtype, self.len))).cast(total(dtype))
     }
 
     fn extreme(&self, rule: Rule) -> Expr<'static> {
         self.reduced_by(rule, self.x.cast(reducible(self.dtype))).cast(self.dtype)
     }
 
-    fn index_of_greatest(&self, x: Expr<'static>) -> Expr<'static> {
+    pub fn index_of_greatest(&self, x: Expr<'static>) -> Expr<'static> {
         let index = if u32::try_from(self.len).is_ok() { U32 } else { U64 };
         let [_, position] = self.reduce(Rule::Best(index), x, Some(self.positions().cast(index)));
         // The positions in a row of one element have neither the operand's shape nor its device.

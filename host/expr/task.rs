@@ -56,6 +56,8 @@ pub(super) enum Task {
     Labels(Option<i64>),
     Gather(Gather),
     Scan(Scan),
+    /// An index for each row. The second operand has the noise, by row and then by index.
+    Categorical,
     Sort(Sort),
     /// Where each element of the second operand belongs in a sorted row.
     Search(Side),
@@ -66,7 +68,43 @@ pub(super) enum Task {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Scan {
-    Sum,
+    Sum(Direction),
+    Prod,
+    Extreme(Extreme),
+    LogSumExp,
+    /// Where the running extreme was first met.
+    Position(Extreme),
+    /// A running sum whose terms are weighted by a second operand, of keys that never fall along a row.
+    Weighted(Weights, Direction),
+    /// See `cumprod.rs`.
+    ProdDerivative(Direction),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Direction {
+    Forward,
+    Backward,
+}
+
+impl Direction {
+    pub fn reversed(self) -> Self {
+        if self == Self::Forward { Self::Backward } else { Self::Forward }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Extreme {
+    Min,
+    Max,
+}
+
+/// How a term's weight follows from the distance `d` between its key and that of the result.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Weights {
+    /// 1 if `d` is 0, and else 0.
+    Ties,
+    /// `exp(-d)`.
+    Exponential,
 }
 
 /// The axes of the first operand that make up its rows.

@@ -5,6 +5,7 @@ use super::cost::Costs;
 use super::graph::Graph;
 use super::plan::{Describe, PlanBuilder};
 use super::reduce::rows::RowMatrix;
+use super::scan::sweep::Sweep;
 use super::sort::SortJob;
 use crate::base::error::Result;
 
@@ -13,6 +14,8 @@ pub(crate) trait Backend {
     type Config: Describe;
     /// How the back end takes the rows of a job with reductions.
     type Strategy;
+    /// The same, for a job with scans.
+    type ScanStrategy;
 
     fn costs(&self) -> Costs;
 
@@ -42,6 +45,20 @@ pub(crate) trait Backend {
     fn plan_reduce(
         &self,
         strategy: Self::Strategy,
+        job: Job,
+        matrix: RowMatrix,
+        plan: &mut PlanBuilder<Self::Config>,
+    );
+
+    /// A way to scan rows, and the elements of a row that it takes without carries: all, or a power of
+    /// two above 1. There is always a way for one scan of operands in memory.
+    fn for_scan(&self, graph: &Graph, matrix: &RowMatrix) -> Option<(Self::ScanStrategy, usize)>;
+
+    /// Adds the launches of one sweep. The strategy must have been chosen for its rows.
+    fn plan_scan(
+        &self,
+        strategy: Self::ScanStrategy,
+        sweep: Sweep,
         job: Job,
         matrix: RowMatrix,
         plan: &mut PlanBuilder<Self::Config>,

@@ -3,8 +3,12 @@
 use crate::base::error::{Error, error};
 
 /// The calls that check indices, each with its word for one.
-const CALLS: [(&str, &str); 3] =
-    [("take", "index"), ("take_along_axis", "index"), ("cross_entropy", "label")];
+const CALLS: [(&str, &str); 4] = [
+    ("take", "index"),
+    ("take_along_axis", "index"),
+    ("cross_entropy", "label"),
+    ("categorical", ""),
+];
 /// A site's low bits hold the size of the axis. Then come the call's number, from 1, and the sign.
 const SIZE_BITS: u32 = 60;
 
@@ -26,6 +30,9 @@ impl BadIndex {
     #[cold]
     pub fn error(self) -> Error {
         let (call, word) = CALLS[(self.site << 1 >> (SIZE_BITS + 1)) as usize - 1];
+        if call == "categorical" {
+            return error!(Argument, "{call}: a row of logits has a NaN, or only -inf");
+        }
         let size = self.site % (1 << SIZE_BITS);
         let index: i128 =
             if self.site >> 63 == 1 { self.index.cast_signed().into() } else { self.index.into() };

@@ -162,13 +162,22 @@ impl Graph {
         })
     }
 
-    /// By value number, its *stage*: how many reductions must finish, one after another, before it is
-    /// known.
+    /// Each scan, with its first step.
+    pub fn scans(&self) -> impl Iterator<Item = (usize, Reducer)> {
+        self.steps.iter().enumerate().filter_map(|(index, step)| match step.work {
+            Work::Scan(reducer, 0) => Some((index, reducer)),
+            _ => None,
+        })
+    }
+
+    /// By value number, its *stage*: how many reductions or scans must finish, one after another, before
+    /// it is known.
     pub fn stages(&self) -> SmallVec<[usize; 32]> {
         let mut stages = smallvec::smallvec![0; self.number(Value::Step(0))];
         for Step { work, args } in &self.steps {
             let latest = args.iter().map(|&arg| stages[self.number(arg)]).max().unwrap_or(0);
-            SmallVec::push(&mut stages, latest + usize::from(matches!(work, Work::Reduce(..))));
+            let ends_stage = matches!(work, Work::Reduce(..) | Work::Scan(..));
+            SmallVec::push(&mut stages, latest + usize::from(ends_stage));
         }
         stages
     }

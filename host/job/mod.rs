@@ -12,6 +12,7 @@ pub(crate) mod operand;
 pub(crate) mod plan;
 pub(crate) mod planner;
 pub(crate) mod reduce;
+pub(crate) mod scan;
 pub(crate) mod scatter;
 pub(crate) mod sort;
 pub(crate) mod unfused;

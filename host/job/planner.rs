@@ -4,6 +4,7 @@ use super::backend::Backend;
 use super::map::add_map;
 use super::plan::{Plan, PlanBuilder, Temporaries};
 use super::reduce::passes::add_reduction;
+use super::scan::passes::add_scan;
 use super::unfused::Unfused;
 use super::{AnyJob, Kind};
 use crate::base::error::Result;
@@ -20,7 +21,7 @@ pub(crate) fn plan<B: Backend>(
             AnyJob::Fused(job) => match job.kind {
                 Kind::Map => add_map(backend, *job, &mut plan)?,
                 Kind::Reduce { .. } => add_reduction(backend, *job, &mut plan)?,
-                Kind::Scan { .. } => todo!(),
+                Kind::Scan { .. } => add_scan(backend, *job, &mut plan)?,
             },
             AnyJob::Unfused(job) => match job.work {
                 Unfused::Sort(sort) => backend.plan_sort(job.as_sort(sort), &mut plan),

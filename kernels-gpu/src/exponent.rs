@@ -45,7 +45,7 @@ fn normal<F: Real>(x: F) -> (F, i32) {
 }
 
 #[inline(always)]
-fn significand<F: Real>(x: F) -> F {
+pub(crate) fn significand<F: Real>(x: F) -> F {
     let (normal, _) = normal(x);
     let excess = (biased_exponent(normal) - F::BIAS) << F::SHIFT;
     pick(abs(x) >= lit(0.0), normal.with_high_word(normal.high_word().wrapping_sub(excess)), x)

@@ -43,4 +43,5 @@ pub mod sort;
 pub mod source;
 pub mod special;
 pub mod thread;
+pub mod wide;
 pub mod word;

@@ -60,6 +60,11 @@ pub static EXCESS_OF_PAIR: ForFloats = ForFloats::new([
     function!("reduce_excess_of_pair_f64", (a: f64, b: f64) -> f64, excess_of_pair),
 ]);
 
+pub static MERGE_WEIGHTS: ForFloats = ForFloats::new([
+    function!("reduce_weights_f32", (a: f32, b: f32, of_a: f32, of_b: f32) -> f32, merge_weights),
+    function!("reduce_weights_f64", (a: f64, b: f64, of_a: f64, of_b: f64) -> f64, merge_weights),
+]);
+
 /// Whether `right` is the greater, where NaN is greatest.
 #[inline(always)]
 #[allow(clippy::neg_cmp_op_on_partial_ord, clippy::eq_op)]
@@ -105,6 +110,13 @@ fn merge_excess<F: Real>(a: F, b: F, of_a: F, of_b: F) -> F {
 fn excess_of_pair<F: Real>(a: F, b: F) -> F {
     // Equal infinities differ by NaN, and must add nothing.
     decay(capped(abs(a - b), saturation()))
+}
+
+/// `of_a e^a + of_b e^b`, over the greater of the two powers. Equal infinities are equal powers.
+#[inline(always)]
+fn merge_weights<F: Real>(a: F, b: F, of_a: F, of_b: F) -> F {
+    let ratio = if a == b { lit(1.0) } else { excess_of_pair(a, b) };
+    if a < b { fma(of_a, ratio, of_b) } else { fma(of_b, ratio, of_a) }
 }
 
 /// sm_80 has IEEE's `maximum` and `minimum` in hardware.

@@ -27,6 +27,7 @@ mod program_slots;
 mod reductions;
 mod repeated_calls;
 mod running_sum;
+mod scans;
 mod sorts;
 mod special;
 mod tensors;

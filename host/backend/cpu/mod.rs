@@ -6,6 +6,7 @@ mod interp;
 mod map;
 mod memory;
 mod reduce;
+mod scan;
 mod simd;
 mod sort;
 mod threads;
@@ -21,6 +22,7 @@ use crate::job::graph::Graph;
 use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Arguments, Describe, Launch, PlanBuilder};
 use crate::job::reduce::rows::RowMatrix;
+use crate::job::scan::sweep::Sweep;
 use crate::job::sort::SortJob;
 
 /// What plans depend on of the CPU.
@@ -35,6 +37,7 @@ pub(crate) struct Cpu {
 pub(crate) enum Pass {
     Map(Graph),
     Reduce { graph: Graph, matrix: RowMatrix, chunk: usize },
+    Scan { graph: Graph, matrix: RowMatrix, sweep: Sweep, chunk: usize },
     Sort(sort::SortPass),
 }
 
@@ -48,6 +51,7 @@ impl Backend for Cpu {
     type Config = Pass;
     /// The length of a chunk.
     type Strategy = usize;
+    type ScanStrategy = usize;
 
     fn costs(&self) -> Costs {
         COSTS
@@ -88,12 +92,30 @@ impl Backend for Cpu {
         let config = Pass::Reduce { graph: job.graph, matrix, chunk };
         plan.launches.push(Launch { config, space, scalars: job.scalars });
     }
+
+    fn for_scan(&self, graph: &Graph, matrix: &RowMatrix) -> Option<(usize, usize)> {
+        let chunk = scan::chunk(graph, matrix);
+        Some((chunk, chunk))
+    }
+
+    fn plan_scan(
+        &self,
+        chunk: usize,
+        sweep: Sweep,
+        job: Job,
+        matrix: RowMatrix,
+        plan: &mut PlanBuilder<Pass>,
+    ) {
+        let (space, matrix) = matrix.split_off_space();
+        let config = Pass::Scan { graph: job.graph, matrix, sweep, chunk };
+        plan.launches.push(Launch { config, space, scalars: job.scalars });
+    }
 }
 
 impl Describe for Pass {
     fn graph(&self) -> &Graph {
         match self {
-            Self::Map(graph) | Self::Reduce { graph, .. } => graph,
+            Self::Map(graph) | Self::Reduce { graph, .. } | Self::Scan { graph, .. } => graph,
             Self::Sort(pass) => &pass.graph,
         }
     }
@@ -102,6 +124,7 @@ impl Describe for Pass {
         match self {
             Self::Map(_) => "map",
             Self::Reduce { .. } => "reduce",
+            Self::Scan { .. } => "scan",
             Self::Sort(_) => "sort",
         }
     }
@@ -124,6 +147,9 @@ pub(crate) unsafe fn run(launch: &Launch<Pass>, arguments: &Arguments) -> Result
             Pass::Sort(pass) => sort::run(pass, &space),
             Pass::Reduce { graph, matrix, chunk } => {
                 reduce::run(graph, &scalars, &matrix.over(space), *chunk)
+            }
+            Pass::Scan { graph, matrix, sweep, chunk } => {
+                scan::run(graph, &scalars, &matrix.over(space), *sweep, *chunk)
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Everything that a kernel's text depends on. Equal keys share one compiled kernel.
 
 use super::ir::kernel::Kernel;
-use super::kernels::{map, reduce, transpose, whole};
+use super::kernels::{map, reduce, scan, transpose, whole};
 use crate::base::hashed::Hashed;
 use crate::job::graph::Graph;
 
@@ -19,6 +19,7 @@ pub(super) enum KernelPlan {
     Map(map::MapPlan),
     Transpose(Box<transpose::TransposePlan>),
     Reduce(Box<reduce::ReducePlan>),
+    Scan(Box<scan::ScanPlan>),
     Whole(Box<whole::WholePlan>),
 }
 
@@ -28,6 +29,7 @@ impl KernelKey {
             KernelPlan::Map(plan) => map::emit(&self.graph, plan),
             KernelPlan::Transpose(plan) => transpose::emit(&self.graph, plan),
             KernelPlan::Reduce(plan) => reduce::emit(&self.graph, plan),
+            KernelPlan::Scan(plan) => scan::emit(&self.graph, plan),
             KernelPlan::Whole(plan) => whole::emit(plan),
         }
     }

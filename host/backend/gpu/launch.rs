@@ -24,6 +24,7 @@ impl Describe for Config {
             KernelPlan::Map(_) => "map",
             KernelPlan::Transpose(_) => "transpose",
             KernelPlan::Reduce(plan) => plan.layout.strategy.name(),
+            KernelPlan::Scan(plan) => plan.layout.name(),
             KernelPlan::Whole(plan) => plan.strategy,
         }
     }

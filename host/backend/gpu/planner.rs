@@ -3,6 +3,7 @@
 use stridewise_kernels::function::Function;
 
 use super::kernels::reduce::{self, ReducePlan, ThreadLayout};
+use super::kernels::scan::{self, ScanLayout, ScanPlan};
 use super::kernels::vectors::Vectorizer;
 use super::kernels::{map, transpose};
 use super::key::{KernelKey, KernelPlan, SharedKey};
@@ -19,6 +20,7 @@ use crate::job::graph::Graph;
 use crate::job::iter_space::IterSpace;
 use crate::job::plan::{Launch, PlanBuilder};
 use crate::job::reduce::rows::RowMatrix;
+use crate::job::scan::sweep::Sweep;
 use crate::job::sort::SortJob;
 
 /// Indices must stay below 2^31, even those a little past the end.
@@ -27,6 +29,7 @@ const MAX_MAP_LEN: usize = (1 << 31) - (1 << 20);
 impl Backend for DeviceProperties {
     type Config = Config;
     type Strategy = ThreadLayout;
+    type ScanStrategy = ScanLayout;
 
     fn costs(&self) -> Costs {
         let function = |function: &Function| SnippetText::named(function.name).cost;
@@ -92,6 +95,40 @@ impl Backend for DeviceProperties {
         let key = SharedKey::new(KernelKey { graph: job.graph, plan: KernelPlan::Reduce(own) });
         for start in (0..row_len).step_by(window) {
             let (grid, space) = reduce::launch(layout, &matrix, start..row_len.min(start + window));
+            let config = Config { key: key.clone(), grid };
+            plan.launches.push(Launch { config, space, scalars: job.scalars.clone() });
+        }
+    }
+
+    fn for_scan(&self, graph: &Graph, matrix: &RowMatrix) -> Option<(ScanLayout, usize)> {
+        let operands = matrix.space.operands.len() + graph.scanned_values();
+        let fits =
+            split::fits(matrix.space.rank(), graph.steps.len(), operands, graph.scalars.len());
+        let layout = fits.then(|| scan::choose(graph, matrix, self))??;
+        Some((
+            layout,
+            if layout.is_serial { matrix.row_len().next_power_of_two() } else { layout.chunk() },
+        ))
+    }
+
+    fn plan_scan(
+        &self,
+        layout: ScanLayout,
+        sweep: Sweep,
+        job: Job,
+        matrix: RowMatrix,
+        plan: &mut PlanBuilder<Config>,
+    ) {
+        let (row_len, rows, window) = (matrix.row_len(), matrix.rows(), self.window);
+        let blocks = row_len.min(window).div_ceil(layout.chunk()) * rows.div_ceil(layout.rows());
+        if rows > window || blocks > window {
+            let halves = matrix.halves().into_iter();
+            return halves.for_each(|half| self.plan_scan(layout, sweep, job.clone(), half, plan));
+        }
+        let own = Box::new(ScanPlan::new(layout, sweep, &matrix));
+        let key = SharedKey::new(KernelKey { graph: job.graph, plan: KernelPlan::Scan(own) });
+        for start in (0..row_len).step_by(window) {
+            let (grid, space) = scan::launch(layout, &matrix, start..row_len.min(start + window));
             let config = Config { key: key.clone(), grid };
             plan.launches.push(Launch { config, space, scalars: job.scalars.clone() });
         }

@@ -14,7 +14,7 @@ use crate::job::iter_space::IterSpace;
 use crate::job::plan::Temporaries;
 use crate::job::reduce::extract::Stored;
 
-fn fits(rank: usize, steps: usize, operands: usize, scalars: usize) -> bool {
+pub(super) fn fits(rank: usize, steps: usize, operands: usize, scalars: usize) -> bool {
     // A kernel has up to 12 counts of its own, one more in a batch, and a divisor for each axis. An
     // operand has an address, three settings and its strides, and a scalar may come with its inverse.
     let params = 13 + 3 * rank + operands * (4 + rank) + 2 * scalars;

@@ -51,6 +51,7 @@ pub(super) fn by_operand<'a>(
             | Task::Any
             | Task::All
             | Task::CountNonzero
+            | Task::Categorical
             | Task::Positions
             | Task::Search(_)
             | Task::Labels(_),

@@ -4,3 +4,4 @@ pub(crate) mod extract;
 pub(crate) mod op;
 pub(crate) mod passes;
 pub(crate) mod rows;
+pub(crate) mod wide;

@@ -9,10 +9,11 @@ use stridewise_kernels::exponent::{EXPONENT, SIGNIFICAND};
 use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::reduce::{
     ADD_HUGE_SQUARE, ADD_RAISED_SQUARE, ADD_SQUARE, ADD_TINY_SQUARE, EXCESS_OF_PAIR, GAP,
-    IS_BEATEN, LEFT_OUT, MERGE_EXCESS, SHARE,
+    IS_BEATEN, LEFT_OUT, MERGE_EXCESS, MERGE_WEIGHTS, SHARE,
 };
 use stridewise_kernels::registry::OpCode;
 
+use super::wide::WideArithmetic;
 use crate::base::element::Scalar;
 
 /// The most values in a state.
@@ -43,6 +44,13 @@ pub(crate) enum Rule {
     WideProduct,
     /// The first term of the greatest magnitude, and the sum of the others.
     SplitSum,
+    /// Of exponents `x` and weights `w`: the maximum `m`, and the sum of `w e^(x - m)`.
+    WeightedExponentials,
+    /// Of keys and terms of this dtype: the greatest key, and the sum of the terms that have it.
+    SumOfTies(DType),
+    /// The map `h -> a h + b` that applies each element's own in turn. `a` and `b` are
+    /// [wide](super::wide).
+    Recurrence,
 }
 
 /// The mean, the count, and the sum of squared deviations from the mean at each scale. They are merged
@@ -121,6 +129,9 @@ impl Reducer {
             Rule::Moments(_) => smallvec![of(0.0); self.components()],
             Rule::WideProduct => smallvec![of(1.0), Scalar::new(0i64)],
             Rule::SplitSum => smallvec![of(-0.0); 2],
+            Rule::WeightedExponentials => smallvec![least, of(0.0)],
+            Rule::SumOfTies(dtype) => smallvec![least, Scalar { dtype, word: 0 }],
+            Rule::Recurrence => smallvec![of(1.0), Scalar::new(0i64), of(0.0), Scalar::new(0i64)],
         }
     }
 
@@ -135,8 +146,8 @@ impl Reducer {
 
     pub fn dtype_of(self, component: usize) -> DType {
         match (self.rule, component) {
-            (Rule::Best(index), 1) => index,
-            (Rule::WideProduct, 1) => DType::I64,
+            (Rule::Best(dtype) | Rule::SumOfTies(dtype), 1) => dtype,
+            (Rule::WideProduct | Rule::Recurrence, 1 | 3) => DType::I64,
             _ => self.dtype,
         }
     }
@@ -145,6 +156,8 @@ impl Reducer {
     pub fn components(self) -> usize {
         match self.rule {
             Rule::Best(_) | Rule::Exponentials | Rule::WideProduct | Rule::SplitSum => 2,
+            Rule::WeightedExponentials | Rule::SumOfTies(_) => 2,
+            Rule::Recurrence => 4,
             Rule::Moments(moments) => {
                 2 + moments.additions().len() + usize::from(moments.is_compensated)
             }
@@ -157,11 +170,7 @@ impl Reducer {
         match self.rule {
             Rule::Maximum | Rule::Minimum => false,
             Rule::Sum | Rule::Product => self.dtype.is_float(),
-            Rule::Best(_)
-            | Rule::Exponentials
-            | Rule::Moments(_)
-            | Rule::WideProduct
-            | Rule::SplitSum => true,
+            _ => true,
         }
     }
 
@@ -176,7 +185,7 @@ impl Reducer {
     pub fn commutes_in(self, component: usize) -> bool {
         match self.rule {
             Rule::Moments(moments) => (2..2 + moments.additions().len()).contains(&component),
-            Rule::Best(_) | Rule::SplitSum => false,
+            Rule::Best(_) | Rule::SplitSum | Rule::Recurrence => false,
             _ => true,
         }
     }
@@ -230,6 +239,24 @@ impl Reducer {
                     .map(|[a, b]| call(OpCode::Select.function(dtype), &[is_beaten, a, b]));
                 let others = call(add, &[left[1], right[1]]);
                 smallvec![greater, call(add, &[others, lesser])]
+            }
+            Rule::WeightedExponentials => smallvec![
+                call(OpCode::Maximum.function(dtype), &firsts),
+                call(MERGE_WEIGHTS.function(dtype), &[left[0], right[0], left[1], right[1]]),
+            ],
+            Rule::SumOfTies(terms) => {
+                let mut sum = call(OpCode::Add.function(terms), &[left[1], right[1]]);
+                for (loser, winner) in [(left, right), (right, left)] {
+                    let is_beaten = call(OpCode::Less.function(dtype), &[loser[0], winner[0]]);
+                    sum = call(OpCode::Select.function(terms), &[is_beaten, winner[1], sum]);
+                }
+                smallvec![call(OpCode::Maximum.function(dtype), &firsts), sum]
+            }
+            Rule::Recurrence => {
+                let mut wide = WideArithmetic { dtype, call: &mut call };
+                let [a, carried] =
+                    [0, 2].map(|at| wide.product([right[0], right[1]], [left[at], left[at + 1]]));
+                a.into_iter().chain(wide.sum(carried, [right[2], right[3]])).collect()
             }
         }
     }

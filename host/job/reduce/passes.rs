@@ -248,7 +248,7 @@ impl Job {
 
     /// The states of `count` chunks stand in for the last reduced axis. Gives that axis, and a
     /// layout in which they are as near as the nearest reduced axis is in the dominant operand.
-    fn layout_of_chunks(&self, count: usize) -> Result<(usize, Layout)> {
+    pub fn layout_of_chunks(&self, count: usize) -> Result<(usize, Layout)> {
         let (chunk_axis, mut shape) = (self.reduced_axes().ilog2() as usize, self.shape_of_rows());
         shape[chunk_axis] = count;
         let mut order = self.axes_by_distance();

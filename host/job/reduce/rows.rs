@@ -26,7 +26,7 @@ pub(crate) struct RowMatrix {
 
 impl Job {
     pub(super) fn reduced_axes(&self) -> u64 {
-        if let Kind::Reduce { axes } = self.kind { axes } else { 0 }
+        if let Kind::Reduce { axes } | Kind::Scan { axes } = self.kind { axes } else { 0 }
     }
 
     pub(super) fn is_reduced(&self, axis: usize) -> bool {
@@ -64,7 +64,8 @@ impl Job {
     }
 
     pub(super) fn is_ordered(&self) -> bool {
-        self.graph.reductions().any(|(_, reducer)| reducer.is_ordered())
+        matches!(self.kind, Kind::Scan { .. })
+            || self.graph.reductions().any(|(_, reducer)| reducer.is_ordered())
     }
 }
 

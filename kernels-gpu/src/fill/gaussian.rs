@@ -31,24 +31,43 @@ fn horner<F: Float>(coefficients: &[F], x: F) -> F {
     sum
 }
 
+macro_rules! logarithm {
+    ($split:ident, $log:ident, $float:ident, $coefficients:ident) => {
+        /// The `e` and `f` of a positive `(1 + f) 2^e`, where `1 + f` is in [sqrt(1/2), sqrt(2)).
+        #[inline(always)]
+        pub(super) fn $split(x: $float) -> (i32, $float) {
+            const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
+            let (x, least) = (x.to_bits(), core::$float::consts::FRAC_1_SQRT_2.to_bits());
+            let e = x.wrapping_sub(least).cast_signed() >> FRACTION_BITS;
+            let f = $float::from_bits(x.wrapping_sub((e << FRACTION_BITS).cast_unsigned())) - 1.0;
+            (e as i32, f)
+        }
+
+        /// `-2 ln((1 + f) 2^e)`.
+        #[inline(always)]
+        pub(super) fn $log(e: i32, f: $float) -> $float {
+            fma(e as $float, -2.0 * core::$float::consts::LN_2, f * horner($coefficients, f))
+        }
+    };
+}
+
+logarithm!(split_f32, log_f32, f32, LOG_F32);
+logarithm!(split_f64, log_f64, f64, LOG_F64);
+
 macro_rules! pair {
-    ($name:ident, $float:ident, $word:ty, $signed:ty, $log:ident, $sin:ident, $cos:ident) => {
+    ($name:ident, $float:ident, $word:ty, $signed:ty, $split:ident, $log:ident, $sin:ident, $cos:ident) => {
         /// The bits of two normal values, from a word for the radius and one for the angle.
         #[inline(always)]
         fn $name([radial, angular]: [$word; 2]) -> [$word; 2] {
-            use core::$float::consts::{FRAC_1_SQRT_2, LN_2};
             const SIGN: u32 = <$word>::BITS - 1;
-            const FRACTION_BITS: u32 = $float::MANTISSA_DIGITS - 1;
             /// 2^-31 or 2^-63.
             const UNIT: $float = 1.0 / ((1 as $word) << SIGN) as $float;
             /// The highest bit of a word that a float's precision leaves out.
             const HALF_STEP: $word = 1 << (SIGN - $float::MANTISSA_DIGITS);
 
-            // u = m 2^e lies in (0, 1], and m in [sqrt(1/2), sqrt(2)).
-            let u = fma(radial as $float, UNIT / 2.0, UNIT / 4.0).to_bits();
-            let e = u.wrapping_sub(FRAC_1_SQRT_2.to_bits()).cast_signed() >> FRACTION_BITS;
-            let f = $float::from_bits(u.wrapping_sub((e << FRACTION_BITS).cast_unsigned())) - 1.0;
-            let radius = sqrt(fma(e as i32 as $float, -2.0 * LN_2, f * horner($log, f)));
+            // This lies in (0, 1].
+            let (e, f) = $split(fma(radial as $float, UNIT / 2.0, UNIT / 4.0));
+            let radius = sqrt($log(e, f));
             let radius = $float::from_bits(radius.to_bits() ^ angular << SIGN);
 
             // The angle is t pi/2. Centring t in its step keeps it from -1, 0 and 1.
@@ -60,8 +79,8 @@ macro_rules! pair {
     };
 }
 
-pair!(pair_f32, f32, u32, i32, LOG_F32, SIN_F32, COS_F32);
-pair!(pair_f64, f64, u64, i64, LOG_F64, SIN_F64, COS_F64);
+pair!(pair_f32, f32, u32, i32, split_f32, log_f32, SIN_F32, COS_F32);
+pair!(pair_f64, f64, u64, i64, split_f64, log_f64, SIN_F64, COS_F64);
 
 #[cfg(test)]
 mod tests {

@@ -7,6 +7,7 @@
 mod avx2;
 mod coefficients;
 pub mod gaussian;
+pub mod gumbel;
 pub mod integer;
 pub mod philox;
 pub mod random;

@@ -111,6 +111,11 @@ pub fn load_shared<const BYTES: usize>(thread: &mut impl Thread, offset: u32, mo
 }
 
 #[inline(always)]
+pub fn load_shared_if(thread: &mut impl Thread, wanted: u32, offset: u32, more: u32) -> u32 {
+    if wanted != 0 { thread.load_shared(offset + more, 4) } else { 0 }
+}
+
+#[inline(always)]
 pub fn store_shared<const BYTES: usize>(
     thread: &mut impl Thread,
     offset: u32,

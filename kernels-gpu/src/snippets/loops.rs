@@ -76,3 +76,25 @@ pub fn reduce(
         thread.body(1, chunk);
     }
 }
+
+/// As [`reduce`], but each block takes `turns` chunks, one after another.
+#[inline(always)]
+pub fn scan(
+    thread: &mut impl Thread,
+    first_count: u32,
+    multiplier: u32,
+    shift: u32,
+    is_along: u32,
+    whole_chunks: u32,
+    turns: u32,
+) {
+    let [mut chunk, _] = super::index::tile(thread, first_count, multiplier, shift, is_along);
+    let end = chunk + turns;
+    while chunk < whole_chunks {
+        chunk = thread.body(0, chunk) + 1;
+        if chunk == end {
+            return;
+        }
+    }
+    thread.body(1, chunk);
+}

@@ -72,6 +72,7 @@ snippets! {
         MapLoop = loops::map, (thread, threads, vector_len, unroll, head, whole_blocks, len);
         TransposeLoop = loops::transpose, (thread, copy_step, copy_shares, compute_step, compute_shares);
         ReduceLoop = loops::reduce, (thread, first_count, multiplier, shift, is_along, whole_chunks);
+        ScanLoop = loops::scan, (thread, first_count, multiplier, shift, is_along, whole_chunks, turns);
     }
     "C" Pure {
         Tile = index::tile, (thread, first_count, multiplier, shift, is_x_first);
@@ -130,6 +131,7 @@ snippets! {
         LoadShared1 = access::load_shared::<1>, (thread, offset, more);
         LoadShared2 = access::load_shared::<2>, (thread, offset, more);
         LoadShared4 = access::load_shared::<4>, (thread, offset, more);
+        LoadSharedIf = access::load_shared_if, (thread, wanted, offset, more);
     }
     "C" Write {
         Store1 = access::store::<1>, (thread, wanted, address, a, b, c, d);

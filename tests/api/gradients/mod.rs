@@ -43,13 +43,13 @@ fn numbers(expr: Expr<'_>) -> Result<Vec<f64>> {
 }
 
 /// The gradient of the sum of `value`'s elements.
-fn gradient<'a>(value: Expr<'a>, by: impl Into<Expr<'a>>) -> Expr<'a> {
+pub fn gradient<'a>(value: Expr<'a>, by: impl Into<Expr<'a>>) -> Expr<'a> {
     let [gradient] = value.gradients_from(1, [by]);
     gradient
 }
 
 /// The derivative of `function` by each coordinate, by central differences of the fourth order.
-fn differences(function: impl Fn(&[f64]) -> Result<f64>, at: &[f64]) -> Result<Vec<f64>> {
+pub fn differences(function: impl Fn(&[f64]) -> Result<f64>, at: &[f64]) -> Result<Vec<f64>> {
     const STEP: f64 = 1.0 / 16_384.0;
     let by = |place: usize| {
         let moved = |steps: f64| {
@@ -64,7 +64,7 @@ fn differences(function: impl Fn(&[f64]) -> Result<f64>, at: &[f64]) -> Result<V
 
 /// Each element must be within `tolerance`, relative to the largest one expected.
 #[track_caller]
-fn assert_near(found: &[f64], expected: &[f64], tolerance: f64, what: impl std::fmt::Debug) {
+pub fn assert_near(found: &[f64], expected: &[f64], tolerance: f64, what: impl std::fmt::Debug) {
     let scale = expected.iter().fold(0f64, |scale, x| scale.max(x.abs()));
     let is_near = |(a, b): (&f64, &f64)| (a - b).abs() <= tolerance * scale;
     assert!(

@@ -12,7 +12,7 @@ mod range;
 mod reference;
 mod refusals;
 pub mod samples;
-mod shapes;
+pub mod shapes;
 pub mod table;
 mod whole_range;
 mod written_rows;

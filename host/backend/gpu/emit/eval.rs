@@ -29,6 +29,8 @@ pub(crate) struct Evaluator<'a> {
     division: Division,
     /// By value number.
     registers: Vec<Vec<Arg>>,
+    /// For each element, whether a bad index in it counts. Empty if all do.
+    are_checked: Vec<Arg>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -44,7 +46,14 @@ impl<'a> Evaluator<'a> {
             Value::Scalar(scalar) => vec![code.param(Param::Scalar(scalar)); len],
             Value::Input(_) | Value::Step(_) => Vec::new(),
         };
-        Self { graph, pattern, division, registers: graph.values().map(known).collect() }
+        let registers = graph.values().map(known).collect();
+        Self { graph, pattern, division, registers, are_checked: Vec::new() }
+    }
+
+    /// Reports bad indices only in the elements whose flag is set, where the others are no copies of
+    /// real ones.
+    pub fn check_only(&mut self, flags: Vec<Arg>) {
+        self.are_checked = flags;
     }
 
     pub fn get(&self, value: Value) -> &[Arg] {
@@ -66,8 +75,12 @@ impl<'a> Evaluator<'a> {
                 Work::Gather => self.gather(code, args),
                 Work::CheckIndex => {
                     let mut columns = self.arguments(code, args);
+                    let are_in_range = columns[0].clone();
+                    for (passes, &is_checked) in columns[0].iter_mut().zip(&self.are_checked) {
+                        [*passes] = code.call(select_for(4), &[is_checked, *passes, 1.into()]);
+                    }
                     report_bad_index(code, &columns);
-                    columns.swap_remove(0)
+                    are_in_range
                 }
             };
             self.set(Value::Step(index), registers);

@@ -4,6 +4,7 @@
 
 pub(super) mod map;
 pub(super) mod reduce;
+pub(super) mod scan;
 pub(super) mod transpose;
 pub(super) mod vectors;
 pub(super) mod whole;

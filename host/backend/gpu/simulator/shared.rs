@@ -1,5 +1,5 @@
-//! A block's shared memory, in which each byte is written once and then read. It panics on any other
-//! use, and on a read that races with the write.
+//! A block's shared memory. It panics on a read of an unwritten byte or one that races with the write,
+//! and on a write with no barrier since the byte's last use.
 
 use std::ops::Range;
 
@@ -9,13 +9,15 @@ struct Byte {
     value: u8,
     /// The thread that wrote it, and the barriers that the block had passed by then.
     writer: u16,
-    epoch: u16,
+    epoch: u32,
+    /// The same, at its last read or write.
+    last_use: u32,
 }
 
 pub(super) struct SharedMemory {
     bytes: Vec<Option<Byte>>,
     /// The number of barriers that the block has passed.
-    epoch: u16,
+    epoch: u32,
 }
 
 fn aligned_range(offset: u32, len: usize) -> Range<usize> {
@@ -39,19 +41,25 @@ impl SharedMemory {
         self.epoch += 1;
     }
 
-    pub fn read(&self, thread: usize, offset: u32, values: &mut [u8]) {
-        for (byte, value) in self.bytes[aligned_range(offset, values.len())].iter().zip(values) {
-            let byte = byte.expect("shared memory was not written");
+    pub fn read(&mut self, thread: usize, offset: u32, values: &mut [u8]) {
+        for (byte, value) in self.bytes[aligned_range(offset, values.len())].iter_mut().zip(values)
+        {
+            let byte = byte.as_mut().expect("shared memory was not written");
             assert!(byte.epoch < self.epoch || byte.writer == thread as u16, "a shared load races");
-            *value = byte.value;
+            (*value, byte.last_use) = (byte.value, self.epoch);
         }
     }
 
     pub fn write(&mut self, thread: usize, offset: u32, values: &[u8]) {
         let bytes = &mut self.bytes[aligned_range(offset, values.len())];
         for (byte, &value) in bytes.iter_mut().zip(values) {
-            assert!(byte.is_none(), "shared memory was written twice");
-            *byte = Some(Byte { value, writer: thread as u16, epoch: self.epoch });
+            assert!(byte.is_none_or(|byte| byte.last_use < self.epoch), "a shared store races");
+            *byte = Some(Byte {
+                value,
+                writer: thread as u16,
+                epoch: self.epoch,
+                last_use: self.epoch,
+            });
         }
     }
 }

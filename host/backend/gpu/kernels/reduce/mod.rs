@@ -24,3 +24,4 @@ pub(crate) use self::choose::{for_chunks, for_rows};
 pub(crate) use self::emit::emit;
 pub(crate) use self::layout::ThreadLayout;
 pub(crate) use self::plan::ReducePlan;
+pub(super) use self::thread::{Tree, constant};

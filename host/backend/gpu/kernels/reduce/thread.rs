@@ -10,7 +10,7 @@ use crate::backend::gpu::ir::kernel::{Arg, Callee};
 use crate::base::element::Scalar;
 use crate::job::reduce::op::{Reducer, Rule, State};
 
-pub(super) fn constant(scalar: Scalar) -> Arg {
+pub(crate) fn constant(scalar: Scalar) -> Arg {
     Arg::Constant(scalar.word.cast_signed())
 }
 
@@ -19,7 +19,7 @@ pub(super) fn word_of(arg: Arg) -> Option<u64> {
     if let Arg::Constant(word) = arg { Some(word.cast_unsigned()) } else { None }
 }
 
-pub(super) struct Tree<'a> {
+pub(crate) struct Tree<'a> {
     pub code: &'a mut Builder,
     pub reducer: Reducer,
 }

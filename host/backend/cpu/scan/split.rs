@@ -1,0 +1,250 @@
+//! Divides a job with scans into tasks, and runs their blocks. A task takes whole rows, unless there
+//! are too few of them for the threads.
+
+use std::ops::Range;
+
+use super::levels::{Place, Scanner, Tile, set_bits};
+use super::merge::Starts;
+use crate::backend::cpu::interp::block::{Block, Routine, columns_of};
+use crate::backend::cpu::interp::schedule::{Instruction, Schedule};
+use crate::backend::cpu::memory::copy::PointRange;
+use crate::backend::cpu::simd::fill;
+use crate::backend::cpu::threads::{self, TASK_WORK, TASKS_PER_THREAD};
+use crate::base::error::Result;
+use crate::base::layout::Shape;
+use crate::job::graph::{Graph, Value, Work};
+use crate::job::iter_space::IterSpace;
+use crate::job::reduce::rows::RowMatrix;
+use crate::job::scan::sweep::Sweep;
+
+/// Rows side by side that are worth vectors across them. A task has at most `MAX_ROWS`, and is not
+/// halved for other threads once it has `TASK_ROWS`.
+const MIN_ROWS: usize = 16;
+const TASK_ROWS: usize = 128;
+const MAX_ROWS: usize = 1024;
+
+fn tasks(graph: &Graph, matrix: &RowMatrix) -> usize {
+    let worthwhile = matrix.space.len().saturating_mul(graph.steps.len() + 1) / TASK_WORK;
+    if worthwhile < 2 { 1 } else { worthwhile.min(TASKS_PER_THREAD * threads::count()) }
+}
+
+/// How many rows are neighbours in memory.
+fn neighbours(matrix: &RowMatrix) -> usize {
+    if matrix.is_along { 1 } else { matrix.space.sizes[matrix.across().start] }
+}
+
+/// Into how many tasks the rows can be cut without shortening the runs in memory too much.
+fn groups_of_rows(matrix: &RowMatrix) -> usize {
+    matrix.rows().div_ceil(neighbours(matrix).min(TASK_ROWS))
+}
+
+/// Chunks cost a pass more, so rows are cut only for threads that would else be idle.
+pub(crate) fn chunk(graph: &Graph, matrix: &RowMatrix) -> usize {
+    let (tasks, groups) = (tasks(graph, matrix), groups_of_rows(matrix));
+    if tasks == 1 || 2 * groups > tasks.min(threads::count()) {
+        return matrix.row_len();
+    }
+    matrix.row_len().div_ceil(tasks / groups).next_power_of_two().max(2)
+}
+
+/// # Safety
+/// The matrix must be that of a [sound](crate::job::Job) job, with the operands that the sweep needs.
+pub(crate) unsafe fn run(
+    graph: &Graph,
+    scalars: &[u64],
+    matrix: &RowMatrix,
+    sweep: Sweep,
+    chunk: usize,
+) -> Result<()> {
+    let splitter = Splitter {
+        routine: Routine::new(graph, scalars, &matrix.space, Schedule::new(graph, |_| false)),
+        sweep,
+        chunk,
+        task_len: matrix.space.len().div_ceil(tasks(graph, matrix)),
+    };
+    // SAFETY: the job is sound, and no other thread runs any of it.
+    unsafe { splitter.divide(matrix, 0..matrix.row_len()) }
+}
+
+struct Splitter<'a> {
+    routine: Routine<'a>,
+    sweep: Sweep,
+    chunk: usize,
+    /// The elements below which a task is not cut for the sake of other threads.
+    task_len: usize,
+}
+
+impl Splitter<'_> {
+    /// Runs the indices `range` of each row, which must be whole chunks.
+    ///
+    /// # Safety
+    /// The matrix must be all or some of a sound job's, which no other thread is running.
+    unsafe fn divide(&self, matrix: &RowMatrix, range: Range<usize>) -> Result<()> {
+        let (rows, chunks) = (matrix.rows(), range.len().div_ceil(self.chunk));
+        let is_too_wide = neighbours(matrix) >= MIN_ROWS && rows > MAX_ROWS;
+        // Tasks that are many enough for the threads keep the longest runs.
+        let is_large = rows * range.len() > self.task_len
+            && (matrix.is_along
+                || rows * range.len() > self.task_len * TASKS_PER_THREAD / 2
+                || rows > neighbours(matrix));
+        // SAFETY: the halves write different elements.
+        let (low, high) = unsafe {
+            if chunks > 1 {
+                let middle = range.start + chunks / 2 * self.chunk;
+                threads::join(
+                    || self.divide(matrix, range.start..middle),
+                    || self.divide(matrix, middle..range.end),
+                )
+            } else if is_too_wide || is_large && groups_of_rows(matrix) > 1 {
+                let [low, high] = matrix.halves();
+                threads::join(
+                    || self.divide(&low, range.clone()),
+                    || self.divide(&high, range.clone()),
+                )
+            } else {
+                return self.task(matrix, range);
+            }
+        };
+        low.and(high)
+    }
+
+    /// Runs one chunk of each row. The rows of a *band* take turns block by block, so that memory
+    /// which they share is read once.
+    ///
+    /// # Safety
+    /// As for [`divide`](Self::divide).
+    unsafe fn task(&self, matrix: &RowMatrix, range: Range<usize>) -> Result<()> {
+        let (rows, row_len, graph) = (matrix.rows(), matrix.row_len(), self.routine.graph);
+        let is_across = neighbours(matrix) >= MIN_ROWS;
+        let (order, side_by_side) = match is_across {
+            true => ([matrix.across(), matrix.along()], rows),
+            false => ([matrix.along(), matrix.across()], 1),
+        };
+        let points = space_of(matrix, &order);
+        let block_len = self.routine.schedule.block_len();
+        let len = self.chunk.min(1 << (block_len / side_by_side).max(1).ilog2());
+        let group = if is_across || len < row_len { 1 } else { (block_len / row_len).min(rows) };
+        let together = group * side_by_side;
+        let band = if len < row_len { together.max(neighbours(matrix)) } else { together };
+
+        let held = together * len.min(row_len);
+        let bits = row_len.div_ceil(len).next_power_of_two().ilog2() as usize;
+        let scanner = |(_, reducer)| Scanner::new(reducer, self.sweep, held, [bits, band]);
+        let scanners = graph.scans().map(scanner).collect::<Result<Vec<_>>>()?;
+        let mut block = Block::new(&self.routine, held, 1)?;
+        // The chunks of an upsweep have nothing to do with one another.
+        let origin = if self.sweep == Sweep::Up { range.start } else { 0 };
+        for band in (0..rows).step_by(band).map(|first| first..rows.min(first + band)) {
+            if self.sweep == Sweep::Down {
+                // SAFETY: the sweep has carries, and the scanners have room for the band's.
+                unsafe { self.load_carries(matrix, &scanners, band.clone(), range.start, len) };
+            }
+            for index in range.clone().step_by(len) {
+                for row in band.clone().step_by(together) {
+                    let rows = group.min(rows - row);
+                    let tile = Tile { rows, len: len.min(range.end - index), side_by_side };
+                    let place = Place {
+                        row: row - band.start,
+                        number: (index - origin) / len,
+                        is_first: index == range.start,
+                        is_last: index + len >= range.end,
+                        is_whole: tile.len == len,
+                    };
+                    let start = row * row_len + index * side_by_side;
+                    let points = PointRange::new(&points, start, rows * tile.len * side_by_side);
+                    // SAFETY: the points are the tile's, and the earlier blocks have left their carries.
+                    unsafe { self.block(&mut block, &scanners, points, tile, place)? };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the scanners the carries of the chunk at `start`, as those of blocks of `len` elements.
+    unsafe fn load_carries(
+        &self,
+        matrix: &RowMatrix,
+        scanners: &[Scanner],
+        band: Range<usize>,
+        start: usize,
+        len: usize,
+    ) {
+        let (graph, number) = (self.routine.graph, start / self.chunk);
+        let of_rows = space_of(matrix, &[matrix.across()]);
+        let rows = PointRange::new(&of_rows, band.start, band.len());
+        for ((step, _), scanner) in graph.scans().zip(scanners) {
+            for bit in set_bits(number) {
+                let carry = scanner.carry(bit + (self.chunk / len).ilog2() as usize);
+                for (index, to) in (graph.first_carry(step)..).zip(carry) {
+                    let mut operand = of_rows.operands[index].clone();
+                    operand.skip_chunks((number >> bit << bit) - 1);
+                    // SAFETY: that chunk is an earlier one, and the caller vouches for the room.
+                    unsafe { rows.collect(graph.operand(index), &operand, to) };
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// The points must meet the conditions of [`Block`], and the rest those of [`Scanner::scan`].
+    unsafe fn block(
+        &self,
+        block: &mut Block<'_>,
+        scanners: &[Scanner],
+        points: PointRange<'_>,
+        tile: Tile,
+        place: Place,
+    ) -> Result<()> {
+        let (Routine { graph, schedule, .. }, mut scanners) = (&self.routine, scanners.iter());
+        // SAFETY: the schedule makes each value in time, and keeps a step apart from its arguments.
+        unsafe {
+            block.begin();
+            for instruction in &schedule.instructions {
+                match *instruction {
+                    Instruction::Chain(ref chain) => block.run(chain, points, points.len, false),
+                    Instruction::Load(input) => block.load(input, points),
+                    Instruction::Step(step) => match graph.steps[step].work {
+                        // Only at its last value does a state have all of its buffers.
+                        Work::Scan(reducer, at) if at + 1 < reducer.components() => {}
+                        Work::Scan(reducer, at) => {
+                            let args = &graph.steps[step].args;
+                            let states: Starts = (step - at..=step)
+                                .map(|step| block.buffer(Value::Step(step)))
+                                .collect();
+                            for (&arg, &to) in args.iter().zip(&states) {
+                                to.copy_from(
+                                    block.start_of(arg),
+                                    points.len * graph.dtype(arg).size(),
+                                );
+                            }
+                            for (seed, &to) in reducer.seeds(args.len()).zip(&states[args.len()..])
+                            {
+                                fill(to, seed.dtype.size(), seed.word, points.len);
+                            }
+                            scanners.next().expect("each scan has one").scan(&states, tile, place);
+                        }
+                        _ => {
+                            let args = &graph.steps[step].args;
+                            block.call(
+                                step,
+                                columns_of(args, |arg| block.start_of(arg)),
+                                points,
+                            )?;
+                        }
+                    },
+                }
+            }
+            for (output, &value) in graph.outputs.iter().enumerate() {
+                block.store(block.start_of(value), output, points);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The iteration space that takes these groups of the matrix's axes, innermost first.
+fn space_of(matrix: &RowMatrix, groups: &[Range<usize>]) -> IterSpace {
+    let IterSpace { sizes, operands } = &matrix.space;
+    let axes: Shape = groups.iter().cloned().flatten().filter(|&axis| sizes[axis] > 1).collect();
+    IterSpace::merged(sizes, &axes, operands.clone())
+}
