@@ -9,6 +9,7 @@ mod operations;
 mod reduction_sweep;
 mod reductions;
 mod rows;
+mod scans;
 mod sorts;
 mod staged;
 mod sweep;

@@ -6,6 +6,7 @@ use stridewise::{Device, Expr, Fill, Generator, Op, Result, Tensor, View};
 
 use crate::Outcome;
 use crate::reductions::{self, Reduction};
+use crate::scans::{self, Scanning};
 use crate::sorts::{self, Sorting};
 use crate::timing::{Data, USUAL, median_ms};
 
@@ -30,6 +31,7 @@ enum Work {
     Map(Formula, Vec<Operand>),
     Fill(Fill, &'static [usize], DType),
     Reduction(Reduction),
+    Scanning(Scanning),
     Sorting(Sorting),
 }
 
@@ -115,6 +117,7 @@ fn rows() -> Vec<(String, Work)> {
         map(|x| ((&x[0] - &x[1]) * &x[2] + &x[3]).maximum(0).pow(1.7), &operands),
     );
     rows.extend(reductions::rows().into_iter().map(|(name, row)| (name, Work::Reduction(row))));
+    rows.extend(scans::rows().into_iter().map(|(name, row)| (name, Work::Scanning(row))));
     rows.extend(sorts::rows().into_iter().map(|(name, row)| (name, Work::Sorting(row))));
     rows
 }
@@ -131,6 +134,7 @@ pub fn run(names: &[String], device: &Device) -> Outcome<Map<String, Value>> {
             Work::Map(formula, operands) => time_map(&formula, &operands, device),
             Work::Fill(fill, shape, dtype) => time_fill(fill, shape, dtype, device),
             Work::Reduction(reduction) => reduction.time(device),
+            Work::Scanning(scanning) => scanning.time(device),
             Work::Sorting(sorting) => sorting.time(device),
         }
         .map_err(|error| format!("{name}: {error}"))?;

@@ -11,6 +11,7 @@ mod fill;
 mod grad;
 mod number;
 mod reduce;
+mod scan;
 mod sort;
 mod take;
 #[cfg(test)]
@@ -42,6 +43,8 @@ enum Command {
     Apply(apply::Apply),
     /// Reduces or normalises a file over some of its axes
     Reduce(reduce::Reduce),
+    /// Takes a running reduction along an axis of a file
+    Scan(scan::Scan),
     /// Sorts a file along an axis
     Sort(sort::Sort),
     /// Makes a new array
@@ -92,6 +95,7 @@ fn run(arguments: impl Iterator<Item = OsString>) -> Result {
     match cli.command {
         Command::Apply(apply) => apply.run(&cli.device.parse()?),
         Command::Reduce(reduce) => reduce.run(&cli.device.parse()?),
+        Command::Scan(scan) => scan.run(&cli.device.parse()?),
         Command::Sort(sort) => sort.run(&cli.device.parse()?),
         Command::Fill(request) => request.run(&cli.device.parse()?),
         Command::Take(take) => take.run(&cli.device.parse()?),

@@ -70,6 +70,25 @@ fn take_reads_slices_and_checks_its_indices() -> Result {
 }
 
 #[test]
+fn every_scan_runs_along_its_axis() -> Result {
+    let folder = Folder::new()?;
+    for (operation, axis, expected) in [
+        ("cumsum", -1, [0.0, 1.0, 3.0, 3.0, 7.0, 12.0]),
+        ("cumprod", 1, [0.0, 0.0, 0.0, 3.0, 12.0, 60.0]),
+        ("cummax", 0, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]),
+        ("cummin", 0, [0.0, 1.0, 2.0, 0.0, 1.0, 2.0]),
+    ] {
+        let line = format!("scan {operation} matrix.npy --axis {axis}");
+        assert_eq!(folder.output::<f32>(&line)?, expected, "{line}");
+    }
+    let whole = folder.output::<f32>("reduce logsumexp pair.npy")?[0];
+    assert_eq!(folder.output::<f32>("scan logcumsumexp pair.npy --axis 0")?, [10.0, whole]);
+    let error = folder.run("scan cumsum pair.npy --axis 1 -o bad.npy").unwrap_err();
+    assert!(error.to_string().contains("no axis 1"), "{error}");
+    Ok(())
+}
+
+#[test]
 fn sort_gives_values_or_indices_in_either_order() -> Result {
     let folder = Folder::new()?;
     let sorted = folder.output::<f32>("sort matrix.npy --axis 0 --descending")?;
