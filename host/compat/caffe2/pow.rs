@@ -3,6 +3,7 @@
 use stridewise_kernels::dtype::facts;
 
 use crate::base::error::{Result, ensure, error};
+use crate::base::integer::{Integer, position};
 use crate::expr::{Expr, ops};
 use crate::tensor::view::{View, ViewMut};
 
@@ -35,13 +36,13 @@ use crate::tensor::view::{View, ViewMut};
 pub struct Pow {
     exponent: Option<f64>,
     broadcast: bool,
-    axis: i64,
+    axis: i128,
     axis_str: String,
     order: String,
 }
 
 /// The `axis` that aligns B with A's last axes.
-const TRAILING: i64 = -1;
+const TRAILING: i128 = -1;
 
 impl Default for Pow {
     fn default() -> Self {
@@ -66,12 +67,13 @@ impl Pow {
         Self { broadcast, ..self }
     }
 
-    /// The axis of A on which B's axis 0 lies. The default, -1, aligns their last axes.
+    /// The axis of A on which B's axis 0 lies. The default, -1, aligns their last axes, as in
+    /// Caffe2. Any other negative axis counts from the end of A.
     ///
     /// Once B is placed, its leading and trailing sizes of 1 are dropped, and the rest must equal
     /// A's: a 1 between other sizes does not stretch.
-    pub fn axis(self, axis: i64) -> Self {
-        Self { axis, ..self }
+    pub fn axis(self, axis: impl Integer) -> Self {
+        Self { axis: axis.wide(), ..self }
     }
 
     /// Gives the axis as one letter of [`order`](Self::order), in place of [`axis`](Self::axis).
@@ -190,27 +192,30 @@ impl Pow {
         Ok(())
     }
 
-    fn chosen_axis(&self) -> Result<i64> {
+    fn chosen_axis(&self) -> Result<i128> {
         let Self { axis, axis_str, order, .. } = self;
         if axis_str.is_empty() {
             return Ok(*axis);
         }
         ensure!(*axis == TRAILING, Argument, "Pow: give axis or axis_str, not both");
-        let position = order.chars().position(|letter| axis_str.chars().eq([letter]));
-        position.map(|at| at as i64).ok_or_else(|| {
+        let found = order.chars().position(|letter| axis_str.chars().eq([letter]));
+        found.map(|at| at as i128).ok_or_else(|| {
             error!(Argument, "Pow: axis_str {axis_str:?} is not one letter of order {order:?}")
         })
     }
 }
 
 /// Lays `b` on an A of `shape`, from `axis` on.
-fn lay<'a>(b: View<'a>, shape: &[usize], axis: i64) -> Result<View<'a>> {
+fn lay<'a>(b: View<'a>, shape: &[usize], axis: i128) -> Result<View<'a>> {
     let (rank, own) = (b.rank(), b.shape());
     let last = (shape.len().checked_sub(rank))
         .ok_or_else(|| error!(Shape, "Pow: B {own:?} has more axes than A {shape:?}"))?;
-    let first = if axis == TRAILING { Some(last) } else { usize::try_from(axis).ok() };
+    let first = if axis == TRAILING { Some(last) } else { position(axis, shape.len()) };
     let first = first.filter(|&first| first <= last).ok_or_else(|| {
-        error!(Shape, "Pow: for B {own:?} and A {shape:?}, axis is -1 or 0 to {last}, not {axis}")
+        error!(
+            Shape,
+            "Pow: for B {own:?} and A {shape:?}, axis is -1 or names one of 0 to {last}, not {axis}"
+        )
     })?;
     let start = own.iter().position(|&size| size != 1).unwrap_or(0);
     let end = own.iter().rposition(|&size| size != 1).map_or(0, |at| at + 1);

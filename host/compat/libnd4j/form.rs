@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::base::error::{Result, ensure, error};
+use crate::base::integer::{Integer, position};
 use crate::base::layout::Shape;
+use crate::base::method::listed;
 use crate::tensor::view::{TensorView, View};
 
 /// How a [`BroadcastOp`](super::BroadcastOp) lays X and Y on each other.
@@ -11,7 +15,7 @@ use crate::tensor::view::{TensorView, View};
 #[must_use]
 pub struct Form {
     /// The axes of the large operand that the small one spans. None for NumPy's rule.
-    dimensions: Option<Shape>,
+    dimensions: Option<SmallVec<[i128; 4]>>,
     is_inverse: bool,
     sub_tensors: Option<Range<usize>>,
 }
@@ -29,13 +33,14 @@ impl Form {
     /// shape.
     ///
     /// Y has the sizes of those axes in the order given, or is a vector of as many elements. Sizes
-    /// of 1 are ignored. With no axes, each element of X is a sub-tensor.
-    pub fn along(dimensions: impl AsRef<[usize]>) -> Self {
-        Self { dimensions: Some(Shape::from_slice(dimensions.as_ref())), ..Self::full_shape() }
+    /// of 1 are ignored. With no axes, each element of X is a sub-tensor. A negative axis counts from
+    /// the end.
+    pub fn along<A: Integer>(dimensions: impl AsRef<[A]>) -> Self {
+        Self { dimensions: Some(listed(dimensions)), ..Self::full_shape() }
     }
 
     /// Like [`along`](Self::along), but Y is the large operand. X is still the operation's first.
-    pub fn inverse(dimensions: impl AsRef<[usize]>) -> Self {
+    pub fn inverse<A: Integer>(dimensions: impl AsRef<[A]>) -> Self {
         Self { is_inverse: true, ..Self::along(dimensions) }
     }
 
@@ -52,16 +57,26 @@ impl Form {
         if self.is_inverse { (second, first) } else { (first, second) }
     }
 
+    /// The dimensions as axes of the `large` operand.
+    fn axes(&self, name: &str, large: &[usize]) -> Result<Option<Shape>> {
+        let Some(dimensions) = &self.dimensions else { return Ok(None) };
+        let mut axes = Shape::new();
+        for &dimension in dimensions {
+            let axis = position(dimension, large.len()).filter(|axis| !axes.contains(axis));
+            axes.push(axis.ok_or_else(|| {
+                error!(
+                    Shape,
+                    "{name}: dimensions {dimensions:?} are not different axes of {large:?}"
+                )
+            })?);
+        }
+        Ok(Some(axes))
+    }
+
     /// Lays out `small` so that NumPy's rule stretches it over `large` as this form says.
     pub(super) fn lay<'a>(&self, name: &str, small: View<'a>, large: &[usize]) -> Result<View<'a>> {
-        let Some(dimensions) = &self.dimensions else { return Ok(small) };
-        let size = |(at, axis): (usize, &usize)| {
-            large.get(*axis).copied().filter(|_| !dimensions[..at].contains(axis))
-        };
-        let sizes = dimensions.iter().enumerate().map(size).collect::<Option<Shape>>();
-        let sizes = sizes.ok_or_else(|| {
-            error!(Shape, "{name}: dimensions {dimensions:?} are not different axes of {large:?}")
-        })?;
+        let Some(dimensions) = self.axes(name, large)? else { return Ok(small) };
+        let sizes = Shape::from_iter(dimensions.iter().map(|&axis| large[axis]));
         let squeezed =
             |shape: &[usize]| Shape::from_iter(shape.iter().copied().filter(|&n| n != 1));
         let own = squeezed(small.shape());
@@ -79,7 +94,8 @@ impl Form {
     pub(super) fn blocks(&self, name: &str, shape: &[usize]) -> Result<Vec<Block>> {
         let whole = vec![Block::new()];
         let Some(Range { mut start, end: stop }) = self.sub_tensors else { return Ok(whole) };
-        let dimensions = (self.dimensions.as_ref())
+        let dimensions = self
+            .axes(name, shape)?
             .ok_or_else(|| error!(Argument, "{name}: the full-shape form has no sub-tensors"))?;
         // Innermost first, each with the number of sub-tensors that one step along it passes.
         let (mut axes, mut count) = (Vec::new(), 1);

@@ -32,7 +32,7 @@ fn broadcasting() -> Pow {
 }
 
 /// Each with B's shape, `n` and `post`.
-fn tensor_forms() -> [(Pow, &'static [usize], usize, usize); 11] {
+fn tensor_forms() -> [(Pow, &'static [usize], usize, usize); 12] {
     [
         (Pow::new(), &SHAPE[..], 120, 1),
         (Pow::new().exponent(9.0), &SHAPE, 120, 1),
@@ -42,7 +42,8 @@ fn tensor_forms() -> [(Pow, &'static [usize], usize, usize); 11] {
         (broadcasting(), &[4, 5], 20, 1),
         (broadcasting(), &[1, 4, 1], 4, 5),
         (broadcasting().axis(1), &[3, 4], 12, 5),
-        (broadcasting().axis(0), &[2, 1], 2, 60),
+        (broadcasting().axis(-3), &[3, 4], 12, 5),
+        (broadcasting().axis(0usize), &[2, 1], 2, 60),
         (broadcasting().axis_str("C"), &[3], 3, 20),
         (broadcasting().axis_str("C").order("NHWC"), &[5], 5, 1),
     ]
@@ -138,7 +139,8 @@ fn checks_refuse_and_write_nothing(device: &Device) -> Outcome {
         (broadcasting(), &[1, 2, 3, 4, 5], Shape, "more axes"),
         (broadcasting(), &[4], Shape, "from axis 3"),
         (broadcasting().axis(3), &[5, 1], Shape, "not 3"),
-        (broadcasting().axis(-2), &[4], Shape, "not -2"),
+        (broadcasting().axis(-5), &[2], Shape, "not -5"),
+        (broadcasting().axis(-2), &[4, 5, 1], Shape, "not -2"),
         (broadcasting().axis(i64::MAX), &[4], Shape, "0 to 3"),
         (broadcasting().axis_str("CH"), &[3, 4], Argument, "one letter"),
         (broadcasting().axis_str("D"), &[1], Argument, "NCHW"),

@@ -90,9 +90,11 @@ fn misfits_are_refused_and_write_nothing(device: &Device) -> Outcome {
         (&[2, 4][..], Form::along([1]), ErrorKind::Shape, "[2, 4]"),
         (&[4, 2], Form::along([0, 2]), ErrorKind::Shape, "[4, 2]"),
         (&[1], Form::along([1]), ErrorKind::Shape, "[1]"),
-        (&[4], Form::along([]), ErrorKind::Shape, "[4]"),
+        (&[4], Form::along::<usize>([]), ErrorKind::Shape, "[4]"),
         (&[4], Form::along([3]), ErrorKind::Shape, "[3]"),
         (&[3, 3], Form::along([1, 1]), ErrorKind::Shape, "[1, 1]"),
+        (&[2], Form::along([-4]), ErrorKind::Shape, "[-4]"),
+        (&[3, 3], Form::along([1, -2]), ErrorKind::Shape, "[1, -2]"),
         (&[3], Form::along([1]).sub_tensors(1..9), ErrorKind::Shape, "8 sub-tensors"),
         (&[3], Form::along([1]).sub_tensors(start..stop), ErrorKind::Shape, "2..1"),
         (&[3], Form::full_shape(), ErrorKind::Shape, "[3]"),
@@ -118,7 +120,7 @@ fn all_three_tensors_may_be_strided() -> Outcome {
         x.permute([1, 0])?,
         y.slice_step(0, .., -2)?,
         z.view_mut().slice_step(1, .., 2)?,
-        &Form::along([1]).sub_tensors(1..2),
+        &Form::along([-1]).sub_tensors(1..2),
     )?;
     assert_eq!(z.to_vec::<f64>()?, [[0.0; 6], [501.0, 0.0, 303.0, 0.0, 105.0, 0.0]].concat());
     Ok(())
