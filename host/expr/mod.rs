@@ -2,6 +2,7 @@
 
 mod axes;
 mod categorical;
+mod comparison;
 mod cross_entropy;
 mod cumprod;
 mod deferred;

@@ -6,11 +6,10 @@ use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::Operation;
 
-use super::Expr;
-use super::node::{Args, Node, Slot};
+use super::node::{Args, Node};
 use super::patterns::deciding_scalar;
-use super::promotion::{self, is_misfit, promote};
 use super::term::Term;
+use super::{Expr, comparison, promotion};
 use crate::base::error::ensure;
 use crate::base::layout::Shape;
 
@@ -27,8 +26,8 @@ impl Expr<'_> {
                 "{name} takes {arity} operands, not {}",
                 args.len()
             );
-            if let Some(comparison) = across_signs(operation, &args) {
-                return comparison.node;
+            if let Some(exact) = comparison::without_common_dtype(operation, &args) {
+                return exact.node;
             }
             let (mut operands, mut function) = promotion::resolve(operation, &args)?;
             let dtype = if operation.keeps_type { operands } else { function.result };
@@ -69,35 +68,4 @@ fn literal(scalar: Arc<Node>) -> Node {
     let mut node = Node::over(Term::Literal(value), value.dtype, Shape::new(), None, args);
     node.is_weak = is_weak;
     node
-}
-
-/// A comparison of a u64 with a signed integer, which no dtype holds both of.
-fn across_signs<'a>(operation: &'static Operation, args: &Args) -> Option<Expr<'a>> {
-    let ([a, b, tolerances @ ..], [true, true, ..], false) =
-        (&args[..], operation.promoted, operation.keeps_type)
-    else {
-        return None;
-    };
-    let adapts = |scalar: &Node, other: &Node| scalar.is_weak && !is_misfit(scalar, other.dtype);
-    let is_weak_pair = a.is_weak && b.is_weak;
-    let adapts = if is_weak_pair { adapts(b, a) } else { adapts(a, b) || adapts(b, a) };
-    if promote(a.dtype, b.dtype).is_some() || adapts {
-        return None;
-    }
-    let signed = if a.dtype == DType::U64 { b } else { a };
-    let is_negative = Expr::of(signed).less(0);
-    if !tolerances.is_empty() {
-        // `isclose` takes a literal as u64 or f64 by its sign, which a slot has only when it runs.
-        let taken_as = |dtype| {
-            let pair = [a, b].map(|node| Expr::of(node).cast(dtype));
-            Expr::operation(operation, pair.into_iter().chain(tolerances.iter().map(Expr::of)))
-        };
-        return matches!(signed.slot(), Some((_, Slot::Integer(_))))
-            .then(|| is_negative.select(taken_as(DType::F64), taken_as(DType::U64)));
-    }
-    // If the signed one is negative, the pair stands in the order of 1 and 0.
-    let unsigned = |node: &Arc<Node>| {
-        is_negative.select(node.dtype == DType::U64, Expr::of(node).cast(DType::U64))
-    };
-    Some(Expr::operation(operation, [unsigned(a), unsigned(b)]))
 }

@@ -114,12 +114,12 @@ impl<'a> Operands<'a> {
 
     /// Compares X with Y.
     pub fn compare(&self, comparison: Binary<'a>) -> Expr<'a> {
-        compare(comparison, &self.x, &self.y)
+        comparison(self.x.clone(), self.y.clone())
     }
 
     /// Compares the magnitudes of X and Y.
     pub fn compare_magnitudes(&self, comparison: Binary<'a>) -> Expr<'a> {
-        compare(comparison, &magnitude(&self.x), &magnitude(&self.y))
+        comparison(magnitude(&self.x), magnitude(&self.y))
     }
 
     /// X where `condition` holds, and Y elsewhere.
@@ -166,12 +166,4 @@ pub(super) fn magnitude<'a>(v: &Expr<'a>) -> Expr<'a> {
         float if float.is_float() => abs(v),
         _ => v.clone(),
     }
-}
-
-/// Compares by value, also where promotion would round an integer.
-pub(super) fn compare<'a>(comparison: Binary<'a>, a: &Expr<'a>, b: &Expr<'a>) -> Expr<'a> {
-    if dtype(a).is_float() != dtype(b).is_float() {
-        return comparison(a.cast(F64), b.cast(F64));
-    }
-    comparison(a.clone(), b.clone())
 }

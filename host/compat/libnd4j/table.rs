@@ -1,7 +1,7 @@
 //! libnd4j's broadcast operations as formulas over the native ones.
 
 use self::Family::{Bool, Broadcast, Int};
-use super::operands::{Operands, compare, dtype, magnitude};
+use super::operands::{Operands, dtype, magnitude};
 use crate::base::error::error;
 use crate::expr::Expr;
 use crate::expr::ops::*;
@@ -96,7 +96,6 @@ fn match_condition<'a>(o: &Operands<'a>) -> Expr<'a> {
             "MatchCondition needs three parameters: one that is unused, eps and the mode"
         ));
     };
-    let compare_magnitude = |comparison| compare(comparison, &magnitude(&o.x), &o.y);
     match mode {
         0.0 => less_equal(o.distance(), eps),
         1.0 => greater(o.distance(), eps),
@@ -104,14 +103,14 @@ fn match_condition<'a>(o: &Operands<'a>) -> Expr<'a> {
         3.0 => o.compare(greater),
         4.0 => o.compare(less_equal),
         5.0 => o.compare(greater_equal),
-        6.0 => compare_magnitude(less),
-        7.0 => compare_magnitude(greater),
+        6.0 => less(magnitude(&o.x), &o.y),
+        7.0 => greater(magnitude(&o.x), &o.y),
         8.0 => isinf(&o.x),
         9.0 => isnan(&o.x),
         10.0 => o.compare(equal),
         11.0 => o.compare(not_equal),
-        12.0 => compare_magnitude(greater_equal),
-        13.0 => compare_magnitude(less_equal),
+        12.0 => greater_equal(magnitude(&o.x), &o.y),
+        13.0 => less_equal(magnitude(&o.x), &o.y),
         14.0 => isfinite(&o.x),
         15.0 => logical_not(isfinite(&o.x)),
         _ => Expr::failed(error!(Argument, "MatchCondition has modes 0 to 15, not {mode}")),

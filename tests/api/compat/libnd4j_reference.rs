@@ -66,6 +66,9 @@ impl Value {
     fn is(self, orders: &[Ordering], other: Self) -> bool {
         let order = match (self, other) {
             (Int(a), Int(b)) => Some(a.cmp(&b)),
+            // A float that equals a rounded integer is whole.
+            (Int(a), Float(b)) if a as f64 == b => Some(a.cmp(&(b as i128))),
+            (Float(a), Int(b)) if a == b as f64 => Some((a as i128).cmp(&b)),
             _ => self.float().partial_cmp(&other.float()),
         };
         order.is_some_and(|order| orders.contains(&order))

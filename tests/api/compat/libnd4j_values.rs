@@ -33,7 +33,8 @@ fn edge_values(dtype: DType) -> Vec<Value> {
     let values = if dtype.is_float() {
         let extremes = [1e-7, 1e-40, 1e10, -3e38, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
         let plain = [0.0, -0.0, 0.1, 0.5, 1.0, -1.0, 2.0, 3.0, -7.0, 2.9];
-        plain.into_iter().chain(extremes).map(Float).collect()
+        let integer_limits = [-2f64.powi(63), 2f64.powi(63), 2f64.powi(64)];
+        plain.into_iter().chain(extremes).chain(integer_limits).map(Float).collect()
     } else if dtype == Bool {
         vec![Int(0), Int(1)]
     } else {

@@ -1,7 +1,9 @@
 //! The dtypes of results, Rust scalars, and refusals. None of this depends on the device.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
+
 use stridewise::DType::{self, *};
-use stridewise::{Device, ErrorKind, Expr, Op, Tensor, bf16, f16, ops};
+use stridewise::{Device, ErrorKind, Expr, Op, Tensor, bf16, concat, f16, ops};
 
 use super::inputs::Table;
 use super::signature::taken_as;
@@ -134,6 +136,44 @@ fn a_comparison_takes_a_scalar_outside_the_range() -> Outcome {
                     format!("{op} of {dtype} {:?}, {limit}", column[i])
                 });
             }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn an_integer_is_compared_with_a_float_unrounded() -> Outcome {
+    // Without rounding either: a float's floor is whole, and i128 saturates beyond every dtype.
+    let order = |integer: i128, float: f64| {
+        let by_fraction = float.floor().partial_cmp(&float)?;
+        Some(integer.cmp(&(float.floor() as i128)).then(by_fraction))
+    };
+    let check = |x: &Tensor, y: Expr<'_>, floats: &[f64]| -> Outcome {
+        let orders = values(x)?.into_iter().map(|x| floats.iter().map(move |&y| order(x.int(), y)));
+        let orders = Vec::from_iter(orders.flatten());
+        let x = Expr::from(x.unsqueeze(1)?);
+        for (found, holds) in [
+            (x.less(&y), &[Some(Less)][..]),
+            (y.less_equal(&x), &[Some(Equal), Some(Greater)]),
+            (x.equal(&y), &[Some(Equal)]),
+            (y.not_equal(&x), &[Some(Less), Some(Greater), None]),
+        ] {
+            let expected = Vec::from_iter(orders.iter().map(|order| holds.contains(order)));
+            let dtypes = [x.dtype()?, y.dtype()?];
+            assert!(found.eval()?.to_vec::<bool>()? == expected, "{dtypes:?}, {holds:?}");
+        }
+        Ok(())
+    };
+    for &dtype in DType::ARITHMETIC.iter().filter(|dtype| dtype.is_integer()) {
+        let x = tensor(&Table::new(dtype, 1, 30).0[0], dtype, &Device::cpu())?;
+        for float in [F16, BF16, F32, F64] {
+            let near = x.cast(float);
+            let [below, above] = [-1.0, 1.0].map(|sign| near.nextafter(sign * f64::INFINITY));
+            let y = concat(0, [&near / 0, near, below, above]).eval()?;
+            check(&x, (&y).into(), &y.cast(F64).eval()?.to_vec()?)?;
+        }
+        for scalar in [-0.5, 16_777_217.0, 2f64.powi(31), 2f64.powi(53), 2f64.powi(63)] {
+            check(&x, scalar.into(), &[scalar])?;
         }
     }
     Ok(())
