@@ -146,9 +146,14 @@ pub fn shortcut(from: DType, to: DType) -> Option<DType> {
 #[cfg(target_arch = "nvptx64")]
 const _: Function = function!("cast_f32_Bf16_sm80", (x: f32) -> u16, crate::gpu::f32_to_bf16_sm80);
 
-/// sm_90 rounds to e4m3 in hardware. Its e5m2 would saturate an infinity, which ours keeps.
+/// sm_90 converts the 8-bit floats in hardware. Widening an e5m2 needs only the hardware for f16.
 #[cfg(target_arch = "nvptx64")]
-const _: Function = function!("cast_f32_E4m3_sm90", (x: f32) -> u32, crate::gpu::f32_to_e4m3_sm90);
+const _: [Function; 4] = [
+    function!("cast_f32_E4m3_sm90", (x: f32) -> u32, crate::gpu::f32_to_e4m3_sm90),
+    function!("cast_f32_E5m2_sm90", (x: f32) -> u32, crate::gpu::f32_to_e5m2_sm90),
+    function!("cast_E4m3_f32_sm90", (x: u32) -> f32, crate::gpu::e4m3_to_f32_sm90),
+    function!("cast_E5m2_f32_sm80", (x: u32) -> f32, crate::gpu::e5m2_to_f32),
+];
 
 /// The byte is put in the fraction of 2^23. That spares the integer pipe, which limits chains on images.
 #[cfg(target_arch = "nvptx64")]

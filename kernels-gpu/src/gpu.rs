@@ -381,6 +381,10 @@ instructions! {
     /// There is only a two-element form, whose low byte comes from the last operand.
     f32_to_e4m3_sm90(x: f32 = reg32) -> u32 = reg32,
         "{{ .reg .b16 pair; cvt.rn.satfinite.e4m3x2.f32 pair, 0f00000000, {1}; cvt.u32.u16 {0}, pair; }}";
+    /// It saturates an infinity too.
+    f32_to_finite_e5m2_sm90(x: f32 = reg32) -> u32 = reg32,
+        "{{ .reg .b16 pair; cvt.rn.satfinite.e5m2x2.f32 pair, 0f00000000, {1}; cvt.u32.u16 {0}, pair; }}";
+    e4m3_pair_to_f16_sm90(pair: u16 = reg16) -> u32 = reg32, "cvt.rn.f16x2.e4m3x2 {}, {};";
     /// For a narrower integer LLVM would take the 16-bit form, which is several times slower.
     i32_to_f32(x: i32 = reg32) -> f32 = reg32, "cvt.rn.f32.s32 {}, {};";
     f32_to_i8(x: f32 = reg32) -> u32 = reg32, "cvt.rzi.s8.f32 {}, {};";
@@ -402,4 +406,20 @@ instructions! {
 pub fn u8_to_f32(word: u32) -> f32 {
     const BASE: f32 = (1 << 23) as f32;
     f32::from_bits(pick_bytes(word, BASE.to_bits(), 0x7650)) - BASE
+}
+
+/// An infinity's bits follow those of the largest number.
+#[inline(always)]
+pub fn f32_to_e5m2_sm90(x: f32) -> u32 {
+    f32_to_finite_e5m2_sm90(x) + u32::from(x.is_infinite())
+}
+
+#[inline(always)]
+pub fn e4m3_to_f32_sm90(word: u32) -> f32 {
+    f16_to_f32(low_half(e4m3_pair_to_f16_sm90(word as u16)))
+}
+
+#[inline(always)]
+pub fn e5m2_to_f32(word: u32) -> f32 {
+    f16_to_f32((word as u16) << 8)
 }

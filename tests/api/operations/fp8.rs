@@ -3,11 +3,16 @@
 use stridewise::DType::{self, F8E4M3, F8E5M2, F32, U8};
 use stridewise::{Device, ErrorKind, Expr, Fill, Generator, Op, Result, Tensor, f8e4m3, f8e5m2};
 
+use super::value::{assert_same, values};
 use crate::support::{Outcome, assert_refused};
 
 const FP8: [DType; 2] = [F8E4M3, F8E5M2];
 
-on_every_device!(casts_saturate_and_round_to_even_at_the_ends, moving_keeps_every_bit);
+on_every_device!(
+    casts_saturate_and_round_to_even_at_the_ends,
+    every_value_widens_exactly,
+    moving_keeps_every_bit
+);
 
 fn casts_saturate_and_round_to_even_at_the_ends(device: &Device) -> Outcome {
     let (least, inf) = (2f32.powi(-9), f32::INFINITY);
@@ -19,6 +24,16 @@ fn casts_saturate_and_round_to_even_at_the_ends(device: &Device) -> Outcome {
         through(F8E5M2)?,
         [448.0, 1024.0, -1024.0, 0.5 * least, 0.75 * least, 57_344.0, -57_344.0, -inf]
     );
+    Ok(())
+}
+
+fn every_value_widens_exactly(device: &Device) -> Outcome {
+    let bytes = Tensor::from_slice(&Vec::from_iter(0..=u8::MAX), [256], device)?;
+    for dtype in FP8 {
+        let x = bytes.bitcast(dtype).eval()?;
+        let found = values(&x.cast(F32).eval()?)?;
+        assert_same(&found, &values(&x)?, |byte| format!("{dtype} {byte:#x}"));
+    }
     Ok(())
 }
 
