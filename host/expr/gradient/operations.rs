@@ -8,8 +8,8 @@ use stridewise_kernels::dtype::{DType, facts};
 use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::registry::{OpCode, Operation};
 use stridewise_kernels::special::derivatives::{
-    GAMMA_DENSITY, GELU_SLOPE_HALF, IGAMMA_BY_A, POW_BY_BASE, POW_BY_BASE_HALF, SIGMOID_SLOPE,
-    SIGMOID_SLOPE_HALF, ZETA_BY_X,
+    GAMMA_DENSITY, GELU_SLOPE_HALF, GELU_TANH_SLOPE, IGAMMA_BY_A, POW_BY_BASE, POW_BY_BASE_HALF,
+    POW_BY_EXPONENT, SIGMOID_SLOPE, SIGMOID_SLOPE_HALF, ZETA_BY_X, ZETA_TIMES,
 };
 
 use super::guarded::{ratio, times};
@@ -126,6 +126,15 @@ pub(super) fn by_argument<'a>(
         let slope = times(&y, lowered.slope(OpCode::Pow, position)?);
         return Some(times(flow, if position == 0 { slope } else { slope + lowered.result }));
     }
+    if is(&POW_BY_EXPONENT) || is(&ZETA_TIMES) {
+        // Each is the product of its last two arguments.
+        let [x, y, value, factor] = [0, 1, 2, 3].map(|position| Expr::of(&node.args[position]));
+        let flow = (x.equal(0) & y.equal(0) | value.equal(0)).select(0, flow);
+        return (position >= 2).then(|| times(&flow, if position == 2 { factor } else { value }));
+    }
+    if is(&GELU_TANH_SLOPE) {
+        return (position == 1).then(|| flow.clone());
+    }
     let name = match () {
         _ if is(&ZETA_BY_X) => "the derivative of zeta by x",
         _ if is(&IGAMMA_BY_A) => "the derivative of igamma by a",
@@ -164,8 +173,8 @@ impl<'a> Step<'a> {
         facts(self.dtype).working != self.dtype
     }
 
-    fn special(&self, derivative: &'static ForFloats) -> Expr<'a> {
-        Expr::function(derivative.function(facts(self.dtype).working), self.args.clone())
+    fn special(&self, derivative: &'static ForFloats, args: impl Into<Vec<Expr<'a>>>) -> Expr<'a> {
+        Expr::function(derivative.function(facts(self.dtype).working), args.into())
     }
 
     /// `value`, mended for the relative error that a rounded argument gave it. An error that is not
@@ -197,6 +206,14 @@ impl<'a> Step<'a> {
     fn cosine(own: &Expr<'a>, other: &Expr<'a>) -> Expr<'a> {
         let [is_longer, longer, tangent] = Self::tangent(own, other);
         is_longer.select(1, &tangent) * tangent.fma(&tangent, 1).rsqrt() * longer.sign()
+    }
+
+    /// `x / y^2`, given the `quotient` of the two. A subnormal one has lost digits that a second division
+    /// would bring back.
+    fn divided_again(&self, quotient: &Expr<'a>, x: &Expr<'a>, y: &Expr<'a>) -> Expr<'a> {
+        let is_subnormal =
+            quotient.abs().less(two_to(LEAST_NORMAL, self.dtype)) & y.abs().greater(1e-17);
+        is_subnormal.select(x, quotient) / is_subnormal.select(y.square(), y)
     }
 
     /// The slope of `x * sigmoid(z)`, given that of `z`. The limit is for an infinite result.
@@ -241,12 +258,7 @@ impl<'a> Step<'a> {
             }
             (Multiply | Fma, _) => other.clone(),
             (Divide, _) if self.is_half() => -(r / y),
-            (Divide, _) => {
-                // A subnormal quotient has lost digits that a second division would bring back.
-                let is_subnormal =
-                    r.abs().less(two_to(LEAST_NORMAL, self.dtype)) & y.abs().greater(1e-17);
-                -(is_subnormal.select(x, r) / is_subnormal.select(y.square(), y))
-            }
+            (Divide, _) => -self.divided_again(r, x, y),
             (Remainder, _) => -x.floor_divide(y),
             (Fmod, _) => x.abs().floor_divide(y.abs()).copysign(-(x * y)),
             (Square, _) => x * 2,
@@ -260,11 +272,16 @@ impl<'a> Step<'a> {
                 self.mended(Expr::function(function, self.args.clone()), error)
             }
             (Pow, _) => {
-                (x.equal(0) & y.greater_equal(0)).select(0, times(r, self.quick(Log, [x.clone()])))
+                let args = [x.clone(), y.clone(), r.clone(), self.quick(Log, [x.clone()])];
+                self.special(&POW_BY_EXPONENT, args)
             }
             (Exp, _) => r.clone(),
             (Expm1, _) => self.quick(Exp, [x.clone()]),
-            (Exp2, _) => r * LN_2,
+            (Exp2, _) => {
+                // The power overflows before the slope does, but its half does not.
+                let is_halved = x.greater(1);
+                self.quick(Exp2, [x - &is_halved]) * is_halved.select(2.0 * LN_2, LN_2)
+            }
             (Log2, _) => LOG2_E / positive(x),
             (Log10, _) => LOG10_E / positive(x),
             (Tanh, _) => self.sigmoid_slope(x * 2) * 4,
@@ -277,7 +294,9 @@ impl<'a> Step<'a> {
                 let end = if self.dtype == DType::F64 { 25 } else { 12 };
                 let x = x.clip(-end, end);
                 let square = x.square();
-                self.gated(&(x * square.fma(cubic, linear)), square.fma(3.0 * cubic, linear))
+                let z = &x * square.fma(cubic, linear);
+                let slope = self.gated(&z, square.fma(3.0 * cubic, linear));
+                if self.is_half() { slope } else { self.special(&GELU_TANH_SLOPE, [x, slope]) }
             }
             (Gelu, _) if self.is_half() => Expr::function(&GELU_SLOPE_HALF, [x.clone()]),
             (Gelu, _) => {
@@ -298,7 +317,7 @@ impl<'a> Step<'a> {
             (Atan2, _) => {
                 let [is_longer, longer, tangent] = Self::tangent(other, own);
                 let share = is_longer.select(1, &tangent) / tangent.fma(&tangent, 1);
-                let slope = longer.select(share / &longer, 0);
+                let slope = longer.select(self.divided_again(&share, other, &longer), 0);
                 if position == 0 { slope } else { -slope }
             }
             (Sinh, _) => x.cosh(),
@@ -316,20 +335,20 @@ impl<'a> Step<'a> {
             (Xlogy, _) => ratio(x, positive(y)),
             (Xlog1py, 0) => self.quick(Log1p, [y.clone()]),
             (Xlog1py, _) => ratio(x, y + 1),
-            (Zeta, 0) => self.special(&ZETA_BY_X),
+            (Zeta, 0) => self.special(&ZETA_BY_X, &self.args[..]),
             (Zeta, _) => {
                 let raised = x + 1;
                 let error = (&raised - 1 - x) * y.log();
-                let sum = self.mended(raised.zeta(y), error);
+                let args = [raised.clone(), y.clone(), raised.zeta(y), x.clone()];
+                let sum = self.mended(self.special(&ZETA_TIMES, args), error);
                 // A huge `x + 1` is odd, but rounds to an even number. The base that is nearest to 0
                 // then gives the sign, and two that are equally near cancel.
                 let is_huge = x.greater_equal(two_to([24, 53], self.dtype));
                 let nearest = (is_huge & y.less(0)).select(y - y.round(), 0);
-                let sum = nearest.abs().equal(0.5).select(0, nearest.less(0).select(-&sum, &sum));
-                -times(&sum, x)
+                nearest.abs().equal(0.5).select(0, nearest.less(0).select(&sum, -&sum))
             }
-            (Igamma, _) => self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][position]),
-            (Igammac, _) => -self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][position]),
+            (Igamma, _) => self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][position], &self.args[..]),
+            (Igammac, _) => -self.special([&IGAMMA_BY_A, &GAMMA_DENSITY][position], &self.args[..]),
             (Lgamma, _) => self.quick(Digamma, [x.clone()]),
             (Digamma, _) => ops::zeta(2, x),
         })

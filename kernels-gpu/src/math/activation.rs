@@ -92,13 +92,31 @@ pub fn gelu_slope_half(x: f32) -> f32 {
     select_unpredictable(x > 0.0, 1.0 - at_negative, at_negative)
 }
 
-/// `(1 + tanh(u)) / 2` is `sigmoid(2 u)`, which does not cancel. Its argument is a pair, since the
-/// exponential magnifies its error.
+/// `(1 + tanh(u)) / 2` is `sigmoid(2 u)`, which does not cancel.
 #[inline(always)]
 pub fn gelu_tanh<F: Real>(x: F) -> F {
     let a = at_most(abs(x), F::GELU_TANH_END);
+    gated(x, a, gelu_tanh_decay(a))
+}
+
+/// `e^(-2 u)`. Its argument is a pair, since the exponential magnifies its error.
+#[inline(always)]
+fn gelu_tanh_decay<F: Real>(a: F) -> Exponential<F> {
     let cubic = Pair::product(a, a).times_pair(Pair::of(F::GELU_TANH_CUBIC));
-    gated(x, a, cubic.plus(Pair::of(F::GELU_TANH_LINEAR)).times(-a).exp())
+    cubic.plus(Pair::of(F::GELU_TANH_LINEAR)).times(-a).exp()
+}
+
+/// Passes on a `slope` of `gelu_tanh` that was made from its value, unless that value may be subnormal.
+#[inline(always)]
+pub fn gelu_tanh_slope<F: Real>(x: F, slope: F) -> (F, bool) {
+    (slope, abs(x + F::GELU_TANH_END) < lit(1.0))
+}
+
+#[inline(never)]
+pub fn gelu_tanh_slope_rare<F: Real>(x: F, _slope: F) -> F {
+    let power = gelu_tanh_decay(-x);
+    let inner_slope = fma(x * x * lit(3.0), F::GELU_TANH_CUBIC[0], F::GELU_TANH_LINEAR[0]);
+    power.scale(power.significand() * fma(x, inner_slope, lit(1.0)))
 }
 
 #[inline(always)]

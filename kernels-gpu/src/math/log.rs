@@ -45,15 +45,26 @@ impl<F: Real> Normalised<F> {
         let e = offset & -1 << F::SHIFT;
         (F::from_i32(e), self.value.with_high_word(word.wrapping_sub(e)), offset)
     }
+
+    /// The same split for [`log_extended`], with the index of its row in the table.
+    #[inline(always)]
+    pub fn split_by_row(self) -> (F, F, i32) {
+        // 1 lies inside the first row, whose logarithm is zero, so nothing cancels near it.
+        let (e, m, offset) = self.split(lit::<F>(1.0) - two_to(-F::LOG_TABLE_BITS - 2));
+        (e, m, offset >> (F::SHIFT - F::LOG_TABLE_BITS))
+    }
 }
 
 /// `ln(x)` as an unevaluated sum, with enough bits beyond the type's for any finite power of `x`.
 #[inline(always)]
 pub fn log_extended<F: Real>(x: Normalised<F>) -> (F, F) {
-    // 1 lies inside the first row, whose logarithm is zero, so nothing cancels near it.
-    let (e, m, offset) = x.split(lit::<F>(1.0) - two_to(-F::LOG_TABLE_BITS - 2));
-    let [inverse, row_high, row_low] = F::log_row(offset >> (F::SHIFT - F::LOG_TABLE_BITS));
-    let unit: F = two_to(-F::SHIFT);
+    log_with_row(x, F::log_row(x.split_by_row().2))
+}
+
+/// [`log_extended`], for an `x` whose row of the table has been fetched.
+#[inline(always)]
+pub fn log_with_row<F: Real>(x: Normalised<F>, [inverse, row_high, row_low]: [F; 3]) -> (F, F) {
+    let ((e, m, _), unit) = (x.split_by_row(), two_to::<F>(-F::SHIFT));
     let base = fma(e, F::LN_2[0] * unit, row_high);
     let r = fma(m, inverse, lit(-1.0));
 

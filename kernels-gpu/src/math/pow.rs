@@ -32,11 +32,10 @@ impl Parity {
     }
 }
 
-/// `x^y` as its rough logarithm, its significand and the scale to apply to that. The last two mean
-/// nothing once the logarithm is past [`saturation`].
+/// From the logarithm of `x`: `x^y` as its rough logarithm, its significand and the scale to apply to
+/// that. The last two mean nothing once the logarithm is past [`saturation`].
 #[inline(always)]
-fn power<F: Real>(x: Normalised<F>, y: F) -> (F, F, Exponential<F>) {
-    let (log_high, log_low) = log_extended(x);
+fn power<F: Real>((log_high, log_low): (F, F), y: F) -> (F, F, Exponential<F>) {
     // On this coarse grid, `1 + r` is exact too, which leaves one rounding of any size.
     let grid = lit::<F>(3072.0);
     let high = fma(y, log_high, grid) - grid;
@@ -45,13 +44,23 @@ fn power<F: Real>(x: Normalised<F>, y: F) -> (F, F, Exponential<F>) {
     (high, power.r + lit(1.0) + power.tail, power)
 }
 
+/// What the common path takes the logarithm of.
+#[inline(always)]
+pub fn base<F: Real>(x: F) -> Normalised<F> {
+    Normalised::raised(abs(x))
+}
+
 #[inline(always)]
 fn pow<F: Real>(x: F, y: F) -> (F, bool) {
+    pow_from_log(x, y, log_extended(base(x)))
+}
+
+#[inline(always)]
+pub fn pow_from_log<F: Real>(x: F, y: F, log_of_base: (F, F)) -> (F, bool) {
     let (zero, infinity) = (lit::<F>(0.0), lit::<F>(f32::INFINITY));
-    let base = Normalised::raised(abs(x));
-    let (logarithm, significand, power) = power(base, y);
+    let (logarithm, significand, power) = power(log_of_base, y);
     // The product with zero is NaN if the base was not finite, or overflowed when raised.
-    let is_normal = abs(fma(base.value, zero, logarithm)) < F::from_i32(F::BIAS - 2) * lit(LN_2);
+    let is_normal = abs(fma(base(x).value, zero, logarithm)) < F::from_i32(F::BIAS - 2) * lit(LN_2);
     let normal = power.scale_normal(significand);
 
     // The logarithm of zero comes out finite, so 0^0 is 1 like any other zeroth power.
@@ -76,7 +85,7 @@ fn pow_rare<F: Real>(x: F, y: F) -> F {
     if x.partial_cmp(&y).is_none() || (is_finite && x < zero && parity.is_fractional) {
         return lit(f32::NAN);
     }
-    let (logarithm, significand, power) = power(Normalised::new(base), y);
+    let (logarithm, significand, power) = power(log_extended(Normalised::new(base)), y);
     let magnitude = if is_finite && abs(logarithm) < saturation() {
         power.scale(significand)
     } else if (base > one) == (y > zero) {
@@ -165,4 +174,22 @@ pub fn pow_by_base_rare<F: Real>(x: F, y: F) -> F {
     let root = pow_rare(abs(x), (y - lit(1.0)) * lit(0.5));
     let slope = if y == lit(0.0) || root == lit(0.0) { lit(0.0) } else { y * root * root };
     flip_sign(slope, if is_even { x.high_word() } else { 0 })
+}
+
+/// The derivative of `pow` by its exponent, from the power and the base's logarithm, which other steps
+/// share. It may be a normal number although the power is not.
+#[inline(always)]
+pub fn pow_by_exponent<F: Real>(x: F, y: F, power: F, logarithm: F) -> (F, bool) {
+    let (zero, size) = (lit::<F>(0.0), abs(power));
+    let is_extreme = (size < two_to(1 - F::BIAS)) | (size == lit(f32::INFINITY));
+    (if (x == zero) & (y >= zero) { zero } else { power * logarithm }, is_extreme & (x != zero))
+}
+
+#[inline(never)]
+pub fn pow_by_exponent_rare<F: Real>(x: F, y: F, power: F, logarithm: F) -> F {
+    if power == lit(0.0) && (x < lit(0.0) || x == lit(f32::INFINITY)) {
+        return lit(0.0);
+    }
+    let root = pow_rare(abs(x), y * lit(0.5));
+    root * logarithm * root
 }

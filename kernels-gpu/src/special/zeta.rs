@@ -15,12 +15,12 @@ use crate::primitives::{floor, fma};
 
 #[inline(always)]
 pub fn zeta_f32(x: f32, q: f32) -> (f32, bool) {
-    (positive(x, Pair::exact(q)), !is_common(x, q))
+    (positive(x, Pair::exact(q), 0), !is_common(x, q))
 }
 
 #[inline(always)]
 pub fn zeta_f64(x: f64, q: f64) -> (f64, bool) {
-    (positive(x, Pair::exact(q)), !is_common(x, q))
+    (positive(x, Pair::exact(q), 0), !is_common(x, q))
 }
 
 #[inline(never)]
@@ -38,9 +38,23 @@ pub(super) fn is_common<F: Coefficients>(x: F, q: F) -> bool {
     (x > lit(1.0)) & (x < lit::<F>(f32::INFINITY)) & (q > lit(0.0)) & (q < lit::<F>(f32::INFINITY))
 }
 
-/// `ζ(x, q)` for `x > 1` and finite `q > 0`, except `ζ(∞, 1)`.
+/// `factor ζ(x, q)`, given that `zeta`. It may be a normal number although `zeta` is not.
 #[inline(always)]
-fn positive<F: Coefficients>(x: F, q: Pair<F>) -> F {
+pub(super) fn zeta_times<F: Coefficients>(x: F, q: F, zeta: F, factor: F) -> (F, bool) {
+    let is_rare = (zeta < two_to(1 - F::BIAS)) & is_common(x, q);
+    (if zeta == lit(0.0) { zeta } else { zeta * factor }, is_rare)
+}
+
+#[inline(never)]
+pub(super) fn zeta_times_rare<F: Coefficients>(x: F, q: F, _zeta: F, factor: F) -> F {
+    // The factor is about `x`. From this power of two on, no `q` above 1 leaves a product in range.
+    let exponent = F::PRECISION + 12;
+    positive(x, Pair::exact(q), exponent) * factor * two_to(-exponent)
+}
+
+/// `2^exponent ζ(x, q)` for `x > 1` and finite `q > 0`, except `ζ(∞, 1)`.
+#[inline(always)]
+fn positive<F: Coefficients>(x: F, q: Pair<F>, exponent: i32) -> F {
     let first_log = q.ln().times(-x);
     let first = first_log.exp();
     // Sums are in units of 2^unit, which leaves room for the factor w / (x - 1) of the tail.
@@ -75,7 +89,7 @@ fn positive<F: Coefficients>(x: F, q: Pair<F>) -> F {
 
     // The tail can lift a first term from as far below the range as the range is deep.
     let limit = saturation::<F>() * lit(2.0);
-    let scaled = scale(total, unit.wrapping_sub(F::ROUNDER.low_word()));
+    let scaled = scale(total, unit.wrapping_sub(F::ROUNDER.low_word() - exponent));
     let result = if first_log.hi < limit { scaled } else { lit(f32::INFINITY) };
     if first_log.hi > -limit { result } else { lit(0.0) }
 }
@@ -166,7 +180,7 @@ fn reflected<F: Coefficients>(x: F, q: F) -> F {
             1 => (below, sign),
             _ => (beyond, -sign),
         };
-        sum = fma(weight, positive(x, start), sum);
+        sum = fma(weight, positive(x, start, 0), sum);
     }
     // Where overflow has left a NaN, the side nearer to the pole wins.
     if sum <= lit::<F>(f32::INFINITY) {

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use libm::scalbn;
 use stridewise::DType::{self, F16, F32, F64};
-use stridewise::{Device, Expr, Result, Tensor};
+use stridewise::{Device, Expr, Op, Result, Tensor};
 
 use super::{FLOATS, gradient, numbers, shaped};
 use crate::operations::value::format;
@@ -16,6 +16,7 @@ on_every_device!(
     a_probability_may_underflow,
     the_logarithm_of_a_probability_keeps_its_gradient,
     a_power_need_not_be_in_range,
+    a_slope_keeps_its_digits_beside_a_subnormal_value,
 );
 
 const INF: f64 = f64::INFINITY;
@@ -170,6 +171,36 @@ fn a_power_need_not_be_in_range(device: &Device) -> Outcome {
     let (x, y) = (row(&bases, F32, device)?, row(&exponents, F32, device)?);
     let by_base = [0, 1, 2, 3].map(|at| exponents[at] * bases[at].powf(exponents[at] - 1.0));
     assert_each_near(gradient(x.pow(&y), &x), &by_base.map(|x| format(F32).round(x)), 1e-6)?;
+    // These powers overflow, or are subnormal.
+    for (dtype, bases, exponents) in [
+        (F32, [1.5, 0.75, 2.0, scalbn(1.0, -70)], [220.0, -310.0, 128.25, 1.875]),
+        (F64, [1.5, 0.75, 2.0, scalbn(3.0, -700)], [1751.0, -2468.0, 1024.25, 1.46875]),
+    ] {
+        let (x, y) = (row(&bases, dtype, device)?, row(&exponents, dtype, device)?);
+        let roots = [0, 1, 2, 3].map(|at| bases[at].powf(exponents[at] / 2.0));
+        let slopes = [0, 1, 2, 3].map(|at| roots[at] * bases[at].ln() * roots[at]);
+        let tolerance = scalbn(8.0, -format(dtype).precision);
+        assert_each_near(gradient(x.pow(&y), &y), &slopes, tolerance)?;
+        assert_each_near(gradient(y.exp2(), &y).slice(0, 2..3), &slopes[2..3], tolerance)?;
+    }
     let (x, y) = (row(&[scalbn(1.0, -149)], F32, device)?, row(&[scalbn(3.0, -20)], F32, device)?);
     Ok(assert_each_near(gradient(&x / &y, &y), &[scalbn(-1.0 / 9.0, -109)], 3e-7)?)
+}
+
+fn a_slope_keeps_its_digits_beside_a_subnormal_value(device: &Device) -> Outcome {
+    let tail = Vec::from_iter((0..200).map(|step| -9.9 - f64::from(step) / 200.0));
+    let (x, q) = ([1e3, 1e5, 8.8e8, 40.0], [1.1, 1.001, 1.000_000_1, 9.5]);
+    for (op, columns) in [(Op::GeluTanh, &[&tail[..]][..]), (Op::Zeta, &[&x, &q])] {
+        let [found, expected] = [F32, F64].map(|dtype| {
+            let operands =
+                columns.iter().map(|column| row(column, F32, device)?.cast(dtype).eval());
+            let operands = operands.collect::<Result<Vec<_>>>()?;
+            numbers(gradient(op.apply(&operands), &operands[op.arity() - 1]))
+        });
+        for (found, expected) in found?.into_iter().zip(expected?) {
+            let bound = scalbn(expected.abs().max(f32::MIN_POSITIVE.into()), -21);
+            assert!((found - expected).abs() <= bound, "{found:e} is not {expected:e}");
+        }
+    }
+    Ok(())
 }

@@ -33,19 +33,14 @@ fn allowance(op: Op, place: usize, dtype: DType, x: f64) -> f64 {
     }
 }
 
-/// The size of the terms, where they cancel. `least` is the least normal number.
-fn terms(op: Op, place: usize, args: &[f64], least: f64) -> f64 {
+/// The size of the terms, where they cancel.
+fn terms(op: Op, place: usize, args: &[f64]) -> f64 {
     match (op, place) {
         (Op::Silu | Op::Gelu | Op::GeluTanh, _) if (-2.0..0.0).contains(&args[0]) => 0.25,
         (Op::Zeta, 0) if args[1] < 1.0 => -args[1].ln() * args[1].powf(-args[0]),
         (Op::Zeta, 1) if args[1] < 0.0 => {
             args[0] * (args[1] - args[1].round()).abs().powf(-args[0] - 1.0)
         }
-        // In these a factor may be subnormal, and the other factor magnifies its rounding.
-        (Op::Zeta, 1) => least * args[0].min(2_000.0),
-        (Op::Pow, 1) if args[0] > 0.0 => least * args[0].ln().abs().min(745.0),
-        (Op::Atan2, _) if args[0].hypot(args[1]) > least => least / args[0].hypot(args[1]),
-        (Op::GeluTanh, _) if (-25.0..0.0).contains(&args[0]) => least * args[0] * args[0] / 4.0,
         (Op::Lgamma, _) if args[0] < 0.0 => 1.0 + (1.0 - args[0]).ln(),
         _ => 0.0,
     }
@@ -54,21 +49,16 @@ fn terms(op: Op, place: usize, args: &[f64], least: f64) -> f64 {
 /// Describes the worst of the `rows`, if it is past its allowance.
 fn worst(op: Op, dtype: DType, rows: &[Vec<f64>]) -> Result<Vec<String>> {
     let (columns, own) = (columns(op, rows, dtype)?, format(dtype));
-    let results = numbers(op.apply(&columns))?;
     let least = if dtype == DType::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
     let mut faults = Vec::new();
     for place in 0..op.arity() {
         let found = numbers(gradient(op.apply(&columns), &columns[place]))?;
         let excess = |i: usize| {
             let (args, expected) = (&rows[i][..op.arity()], rows[i][op.arity() + place]);
-            // The slope by an exponent overflows with the power.
-            let is_by_exponent = matches!((op, place), (Op::Pow, 1) | (Op::Exp2, 0));
-            let has_overflowed =
-                is_by_exponent && results[i].is_infinite() && found[i].is_infinite();
-            if expected.is_nan() || has_overflowed || found[i] == own.round(expected) {
+            if expected.is_nan() || found[i] == own.round(expected) {
                 return 0.0;
             }
-            let size = expected.abs().max(terms(op, place, args, least)).max(least);
+            let size = expected.abs().max(terms(op, place, args)).max(least);
             let ulp = (ilogb(size.min(f64::MAX)) + 1 - own.precision).max(own.min_exponent());
             let ulps = scalbn((found[i] - expected).abs(), -ulp);
             if ulps.is_nan() { f64::INFINITY } else { ulps / allowance(op, place, dtype, args[0]) }
