@@ -34,7 +34,13 @@ impl Function {
             args: F::Args::DTYPES,
             result: F::Out::DTYPE,
             #[cfg(not(target_arch = "nvptx64"))]
-            run: crate::block::run::<F>,
+            run: match name.as_bytes() {
+                #[cfg(target_arch = "x86_64")]
+                b"pow_f32" => crate::math::avx512::run::<F, f32>,
+                #[cfg(target_arch = "x86_64")]
+                b"pow_f64" => crate::math::avx512::run::<F, f64>,
+                _ => crate::block::run::<F>,
+            },
         }
     }
 

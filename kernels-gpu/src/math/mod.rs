@@ -9,6 +9,8 @@
 
 mod activation;
 mod arc;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod avx512;
 mod composite;
 mod constants;
 mod digamma;
@@ -23,9 +25,9 @@ mod sigmoid;
 mod trig;
 
 pub use activation::{gelu, gelu_half, gelu_slope_half, gelu_tanh, gelu_tanh_half};
+pub use activation::{gelu_tanh_slope, gelu_tanh_slope_rare};
 pub use activation::{silu, silu_half, softplus, softplus_half};
 pub use arc::{acos, asin, atan, atan2, atan2_half};
-pub use activation::{gelu_tanh_slope, gelu_tanh_slope_rare};
 pub use composite::{logaddexp_f32, logaddexp_f32_rare, logaddexp_f64, logaddexp_half};
 pub use composite::{xlog1py, xlog1py_half, xlogy, xlogy_half};
 pub use digamma::{digamma, digamma_f32_rare, digamma_f64_rare, digamma_half};
@@ -36,9 +38,9 @@ pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh};
 pub use log::{log_f32, log_f64, log_half, log1p_f32, log1p_f64, log1p_half};
 pub use log::{log2_f32, log2_f64, log2_half, log10_f32, log10_f64, log10_half};
 pub use pow::{pow_by_base, pow_by_base_half, pow_by_base_rare};
+pub use pow::{pow_by_exponent, pow_by_exponent_rare};
 pub use pow::{pow_f32, pow_f32_rare, pow_f64, pow_f64_rare, pow_half, pow_half_rare};
 pub use roots::{cube, half_power, hypot, inverse_half_power, inverse_square, rsqrt};
-pub use pow::{pow_by_exponent, pow_by_exponent_rare};
 pub use sigmoid::{sigmoid_f32, sigmoid_f64, sigmoid_half, tanh_f32, tanh_f64, tanh_half};
 pub use sigmoid::{sigmoid_slope, sigmoid_slope_half};
 pub use trig::{cos_f32, cos_f32_rare, cos_f64, cos_f64_rare, cos_half, cos_half_rare};

@@ -5,7 +5,7 @@ use stridewise::{DType, Device, Expr, Op, Result, Tensor, eval_all};
 
 use super::inputs::{FIXED_EXPONENTS, Table};
 use super::signature::taken_as;
-use super::value::{tensor, values};
+use super::value::{assert_same, tensor, values};
 use crate::support::Outcome;
 
 /// Results share a kernel, because compiling is most of what this test costs on a GPU.
@@ -77,6 +77,22 @@ fn assert_same_as_cpu(device: &Device, table: fn(DType) -> Table) -> Outcome {
 #[test]
 fn simulator() -> Outcome {
     assert_same_as_cpu(&Device::simulator(), |dtype| Table::new(dtype, 3, 500))
+}
+
+/// The CPU's loop for AVX-512 takes only long runs without a rare argument. The simulator never does.
+#[test]
+fn long_runs_of_powers() -> Outcome {
+    for dtype in [DType::F32, DType::F64] {
+        let Table(columns) = Table::new(dtype, 2, 20_000);
+        let [x, y] = [0, 1].map(|at| tensor(&columns[at], dtype, &Device::cpu()));
+        let (x, y) = (x?, y?);
+        let is_common = x.pow(&y).abs().log().abs().less(80) & x.abs().less(1e30);
+        let [x, y] = eval_all([is_common.select(&x, 0), is_common.select(&y, 3)])?;
+        let simulator = Device::simulator();
+        let expected = values(&x.to_device(&simulator)?.pow(y.to_device(&simulator)?).eval()?)?;
+        assert_same(&values(&x.pow(&y).eval()?)?, &expected, |i| format!("{dtype} at {i}"));
+    }
+    Ok(())
 }
 
 #[test]
