@@ -10,6 +10,7 @@ mod reduction_sweep;
 mod reductions;
 mod rows;
 mod scans;
+mod scatters;
 mod sorts;
 mod staged;
 mod sweep;

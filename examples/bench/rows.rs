@@ -7,6 +7,7 @@ use stridewise::{Device, Expr, Fill, Generator, Op, Result, Tensor, View};
 use crate::Outcome;
 use crate::reductions::{self, Reduction};
 use crate::scans::{self, Scanning};
+use crate::scatters::{self, Scattering};
 use crate::sorts::{self, Sorting};
 use crate::timing::{Data, USUAL, median_ms};
 
@@ -33,6 +34,7 @@ enum Work {
     Reduction(Reduction),
     Scanning(Scanning),
     Sorting(Sorting),
+    Scattering(Scattering),
 }
 
 fn operand(shape: &'static [usize], dtype: DType) -> Operand {
@@ -119,6 +121,7 @@ fn rows() -> Vec<(String, Work)> {
     rows.extend(reductions::rows().into_iter().map(|(name, row)| (name, Work::Reduction(row))));
     rows.extend(scans::rows().into_iter().map(|(name, row)| (name, Work::Scanning(row))));
     rows.extend(sorts::rows().into_iter().map(|(name, row)| (name, Work::Sorting(row))));
+    rows.extend(scatters::rows().into_iter().map(|(name, row)| (name, Work::Scattering(row))));
     rows
 }
 
@@ -136,6 +139,7 @@ pub fn run(names: &[String], device: &Device) -> Outcome<Map<String, Value>> {
             Work::Reduction(reduction) => reduction.time(device),
             Work::Scanning(scanning) => scanning.time(device),
             Work::Sorting(sorting) => sorting.time(device),
+            Work::Scattering(scattering) => scattering.time(device),
         }
         .map_err(|error| format!("{name}: {error}"))?;
         println!("{name:26} {ms:8.4} ms {:5.0} GB/s", bytes as f64 / ms / 1e6);

@@ -12,6 +12,7 @@ mod grad;
 mod number;
 mod reduce;
 mod scan;
+mod scatter;
 mod sort;
 mod take;
 #[cfg(test)]
@@ -51,6 +52,8 @@ enum Command {
     Fill(fill::Request),
     /// Takes slices of a file at the indices in another
     Take(take::Take),
+    /// Reduces the values of a file into the targets that another names
+    Scatter(scatter::Scatter),
     /// Derives the sum of an operation's result by one operand
     Grad(grad::Grad),
     /// Lists the operations, each with its number of operands
@@ -99,6 +102,7 @@ fn run(arguments: impl Iterator<Item = OsString>) -> Result {
         Command::Sort(sort) => sort.run(&cli.device.parse()?),
         Command::Fill(request) => request.run(&cli.device.parse()?),
         Command::Take(take) => take.run(&cli.device.parse()?),
+        Command::Scatter(scatter) => scatter.run(&cli.device.parse()?),
         Command::Grad(grad) => grad.run(&cli.device.parse()?),
         Command::List => list(),
     }

@@ -46,6 +46,32 @@ fn operands_are_files_or_numbers_on_either_side() -> Result {
 }
 
 #[test]
+fn scatter_reduces_slices_or_elements() -> Result {
+    let folder = Folder::new()?;
+    folder.run("fill constant --shape 3 --dtype i8 --value -1 -o last.npy")?;
+    folder.run("fill diagonal --shape 2,3 --dtype u8 -o grid.npy")?;
+    for (line, expected) in [
+        ("sum matrix.npy last.npy --axis -1 --size 2", &[0.0, 3.0, 0.0, 12.0][..]),
+        ("max matrix.npy last.npy --axis 1 --size 1", &[2.0, 5.0]),
+        ("mean matrix.npy grid.npy --axis 1 --size 2", &[1.5, 0.0, 4.0, 4.0]),
+        ("min matrix.npy grid.npy --axis 0 --size 2", &[3.0, 1.0, 2.0, 0.0, 4.0, f32::INFINITY]),
+    ] {
+        assert_eq!(folder.output::<f32>(&format!("scatter {line}"))?, expected, "{line}");
+    }
+    for (line, cause) in [
+        ("sum matrix.npy pair.npy --axis 0 --size 11", "index 20"),
+        ("sum matrix.npy pair.npy --axis 1 --size 30", "[2, 3]"),
+        ("sum matrix.npy pair.npy --axis 0", "--size"),
+        ("prod matrix.npy pair.npy --axis 0 --size 30", "mean"),
+    ] {
+        let error = folder.run(&format!("scatter {line} -o bad.npy")).unwrap_err().to_string();
+        assert!(error.contains(cause) && !error.contains('\n'), "{line}: {error}");
+        assert!(!folder.0.path().join("bad.npy").exists());
+    }
+    Ok(())
+}
+
+#[test]
 fn take_reads_slices_and_checks_its_indices() -> Result {
     let folder = Folder::new()?;
     folder.run("fill range --shape 2 --dtype i8 --start -1 -o ends.npy")?;

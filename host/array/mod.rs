@@ -2,6 +2,7 @@
 
 mod display;
 mod indices;
+mod masks;
 pub(crate) mod pinned;
 pub(crate) mod running_sum;
 mod transfer;

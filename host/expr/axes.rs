@@ -35,6 +35,15 @@ impl Axes {
         Self { are_kept: true, ..axes.into() }
     }
 
+    pub(super) fn one(axis: i128) -> Self {
+        Self { list: Some(SmallVec::from_slice(&[axis])), are_kept: false }
+    }
+
+    /// The first that is named, as the caller gave it.
+    pub(super) fn first(&self) -> i128 {
+        self.list.iter().flatten().copied().next().unwrap_or(0)
+    }
+
     /// A bit for each axis of `shape` that is named.
     pub(super) fn resolve(&self, name: &str, shape: &[usize]) -> Result<u64> {
         let Some(list) = &self.list else { return Ok((1 << shape.len()) - 1) };

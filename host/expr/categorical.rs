@@ -5,6 +5,7 @@ use stridewise_kernels::fill::gumbel::GUMBEL;
 
 use super::Expr;
 use super::forward::forward;
+use super::gather::checked;
 use super::key::Key;
 use super::request::Rows;
 use super::task::{Over, Request, Task};
@@ -49,6 +50,7 @@ impl Rows<'_> {
         let maximum = self.reduced_by(Rule::Maximum, x.clone());
         let logits = x.equal(&maximum).select(0, &x - &maximum).cast(F32);
         let index = self.index_of_greatest(logits + noise);
-        self.checked(maximum.greater(f64::NEG_INFINITY), &index).select(&index, 0)
+        checked(self.request.name, maximum.greater(f64::NEG_INFINITY), &index, self.len)
+            .select(&index, 0)
     }
 }

@@ -3,6 +3,7 @@
 use stridewise_kernels::dtype::DType::U64;
 
 use super::Expr;
+use super::gather::checked;
 use super::promotion::working;
 use super::request::Rows;
 use super::statistics::spoilt_by_infinity;
@@ -29,7 +30,7 @@ impl Rows<'_> {
             .into_iter()
             .fold(is_valid, |is_valid, ignored| is_valid | labels.equal(ignored));
         // Either way the label is itself, but only by way of the check.
-        self.checked(is_valid, &labels).select(&labels, &labels)
+        checked(self.request.name, is_valid, &labels, self.len).select(&labels, &labels)
     }
 
     pub(super) fn cross_entropy(&self, ignored: Option<i64>) -> Expr<'static> {

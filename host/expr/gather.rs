@@ -2,12 +2,12 @@
 
 use stridewise_kernels::dtype::DType;
 
-use super::Expr;
 use super::forward::forward;
 use super::node::Node;
 use super::request::Rows;
 use super::task::{Gather, Over, Request, Task};
 use super::term::Term;
+use super::{Axes, Expr};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
 use crate::base::integer::Integer;
@@ -36,7 +36,7 @@ impl<'a> Expr<'a> {
     /// ```
     #[doc(alias = "index_select", alias = "embedding")]
     pub fn take(&self, axis: impl Integer, indices: impl Into<Self>) -> Self {
-        self.gather_by("take", Gather::Take, axis, indices.into())
+        self.gather_by("take", Gather::Take, axis.wide(), indices.into())
     }
 
     /// As [`take`](Self::take), with `filler` where an index is out of range. The filler promotes
@@ -47,27 +47,30 @@ impl<'a> Expr<'a> {
         indices: impl Into<Self>,
         filler: impl Into<Self>,
     ) -> Self {
-        let indices = indices.into();
-        let [is_in_range, taken] = [Gather::IsInRange, Gather::TakeUnchecked]
-            .map(|gather| self.gather_by("take_or", gather, axis, indices.clone()));
-        is_in_range.select(taken, filler)
+        self.gather_or(axis.wide(), indices.into(), filler.into())
     }
 
     /// As [`take`](Self::take), with an index for each element of the result. The indices have the
     /// rank of `self`, and broadcast against it on the other axes.
     #[doc(alias = "gather")]
     pub fn take_along_axis(&self, axis: impl Integer, indices: impl Into<Self>) -> Self {
-        self.gather_by("take_along_axis", Gather::TakeAlongAxis, axis, indices.into())
+        self.gather_by("take_along_axis", Gather::TakeAlongAxis, axis.wide(), indices.into())
     }
 
-    fn gather_by(
+    pub(super) fn gather_or(&self, axis: i128, indices: Self, filler: Self) -> Self {
+        let [is_in_range, taken] = [Gather::IsInRange, Gather::TakeUnchecked]
+            .map(|gather| self.gather_by("take_or", gather, axis, indices.clone()));
+        is_in_range.select(taken, filler)
+    }
+
+    pub(super) fn gather_by(
         &self,
         name: &'static str,
         gather: Gather,
-        axis: impl Integer,
+        axis: i128,
         indices: Self,
     ) -> Self {
-        Request::new(name, Task::Gather(gather), Over::Axes(axis.into()))
+        Request::new(name, Task::Gather(gather), Over::Axes(Axes::one(axis)))
             .of([self.clone(), indices])
     }
 }
@@ -89,6 +92,19 @@ pub(crate) fn resolved<'a>(name: &str, indices: &Expr<'a>, size: usize) -> Resul
     }
     let is_inside = index.less(size as u64);
     Ok([index, is_inside])
+}
+
+/// `is_in_range`, which reports each of `indices` for which it is false as outside an axis of `size`.
+pub(super) fn checked<'a>(
+    name: &str,
+    is_in_range: Expr<'a>,
+    indices: &Expr<'a>,
+    size: usize,
+) -> Expr<'a> {
+    let is_signed = indices.dtype().is_ok_and(DType::is_signed);
+    let site = Expr::constant(Scalar::new(site(name, is_signed, size)));
+    let args = [is_in_range, indices.cast(DType::U64), site];
+    Expr::over(args, |args| Node::branch(name, Term::CheckIndex, DType::Bool, args))
 }
 
 impl Rows<'_> {
@@ -135,21 +151,9 @@ impl Rows<'_> {
             // A GPU goes on after a bad index, and should not leave values that look right.
             let nothing = Scalar::new(if self.dtype.is_float() { f64::NAN } else { 0.0 });
             let nothing = Expr::constant(nothing.cast(self.dtype));
-            Ok(self.checked(is_in_range, &indices).select(taken, nothing))
+            Ok(checked(name, is_in_range, &indices, self.len).select(taken, nothing))
         };
         self.shape_of_gather(gather).and_then(build).unwrap_or_else(Expr::failed)
-    }
-
-    /// `is_in_range`, which reports each of `indices` for which it is false.
-    pub(super) fn checked(
-        &self,
-        is_in_range: Expr<'static>,
-        indices: &Expr<'static>,
-    ) -> Expr<'static> {
-        let (name, is_signed) = (self.request.name, self.args[1].dtype.is_signed());
-        let site = Expr::constant(Scalar::new(site(name, is_signed, self.len)));
-        let args = [is_in_range, indices.cast(DType::U64), site];
-        Expr::over(args, |args| Node::branch(name, Term::CheckIndex, DType::Bool, args))
     }
 
     /// The operand at a u64 `index` that is in range. It broadcasts to `shape`, which has `width` axes

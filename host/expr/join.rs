@@ -86,7 +86,7 @@ impl<'a> Expr<'a> {
     }
 
     /// A cast that refuses a Rust integer which `dtype` does not hold. The error names `call`.
-    fn converted(&self, call: &'static str, dtype: DType) -> Self {
+    pub(super) fn converted(&self, call: &'static str, dtype: DType) -> Self {
         match self.node() {
             Ok(node) if node.dtype == dtype && !node.is_weak && !node.is_unrounded => self.clone(),
             _ => Self::over([self.clone()], |args| Node::new(Term::CheckedCast(call), dtype, args)),

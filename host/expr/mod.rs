@@ -7,7 +7,7 @@ mod cross_entropy;
 mod cumprod;
 mod deferred;
 mod dependence;
-mod forward;
+pub(crate) mod forward;
 pub(crate) mod gather;
 mod gradient;
 pub(crate) mod join;

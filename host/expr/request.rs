@@ -8,7 +8,7 @@ use stridewise_kernels::dtype::DType;
 use super::Expr;
 use super::node::{Args, Node};
 use super::promotion::{real, total, working};
-use super::task::{Over, Request, Sort, Task};
+use super::task::{Over, Request, Scatter, Sort, Task};
 use super::term::Term;
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure, error};
@@ -28,6 +28,8 @@ pub(crate) struct Rows<'a> {
     pub reduced: u64,
     /// The shape of a value for each row, as the caller sees it.
     pub outer_shape: Shape,
+    /// Whether the call must find a bad index before any of its jobs writes an output.
+    pub checks_before_writing: bool,
 }
 
 impl Request {
@@ -39,7 +41,9 @@ impl Request {
         Expr::over(operands.into_iter().map(|operand| operand.settled()), |args| {
             if !matches!(
                 self.task,
-                Task::Gather(_) | Task::Sort(Sort::Values(_) | Sort::Indices(_))
+                Task::Gather(_)
+                    | Task::Sort(Sort::Values(_) | Sort::Indices(_))
+                    | Task::Scatter(Scatter::Put(_))
             ) {
                 ensure_computable(self.name, args[0].dtype)?;
             }
@@ -126,6 +130,7 @@ impl Request {
             args,
             reduced,
             outer_shape,
+            checks_before_writing: false,
         })
     }
 }

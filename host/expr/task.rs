@@ -3,6 +3,7 @@
 use super::axes::Axes;
 use crate::base::element::Scalar;
 use crate::base::layout::Shape;
+use crate::job::scatter::Rule;
 
 /// A request is a part of the plan cache's key, so it must hold all that its formula depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -158,7 +159,32 @@ pub(super) struct Normalisation {
     pub epsilon: Scalar,
 }
 
+/// A scatter names its axis itself, since that is the result's and not its first operand's.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Scatter {
-    Sum,
+    /// Of values and indices. Without a `size`, a third operand lends that of its axis. Unless
+    /// `is_checked`, the values of an index out of range are dropped.
+    Reduce {
+        rule: Rule,
+        along: IndexedAxis,
+        size: Option<usize>,
+        is_checked: bool,
+    },
+    /// Of a target, indices and values.
+    Put(IndexedAxis),
+    /// For each write of a put with this target and these indices, whether no later one undoes it.
+    IsLastWrite(IndexedAxis),
+    Bincount(usize),
+    /// Of elements and edges.
+    Histogram,
+    /// Of a mask that has so many true elements.
+    PositionsOfTrue(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct IndexedAxis {
+    /// As the caller gave it.
+    pub axis: i128,
+    /// Whether indices name elements, as in `take_along_axis`, or else slices, as in `take`.
+    pub names_elements: bool,
 }

@@ -3,9 +3,12 @@
 use super::Job;
 use super::cost::Costs;
 use super::graph::Graph;
+use super::iter_space::IterSpace;
+use super::operand::Operand;
 use super::plan::{Describe, PlanBuilder};
 use super::reduce::rows::RowMatrix;
 use super::scan::sweep::Sweep;
+use super::scatter::{PutJob, ScatterJob};
 use super::sort::SortJob;
 use crate::base::error::Result;
 
@@ -63,4 +66,13 @@ pub(crate) trait Backend {
         matrix: RowMatrix,
         plan: &mut PlanBuilder<Self::Config>,
     );
+
+    fn plan_scatter(
+        &self,
+        job: ScatterJob,
+        operands: Vec<Operand>,
+        plan: &mut PlanBuilder<Self::Config>,
+    );
+
+    fn plan_put(&self, job: PutJob, space: IterSpace, plan: &mut PlanBuilder<Self::Config>);
 }

@@ -14,6 +14,7 @@ pub(crate) mod planner;
 pub(crate) mod reduce;
 pub(crate) mod scan;
 pub(crate) mod scatter;
+mod scatter_plan;
 pub(crate) mod sort;
 pub(crate) mod unfused;
 mod waves;

@@ -5,6 +5,7 @@ use super::map::add_map;
 use super::plan::{Plan, PlanBuilder, Temporaries};
 use super::reduce::passes::add_reduction;
 use super::scan::passes::add_scan;
+use super::scatter_plan::{add_put, add_scatter};
 use super::unfused::Unfused;
 use super::{AnyJob, Kind};
 use crate::base::error::Result;
@@ -26,8 +27,8 @@ pub(crate) fn plan<B: Backend>(
             AnyJob::Unfused(job) => match job.work {
                 Unfused::Sort(sort) => backend.plan_sort(job.as_sort(sort), &mut plan),
 
-                Unfused::Scatter(_) => todo!(),
-                Unfused::Put(_) => todo!(),
+                Unfused::Scatter(scatter) => add_scatter(backend, scatter, *job, &mut plan),
+                Unfused::Put(put) => add_put(backend, put, *job, &mut plan),
             },
         }
     }

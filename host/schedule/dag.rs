@@ -78,6 +78,7 @@ pub(super) struct Dag {
     vertices: Vec<Vertex>,
     pub facts: Vec<Facts>,
     pub costs: Costs,
+    checks_before_writing: bool,
     /// A union-find forest of the vertices that share work: see [`component`](Self::component).
     parents: Vec<Cell<Id>>,
     /// By hash. Of two vertices with one hash, only the later is found again, which is harmless.
@@ -153,11 +154,12 @@ impl Facts {
 
 impl Dag {
     /// With room for so many vertices.
-    pub fn new(costs: Costs, len: usize) -> Self {
+    pub fn new(costs: Costs, checks_before_writing: bool, len: usize) -> Self {
         let (vertices, facts) = (Vec::with_capacity(len), Vec::with_capacity(len));
         let ids = FxHashMap::with_capacity_and_hasher(len, FxBuildHasher);
         let of_nodes = FxHashMap::with_capacity_and_hasher(len, FxBuildHasher);
-        Self { vertices, facts, costs, parents: Vec::with_capacity(len), ids, of_nodes }
+        let parents = Vec::with_capacity(len);
+        Self { vertices, facts, costs, checks_before_writing, parents, ids, of_nodes }
     }
 
     /// Adding each node after its arguments keeps the recursion within one formula.
@@ -169,7 +171,9 @@ impl Dag {
             node.args.iter().map(|arg| self.add(arg)).collect::<Result<_>>()?;
         let id = match &node.term {
             Term::Request(request) => {
-                let formula = self.add(request.rows(&node.args)?.formula().node()?)?;
+                let mut rows = request.rows(&node.args)?;
+                rows.checks_before_writing = self.checks_before_writing;
+                let formula = self.add(rows.formula().node()?)?;
                 debug_assert_eq!(
                     (self[formula].dtype, self[formula].len()),
                     (node.dtype, node.shape.iter().product())

@@ -39,7 +39,7 @@ use crate::expr::promotion::default_for;
 pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<(Schedule, Scalars)> {
     let values = call.signature.expand(|input| &call.input(input).layout.shape)?;
     let nodes = in_order(&values);
-    let mut dag = Dag::new(call.processor.costs(), nodes.len());
+    let mut dag = Dag::new(call.processor.costs(), call.checks_before_writing(), nodes.len());
     nodes.iter().try_for_each(|node| dag.add(node).map(drop))?;
     let mut roots = Vec::new();
     for (number, (node, output)) in values.iter().zip(&call.outputs).enumerate() {

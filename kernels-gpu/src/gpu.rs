@@ -27,7 +27,7 @@ impl GpuThread {
 /// Calls `function::<N>` for the `N` equal to `number`, which inlining makes a constant.
 macro_rules! numbered {
     ($number:expr, $function:ident $args:tt) => {
-        numbered!($number, $function $args, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23)
+        numbered!($number, $function $args, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
     };
     ($number:expr, $function:ident $args:tt, $($case:literal)*) => {
         match $number {
@@ -298,6 +298,22 @@ impl Simt for GpuThread {
     fn store_bytes(&mut self, address: u64, bytes: usize, word: u64) {
         let [low, high] = split_double(word);
         Thread::store(self, address, bytes, [low, high, 0, 0]);
+    }
+
+    #[inline(always)]
+    fn load_vector(&mut self, address: u64) -> [u32; 4] {
+        Thread::load(self, address, 16)
+    }
+
+    #[inline(always)]
+    fn store_vector(&mut self, address: u64, words: [u32; 4]) {
+        Thread::store(self, address, 16, words);
+    }
+
+    #[inline(always)]
+    fn atomic_max(&mut self, address: u64, value: u32) {
+        // SAFETY: see `GpuThread::new`.
+        unsafe { asm!("red.global.max.u32 [{}], {};", in(reg64) address, in(reg32) value) };
     }
 
     #[inline(always)]

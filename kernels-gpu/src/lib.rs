@@ -37,6 +37,7 @@ pub mod primitives;
 pub mod quotient;
 pub mod reduce;
 pub mod registry;
+pub mod scatter;
 pub mod simt;
 pub mod snippets;
 pub mod sort;

@@ -217,6 +217,29 @@ fn warm_sorts_are_captured_and_replayed() -> Outcome {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn warm_scatters_are_captured_and_replayed() -> Outcome {
+    // Each frame has other indices, so a stale count or position would show.
+    fn frame([x, table]: &mut [Tensor; 2]) -> stridewise::Result<()> {
+        let indices = (x.index(1, 0)? * 1000).cast(DType::I64) % 50;
+        let counts = indices.bincount(50).reshape([50, 1]);
+        table.update(|old| old + x.scatter_sum(0, &indices, 50) / (counts + 1))?;
+        table.update(|old| old.put(0, indices.slice(0, ..40), x.slice(0, ..40).unwrap()))?;
+        x.update(|x| (x * 9).sin())
+    }
+    let start = |device: &Device| -> Outcome<_> {
+        Ok([noise([9000, 4], 1, device)?, noise([50, 4], 2, device)?])
+    };
+    in_own_context(|device| {
+        let (mut found, mut expected) = (start(device)?, start(&Device::cpu())?);
+        frame(&mut found)?;
+        replay_thrice(device, || frame(&mut found))?;
+        (0..4).try_for_each(|_| frame(&mut expected))?;
+        Ok(assert_same_bits(&found[1], &expected[1], "the table")?)
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_warm_reduction_in_chunks_is_captured_and_replayed() -> Outcome {
     // Each frame changes what the next one reads, so a stale partial result would show.
     fn frame([x, total]: &mut [Tensor; 2]) -> stridewise::Result<()> {

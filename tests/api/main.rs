@@ -28,6 +28,7 @@ mod reductions;
 mod repeated_calls;
 mod running_sum;
 mod scans;
+mod scatters;
 mod sorts;
 mod special;
 mod tensors;

@@ -22,6 +22,10 @@ fn times_row_sum(x: View<'_>, axis: isize) -> Result<Expr<'_>> {
     Ok(&x * x.sum(Axes::keep(axis)))
 }
 
+fn positions<'a>(len: usize) -> Expr<'a> {
+    Fill::range(0, 1).expr([len], I64)
+}
+
 const CASES: &[(&str, DType, &[usize], Formula)] = &[
     ("map", F32, &[1 << 20], |x| Ok(x * 2)),
     ("map, misaligned", F16, &[1 << 20], |x| Ok(x.slice(0, 1..)? * 2)),
@@ -63,6 +67,12 @@ const CASES: &[(&str, DType, &[usize], Formula)] = &[
         Ok(Expr::from(x.transpose(1, 2)?).sum([1, 2]))
     }),
     ("permuted, in chunks", F32, &[1001, 1001], |x| Ok(Expr::from(x.transpose(0, 1)?).sum(..))),
+    ("scatter, sorted", BF16, &[8192, 64], |x| Ok(x.scatter_sum(0, positions(8192), 9000))),
+    ("scatter, sorted, narrow", F32, &[100], |x| Ok(x.scatter_max(0, positions(100), 100))),
+    ("scatter, histogram", U8, &[1 << 20], |x| Ok(x.bincount(256))),
+    ("scatter, histogram, cached", I64, &[1 << 20], |x| Ok(x.bincount(1 << 16))),
+    ("put, few", BF16, &[4096, 64], |x| Ok(x.put(0, positions(8), x.slice(0, ..8)?))),
+    ("put, many", F32, &[4096, 3], |x| Ok(x.put(0, positions(100), 1))),
 ];
 
 /// A hash of the PTX without its comments, and without the names of kernels, functions and labels.

@@ -7,6 +7,7 @@ mod map;
 mod memory;
 mod reduce;
 mod scan;
+mod scatter;
 mod simd;
 mod sort;
 mod threads;
@@ -20,9 +21,11 @@ use crate::job::backend::Backend;
 use crate::job::cost::Costs;
 use crate::job::graph::Graph;
 use crate::job::iter_space::IterSpace;
+use crate::job::operand::Operand;
 use crate::job::plan::{Arguments, Describe, Launch, PlanBuilder};
 use crate::job::reduce::rows::RowMatrix;
 use crate::job::scan::sweep::Sweep;
+use crate::job::scatter::{PutJob, ScatterJob};
 use crate::job::sort::SortJob;
 
 /// What plans depend on of the CPU.
@@ -39,6 +42,8 @@ pub(crate) enum Pass {
     Reduce { graph: Graph, matrix: RowMatrix, chunk: usize },
     Scan { graph: Graph, matrix: RowMatrix, sweep: Sweep, chunk: usize },
     Sort(sort::SortPass),
+    Scatter(Graph, ScatterJob),
+    Put(Graph, PutJob),
 }
 
 impl Cpu {
@@ -110,12 +115,24 @@ impl Backend for Cpu {
         let config = Pass::Scan { graph: job.graph, matrix, sweep, chunk };
         plan.launches.push(Launch { config, space, scalars: job.scalars });
     }
+
+    fn plan_scatter(&self, job: ScatterJob, operands: Vec<Operand>, plan: &mut PlanBuilder<Pass>) {
+        let config = Pass::Scatter(Graph::without_steps(1, operands.len() - 1), job);
+        let space = IterSpace { sizes: [job.inner, job.len, job.outer][..].into(), operands };
+        plan.launches.push(Launch { config, space, scalars: Vec::new() });
+    }
+
+    fn plan_put(&self, job: PutJob, space: IterSpace, plan: &mut PlanBuilder<Pass>) {
+        let config = Pass::Put(Graph::without_steps(1, 2), job);
+        plan.launches.push(Launch { config, space, scalars: Vec::new() });
+    }
 }
 
 impl Describe for Pass {
     fn graph(&self) -> &Graph {
         match self {
             Self::Map(graph) | Self::Reduce { graph, .. } | Self::Scan { graph, .. } => graph,
+            Self::Scatter(graph, _) | Self::Put(graph, _) => graph,
             Self::Sort(pass) => &pass.graph,
         }
     }
@@ -126,6 +143,8 @@ impl Describe for Pass {
             Self::Reduce { .. } => "reduce",
             Self::Scan { .. } => "scan",
             Self::Sort(_) => "sort",
+            Self::Scatter(..) => "scatter",
+            Self::Put(..) => "put",
         }
     }
 }
@@ -151,6 +170,8 @@ pub(crate) unsafe fn run(launch: &Launch<Pass>, arguments: &Arguments) -> Result
             Pass::Scan { graph, matrix, sweep, chunk } => {
                 scan::run(graph, &scalars, &matrix.over(space), *sweep, *chunk)
             }
+            Pass::Scatter(_, job) => scatter::run(job, &space),
+            Pass::Put(_, job) => scatter::put(job, &space),
         }
     }
 }

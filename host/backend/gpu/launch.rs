@@ -51,6 +51,7 @@ impl Launch<Config> {
             Param::Inverse(at, dtype) => INVERSE.function(dtype).call(&[scalar(at)]),
             Param::ErrorRecord => error_record,
             Param::Count(count) => self.count(count).into(),
+            Param::Wide(count) => self.config.grid.value_of(count) as u64,
             Param::Multiplier(count) => Divisor::new(self.count(count)).multiplier.into(),
             Param::Shift(count) => Divisor::new(self.count(count)).shift.into(),
         }

@@ -21,6 +21,7 @@ mod properties;
 pub(crate) mod ptx;
 #[cfg(test)]
 mod samples;
+mod scatter;
 #[cfg(feature = "simulator")]
 pub(crate) mod simulator;
 #[cfg_attr(not(feature = "cuda"), expect(dead_code))]

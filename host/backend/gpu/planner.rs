@@ -9,6 +9,7 @@ use super::kernels::{map, transpose};
 use super::key::{KernelKey, KernelPlan, SharedKey};
 use super::launch::Config;
 use super::properties::DeviceProperties;
+use super::scatter;
 use super::snippets::{SnippetText, weight_of};
 use super::split;
 use super::tuning::COST_OF_A_BYTE;
@@ -18,9 +19,11 @@ use crate::job::backend::Backend;
 use crate::job::cost::Costs;
 use crate::job::graph::Graph;
 use crate::job::iter_space::IterSpace;
+use crate::job::operand::Operand;
 use crate::job::plan::{Launch, PlanBuilder};
 use crate::job::reduce::rows::RowMatrix;
 use crate::job::scan::sweep::Sweep;
+use crate::job::scatter::{PutJob, ScatterJob};
 use crate::job::sort::SortJob;
 
 /// Indices must stay below 2^31, even those a little past the end.
@@ -132,6 +135,19 @@ impl Backend for DeviceProperties {
             let config = Config { key: key.clone(), grid };
             plan.launches.push(Launch { config, space, scalars: job.scalars.clone() });
         }
+    }
+
+    fn plan_scatter(
+        &self,
+        job: ScatterJob,
+        operands: Vec<Operand>,
+        plan: &mut PlanBuilder<Config>,
+    ) {
+        scatter::add_scatter(plan, &job, &operands);
+    }
+
+    fn plan_put(&self, job: PutJob, space: IterSpace, plan: &mut PlanBuilder<Config>) {
+        scatter::add_put(plan, &job, space);
     }
 }
 

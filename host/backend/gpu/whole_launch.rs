@@ -49,6 +49,10 @@ pub(super) enum Address {
     Read(Array),
     /// The kernel may read it too.
     Written(Array),
+    /// Where a bad index is reported.
+    ErrorRecord,
+    /// No address, but a number of 64 bits that is given at launch.
+    Wide(u64),
 }
 
 /// Where a `Number` argument comes from.
@@ -92,6 +96,12 @@ impl WholeLaunch {
                 Argument::Address(Address::Written(array)) => {
                     outputs.push(array.operand());
                     param(Param::Address { operand: outputs.len() - 1 })
+                }
+                Argument::Address(Address::ErrorRecord) => param(Param::ErrorRecord),
+                Argument::Address(Address::Wide(value)) => {
+                    let count = Count::Own(counts.len() as u8);
+                    counts.push((count, value as usize));
+                    param(Param::Wide(count))
                 }
                 Argument::Number(Number::Fixed(value)) => Arg::Constant(value.into()),
                 Argument::Number(Number::Given(value)) => {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::guarded::{either_way, ratio, times};
 use super::{scans, scatters, sorts};
-use crate::base::error::error;
 use crate::expr::node::Node;
 use crate::expr::promotion::working;
 use crate::expr::task::{Normalisation, Over, Request, Task};
@@ -134,10 +133,6 @@ pub(super) fn by_operand<'a>(
             let gradient = times(&spread(flow), slope);
             ignored.map_or(gradient.clone(), |ignored| labels.equal(ignored).select(0, gradient))
         }
-        (Task::Gather(_), _) => Expr::failed(error!(
-            Argument,
-            "gradients: that by the source of {} needs a scatter, which stridewise does not have yet",
-            request.name
-        )),
+        (Task::Gather(gather), _) => scatters::by_source(gather, request, node, flow),
     })
 }

@@ -18,7 +18,7 @@ pub(crate) trait Receive {
     fn receive(thread: &dyn Simt) -> Self;
 }
 
-/// Declares such a struct. Each of up to 24 fields is an `Address` or a `Number`.
+/// Declares such a struct. Each of up to 32 fields is an `Address` or a `Number`.
 macro_rules! arguments {
     ($(#[$doc:meta])* pub struct $name:ident {
         $($(#[$field_doc:meta])* $field:ident: $kind:ident,)*

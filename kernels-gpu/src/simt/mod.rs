@@ -36,6 +36,11 @@ pub trait Simt {
     /// Reads 1, 2, 4 or 8 aligned bytes of global memory.
     fn load_bytes(&mut self, address: u64, bytes: usize) -> u64;
     fn store_bytes(&mut self, address: u64, bytes: usize, word: u64);
+    /// Reads 16 aligned bytes of global memory.
+    fn load_vector(&mut self, address: u64) -> [u32; 4];
+    fn store_vector(&mut self, address: u64, words: [u32; 4]);
+    /// Raises a u32 in global memory to at least `value`.
+    fn atomic_max(&mut self, address: u64, value: u32);
     /// Adds to a u32 in global memory, and gives its earlier value.
     fn atomic_add(&mut self, address: u64, term: u32) -> u32;
 

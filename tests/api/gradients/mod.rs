@@ -8,6 +8,7 @@ mod operations;
 mod reductions;
 mod refusals;
 mod same_bits;
+mod scatters;
 mod second;
 mod views;
 

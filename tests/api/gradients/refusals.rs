@@ -33,17 +33,6 @@ fn mistakes_are_named_and_write_nothing() -> Outcome {
 }
 
 #[test]
-fn a_gather_has_none_by_its_source() -> Outcome {
-    let (table, scale) = (vector(&[10.0, 20.0]), vector(&[1.0]));
-    let indices = Tensor::from_vec(vec![1, 1, 0], [3])?;
-    for taken in [table.take(0, &indices), table.take_along_axis(0, &indices)] {
-        assert_refused(gradient(&taken * &scale, &table).eval(), Argument, &["take", "scatter"]);
-        assert_eq!(numbers(gradient(taken * &scale, &scale))?, [50.0]);
-    }
-    Ok(())
-}
-
-#[test]
 fn two_special_derivatives_have_none_of_their_own() {
     let (x, y) = (vector(&[2.0]), vector(&[1.5]));
     for (op, name) in

@@ -41,7 +41,7 @@ fn gradients_pass_joins_and_stop_at_detach() -> Outcome {
     assert_eq!(numbers(gradient(concat(0, [&x * 2, &x * 3, (&x).into()]), &x))?, [6.0, 6.0]);
     assert_eq!(numbers(gradient(&x * x.detach(), &x))?, [1.0, 2.0]);
     assert_eq!(numbers(gradient(x.detach(), &x))?, [0.0, 0.0]);
-    assert_refused(gradient(x.exp().take(0, 1), &x).eval(), Argument, &["take", "scatter"]);
+    assert_eq!(numbers(gradient(x.square().take(0, 1), &x))?, [0.0, 4.0]);
 
     let program = Program::new(|slots| {
         let x = slots.input(DType::F64);

@@ -76,6 +76,8 @@ pub(crate) enum Param {
     /// The address at which a bad index is reported.
     ErrorRecord,
     Count(Count),
+    /// One of a launch's own counts that may have any 64 bits.
+    Wide(Count),
     /// The two fields of a count's `Divisor`.
     Multiplier(Count),
     Shift(Count),

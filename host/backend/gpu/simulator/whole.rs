@@ -13,7 +13,7 @@ use stridewise_kernels::simt::{Simt, WholeKernel};
 use super::memory::check;
 use super::races::{Access, SharedWord};
 use crate::backend::gpu::ir::kernel::{Arg, Kernel};
-use crate::backend::gpu::properties::WARP;
+use crate::backend::gpu::properties::{VECTOR_BYTES, WARP};
 use crate::base::memory::pointer_to;
 
 /// Enough to print a panic's backtrace.
@@ -194,6 +194,23 @@ impl Simt for Lane<'_> {
         check(&self.block.writable, address, bytes);
         // SAFETY: the bytes lie within an output.
         unsafe { copy_nonoverlapping(word.to_le_bytes().as_ptr(), pointer_to(address), bytes) };
+    }
+
+    fn load_vector(&mut self, address: u64) -> [u32; 4] {
+        check(&self.block.readable, address, VECTOR_BYTES);
+        // SAFETY: the bytes are aligned, and lie within an operand.
+        unsafe { pointer_to(address).cast::<[u32; 4]>().read() }
+    }
+
+    fn store_vector(&mut self, address: u64, words: [u32; 4]) {
+        check(&self.block.writable, address, VECTOR_BYTES);
+        // SAFETY: the bytes are aligned, and lie within an output.
+        unsafe { pointer_to(address).cast::<[u32; 4]>().write(words) }
+    }
+
+    fn atomic_max(&mut self, address: u64, value: u32) {
+        let earlier = self.load_bytes(address, 4);
+        self.store_bytes(address, 4, earlier.max(value.into()));
     }
 
     fn atomic_add(&mut self, address: u64, term: u32) -> u32 {

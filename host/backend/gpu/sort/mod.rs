@@ -30,7 +30,6 @@ pub(super) fn add(plan: &mut PlanBuilder<Config>, job: SortJob) {
 
 /// Sorts each row of `len` u32 keys stably by their low `bits`. Gives new temporaries with the sorted
 /// keys, and with the u32 position in its row that each had. A row has at most 2^31 keys.
-#[allow(dead_code)]
 pub(super) fn sort_by_low_bits(
     plan: &mut PlanBuilder<Config>,
     keys: Array,

@@ -4,6 +4,7 @@
 pub(super) mod map;
 pub(super) mod reduce;
 pub(super) mod scan;
+pub(super) mod scatter;
 pub(super) mod sort;
 pub(super) mod transpose;
 
