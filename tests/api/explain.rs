@@ -54,15 +54,17 @@ fn each_scatter_takes_its_strategy() -> Outcome {
     const SORTED: &str = "sorted scatter";
     let zeros = |shape: &[usize], dtype| Tensor::zeros(shape, dtype, &Device::simulator());
     let (rows, ids) = (zeros(&[5000, 4], F32)?, zeros(&[5000], U8)?);
-    let (rows, ids) = (Expr::from(rows), Expr::from(ids));
-    let sum = |len: usize| rows.slice(0, ..len).scatter_sum(0, ids.slice(0, ..len), 256);
-    let put = |len: usize| rows.put(0, ids.slice(0, ..len), rows.slice(0, ..len));
+    let sum = |len: usize| -> Result<_> {
+        Ok(rows.slice(0, ..len)?.scatter_sum(0, ids.slice(0, ..len)?, 256))
+    };
+    let put =
+        |len: usize| -> Result<_> { Ok(rows.put(0, ids.slice(0, ..len)?, rows.slice(0, ..len)?)) };
     let cases: [(Expr<'_>, &[&str]); 7] = [
-        (sum(1), &[MAP]),
-        (sum(32), &[SORTED, BLOCK, SORTED, SORTED, SORTED]),
-        (sum(5000), &[SORTED, RADIX, RADIX, SORTED, SORTED, SORTED, SORTED, SORTED]),
-        (put(32), &[MAP, "put"]),
-        (put(33), &[MAP, "put", "put", "put"]),
+        (sum(1)?, &[MAP]),
+        (sum(32)?, &[SORTED, BLOCK, SORTED, SORTED, SORTED]),
+        (sum(5000)?, &[SORTED, RADIX, RADIX, SORTED, SORTED, SORTED, SORTED, SORTED]),
+        (put(32)?, &[MAP, "put"]),
+        (put(33)?, &[MAP, "put", "put", "put"]),
         (ids.bincount(9), &["histogram"; 2]),
         ((&ids + 1).bincount(9), &[MAP, "histogram", "histogram"]),
     ];
