@@ -196,6 +196,33 @@ fn a_graph_has_temporaries_of_its_own() -> Outcome {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn warm_scans_and_draws_are_captured_and_replayed() -> Outcome {
+    fn run(device: &Device, is_captured: bool) -> Outcome<[Tensor; 2]> {
+        let mut x = noise([3, 300_000], 1, device)?;
+        let mut draws = Tensor::zeros([3], DType::I64, device)?;
+        let mut generator = stridewise::Generator::new(2).to_device(device)?;
+        // Each frame changes what the next one reads, so a stale carry would show.
+        let mut frame = || {
+            let key = generator.next_key()?;
+            draws.update(|draws| draws + x.categorical(1, key))?;
+            x.update(|x| x.cumsum(1).sin())
+        };
+        frame()?;
+        match is_captured {
+            true => replay_thrice(device, frame)?,
+            false => (0..3).try_for_each(|_| frame())?,
+        }
+        Ok([x, draws])
+    }
+    in_own_context(|device| {
+        let (found, expected) = (run(device, true)?, run(&Device::cpu(), false)?);
+        assert_same_bits(&found[0], &expected[0], "the rows")?;
+        Ok(assert_same_bits(&found[1], &expected[1], "their draws")?)
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn warm_sorts_are_captured_and_replayed() -> Outcome {
     // Each frame changes what the next one reads, so a stale count would show.
     fn frame([x, best]: &mut [Tensor; 2]) -> stridewise::Result<()> {

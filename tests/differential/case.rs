@@ -53,6 +53,8 @@ pub enum Step {
     Reduce(Reduction, Over, Vec<Operand>),
     /// To the node's own shape.
     SumTo(usize),
+    /// The running reduction of a node, along an axis.
+    Scan(Reduction, usize, isize),
     /// Of an input, at indices.
     Gather(Gather, [usize; 2]),
     /// Of logits and labels, with the label to ignore.
@@ -121,7 +123,7 @@ impl Scalar {
 
 impl Step {
     pub fn reduces(&self) -> bool {
-        matches!(self, Self::Reduce(..) | Self::SumTo(_) | Self::CrossEntropy(..))
+        matches!(self, Self::Reduce(..) | Self::SumTo(_) | Self::Scan(..) | Self::CrossEntropy(..))
     }
 
     pub fn derives(&self) -> bool {
@@ -134,6 +136,7 @@ impl Step {
             Self::Cast(node) | Self::Bitcast(node) | Self::Choose(node, _) | Self::SumTo(node) => {
                 vec![node]
             }
+            Self::Scan(_, node, _) => vec![node],
             Self::Gather(_, nodes) | Self::CrossEntropy(nodes, _) => nodes.iter_mut().collect(),
             Self::Gradient(nodes) => nodes.iter_mut().collect(),
             Self::Apply(_, operands) | Self::Reduce(_, _, operands) => {
@@ -177,6 +180,7 @@ impl Node {
                 }
             }
             Step::SumTo(from) => node(from).sum_to(&self.shape),
+            Step::Scan(reduction, from, axis) => reduction.running(node(from), axis),
             Step::Gather(gather, [table, indices]) => gather.of(node(table), node(indices)),
             Step::CrossEntropy([x, labels], ignored) => {
                 // Unlike indices, labels do not count from the end.
@@ -258,6 +262,7 @@ impl fmt::Display for Case {
                     format!("{reduction:?}({}) {over:?}", list(operands))
                 }
                 Step::SumTo(from) => format!("sum_to(n{from})"),
+                Step::Scan(reduction, from, axis) => format!("running {reduction:?}(n{from}, {axis})"),
                 Step::Gather(gather, [table, indices]) => {
                     format!("{gather:?} of n{table} at n{indices}")
                 }

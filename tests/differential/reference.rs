@@ -30,7 +30,7 @@ pub fn steps(case: &Case) -> Result<Vec<Tensor>> {
                 let [table, indices] = [table, indices].map(|operand| Array::of(&done[operand]));
                 how.expected(&table?, &indices?).on(&Device::cpu())?
             }
-            Step::Reduce(..) | Step::SumTo(_) | Step::CrossEntropy(..) => {
+            Step::Reduce(..) | Step::SumTo(_) | Step::Scan(..) | Step::CrossEntropy(..) => {
                 node.expr(|operand| (&done[operand]).into(), Scalar::expr).eval_on(&Device::cpu())?
             }
         };

@@ -47,6 +47,20 @@ reductions! {
 }
 
 impl Reduction {
+    /// Those that have a scan.
+    pub const RUNNING: [Self; 5] = [Self::Sum, Self::Prod, Self::Max, Self::Min, Self::Logsumexp];
+
+    pub fn running<'a>(self, x: impl Into<Expr<'a>>, axis: isize) -> Expr<'a> {
+        match self {
+            Self::Sum => x.into().cumsum(axis),
+            Self::Prod => x.into().cumprod(axis),
+            Self::Max => x.into().cummax(axis),
+            Self::Min => x.into().cummin(axis),
+            Self::Logsumexp => x.into().logcumsumexp(axis),
+            _ => panic!("{self:?} has no scan"),
+        }
+    }
+
     pub fn keeps_shape(self) -> bool {
         matches!(self, Self::Softmax | Self::LogSoftmax | Self::LayerNorm | Self::RmsNorm)
     }

@@ -1,10 +1,11 @@
-//! Special values, empty and huge rows, and refusals.
+//! Special values, empty rows, and refusals.
 
-use stridewise::DType::{F8E4M3, F32, I64, U8};
+use stridewise::DType::{F8E4M3, F32};
 use stridewise::{Device, ErrorKind, Expr, Tensor};
 
-use super::{SCANS, read, vector};
+use super::{read, vector};
 use crate::reductions::samples::assert_same_bits;
+use crate::reductions::table::Reduction;
 use crate::support::{Outcome, assert_refused};
 
 on_every_device!(special_values_are_those_of_the_reductions, rows_of_one_element_or_none_stay);
@@ -20,8 +21,8 @@ fn special_values_are_those_of_the_reductions(device: &Device) -> Outcome {
     ];
     let x = Tensor::from_slice(rows.as_flattened(), [5, 5], device)?;
     let on_cpu = Expr::from(x.to_device(&Device::cpu())?);
-    for (scan, reduction) in SCANS {
-        let found = scan(&(&x).into(), 1).eval()?.to_device(&Device::cpu())?;
+    for reduction in Reduction::RUNNING {
+        let found = reduction.running(&x, 1).eval()?.to_device(&Device::cpu())?;
         for at in 0..5 {
             let expected = reduction.of(on_cpu.slice(1, ..=at), 1).eval()?;
             let found = Expr::from(found.index(1, at)?).eval()?;
@@ -34,10 +35,10 @@ fn special_values_are_those_of_the_reductions(device: &Device) -> Outcome {
 }
 
 fn rows_of_one_element_or_none_stay(device: &Device) -> Outcome {
-    for (scan, _) in SCANS {
+    for reduction in Reduction::RUNNING {
         for (shape, axis) in [([3, 1], 1), ([3, 0], 1), ([0, 3], 1), ([1, 3], 0)] {
             let x = Tensor::full(shape, 2.5, F32, device)?;
-            let result = scan(&(&x).into(), axis);
+            let result = reduction.running(&x, axis);
             let [gradient] = result.gradients_from(2.5, [&x]);
             assert_same_bits(&result.eval()?, &x, "a scan")?;
             assert_same_bits(&gradient.eval()?, &x, "its gradient")?;
@@ -63,16 +64,5 @@ fn a_row_beyond_memory_is_refused() -> Outcome {
     assert_refused(huge(Device::cpu())?.cumsum(0).eval(), ErrorKind::OutOfMemory, &["memory"]);
     let explanation = huge(Device::simulator())?.cumsum(0).explain();
     assert_refused(explanation, ErrorKind::Limit, &["1125899906842624", "too long to scan"]);
-    Ok(())
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn a_scan_goes_past_32_bits() -> Outcome {
-    const LEN: usize = (1 << 32) + 12_345;
-    let ones = Tensor::full([LEN], 1, U8, &Device::cuda(0)?)?;
-    let positions = stridewise::Fill::range(1, 1).expr([LEN], I64);
-    let are_right = ones.cumsum(0).cast(I64).equal(positions).eval()?;
-    assert!(are_right.all(..).eval()?.item::<bool>()?);
     Ok(())
 }

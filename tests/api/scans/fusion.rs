@@ -3,8 +3,9 @@
 use stridewise::DType::{F32, I64};
 use stridewise::{Device, ErrorKind, Expr, Fill, Generator, Program, Tensor, eval_all};
 
-use super::{SCANS, read, vector};
+use super::{read, vector};
 use crate::reductions::samples::{assert_same_bits, noise};
+use crate::reductions::table::Reduction;
 use crate::support::{Outcome, assert_refused};
 
 on_every_device!(
@@ -33,11 +34,11 @@ fn steps_around_a_scan_share_its_kernel(device: &Device) -> Outcome {
 }
 
 fn a_scan_runs_in_place_and_in_a_program(device: &Device) -> Outcome {
-    for (scan, _) in SCANS {
-        let program = Program::new(|slots| [scan(&(slots.output(F32) * slots.scalar()), 0)])?;
+    for reduction in Reduction::RUNNING {
+        let program = Program::new(|slots| [reduction.running(slots.output(F32) * slots.scalar(), 0)])?;
         for shape in [[70, 5], [1100, 32]] {
             let x = noise(shape, 4, device)?;
-            let expected = scan(&(&x * 0.5), 0).eval()?;
+            let expected = reduction.running(&x * 0.5, 0).eval()?;
             let mut y = x.try_clone()?;
             program.run(&[], &[0.5], &mut [y.view_mut()])?;
             assert_same_bits(&y, &expected, "a program")?;

@@ -3,9 +3,10 @@
 use stridewise::DType::{BF16, F32, F64};
 use stridewise::{Device, Expr, Program, Result, Tensor, stack};
 
-use super::{SCANS, read, vector};
+use super::{read, vector};
 use crate::gradients::{assert_near, differences, gradient};
 use crate::reductions::samples::{assert_same_bits, noise};
+use crate::reductions::table::Reduction;
 use crate::support::Outcome;
 
 on_every_device!(gradients_have_the_cpus_bits, cumprod_has_a_gradient_at_zeros_and_at_any_range);
@@ -22,17 +23,17 @@ fn derived<'a>(value: Expr<'a>, x: &'a Tensor, order: usize) -> Result<Expr<'a>>
 fn three_orders_match_central_differences() -> Outcome {
     let plain = [0.7, -1.2, 1.5, 0.3, 1.9, -0.4, -1.6, 0.9, 2.2, 1.1];
     let with_zeros = [0.7, 0.0, 1.5, -0.3, 0.0, 0.0, -1.6, 0.9, 2.2, 1.1];
-    for (number, (scan, reduction)) in SCANS.into_iter().enumerate() {
+    for reduction in Reduction::RUNNING {
         let cases = [(plain, 0), (plain, 1), (with_zeros, 1)];
-        for (at, axis) in cases.into_iter().take(if number == 1 { 3 } else { 2 }) {
+        for (at, axis) in cases.into_iter().take(if reduction == Reduction::Prod { 3 } else { 2 }) {
             for order in 0..3 {
                 let function = |at: &[f64]| {
                     let x = Tensor::from_vec(at.to_vec(), [2, 5])?;
-                    derived(scan(&(&x).into(), axis).sin(), &x, order)?.sum(..).eval()?.item()
+                    derived(reduction.running(&x, axis).sin(), &x, order)?.sum(..).eval()?.item()
                 };
                 let x = Tensor::from_vec(at.to_vec(), [2, 5])?;
                 let found =
-                    read(gradient(derived(scan(&(&x).into(), axis).sin(), &x, order)?, &x))?;
+                    read(gradient(derived(reduction.running(&x, axis).sin(), &x, order)?, &x))?;
                 assert_near(&found, &differences(function, &at)?, 1e-7, (reduction, axis, order));
             }
         }
@@ -53,12 +54,12 @@ fn a_gradient_is_the_sum_of_those_of_the_reductions() -> Outcome {
         [0.0, -30.0, -700.0, 800.0, 1.0, 799.0],
     ];
     let flows = [[1.0, 2.0, 3.0, 0.5, 4.0, 1.5], [1.0, 2.0, 0.0, 0.0, 0.0, 0.0]];
-    for ((scan, reduction), row) in SCANS.into_iter().flat_map(|scan| rows.map(|row| (scan, row))) {
+    for (reduction, row) in Reduction::RUNNING.into_iter().flat_map(|reduction| rows.map(|row| (reduction, row))) {
         for flow in flows {
             let (x, flow) = (vector(&row, &Device::cpu())?, vector(&flow, &Device::cpu())?);
             let x = Expr::from(&x);
             let parts = stack(0, (1..=6).map(|len| reduction.of(x.slice(0, ..len), 0)));
-            let [[found], [expected]] = [scan(&x, 0), parts].map(|y| y.gradients_from(&flow, [&x]));
+            let [[found], [expected]] = [reduction.running(&x, 0), parts].map(|y| y.gradients_from(&flow, [&x]));
             let (found, expected) = (read::<f64>(found)?, read::<f64>(expected)?);
             let is_near = |(a, b): (&f64, &f64)| {
                 a == b || (a - b).abs() <= 1e-14 * b.abs().min(f64::MAX) || a.is_nan() && b.is_nan()
@@ -92,13 +93,13 @@ fn cumprod_has_a_gradient_at_zeros_and_at_any_range(device: &Device) -> Outcome 
 }
 
 fn gradients_have_the_cpus_bits(device: &Device) -> Outcome {
-    for (scan, reduction) in SCANS {
+    for reduction in Reduction::RUNNING {
         for (shape, axis, dtype) in [([3, 70], 1, F32), ([40, 6], 0, BF16), ([1, 4500], 1, F64)] {
             let x = (noise(shape, 6, &Device::cpu())? * 0.05 + 1).cast(dtype).eval()?;
-            let expected = gradient(scan(&(&x).into(), axis).square(), &x).eval()?;
+            let expected = gradient(reduction.running(&x, axis).square(), &x).eval()?;
             let program = Program::new(|slots| {
                 let x = slots.output(dtype);
-                [gradient(scan(&x, axis).square(), &x)]
+                [gradient(reduction.running(&x, axis).square(), &x)]
             })?;
             let mut found = x.to_device(device)?;
             program.run(&[], &[], &mut [found.view_mut()])?;

@@ -4,22 +4,10 @@ mod categorical;
 mod edges;
 mod fusion;
 mod gradients;
+mod large;
 mod order;
 
 use stridewise::{Device, Element, Expr, Result, Tensor};
-
-use crate::reductions::table::Reduction;
-
-type Scan = for<'a> fn(&Expr<'a>, isize) -> Expr<'a>;
-
-/// Each scan, and the reduction that it runs.
-const SCANS: [(Scan, Reduction); 5] = [
-    (|x, axis| x.cumsum(axis), Reduction::Sum),
-    (|x, axis| x.cumprod(axis), Reduction::Prod),
-    (|x, axis| x.cummax(axis), Reduction::Max),
-    (|x, axis| x.cummin(axis), Reduction::Min),
-    (|x, axis| x.logcumsumexp(axis), Reduction::Logsumexp),
-];
 
 /// Scans a row in the documented order, written apart from the library's.
 fn scan_row<T: Copy>(row: &mut [T], join: fn(T, T) -> T) {

@@ -6,9 +6,10 @@ use fastrand::Rng;
 use rayon::prelude::*;
 use stridewise::{DType, Device, Expr, Result, Tensor, bf16, eval_all, stack};
 
-use super::{SCANS, draw, read, scanned, vector};
+use super::{draw, read, scanned, vector};
 use crate::reductions::samples::{assert_same_bits, noise};
 use crate::reductions::shapes::{Laid, Problem};
+use crate::reductions::table::Reduction;
 use crate::support::Outcome;
 
 on_every_device!(
@@ -77,7 +78,7 @@ fn scans_follow_the_tree_in_any_layout(device: &Device) -> Outcome {
 }
 
 /// Holds a float and an integer sum, which take different paths, to the reference.
-fn check_sums(shape: &[usize], axis: usize, device: &Device) -> Result<()> {
+pub fn check_sums(shape: &[usize], axis: usize, device: &Device) -> Result<()> {
     let values = draw(&mut Rng::with_seed(shape[axis] as u64), shape.iter().product());
     let x = Tensor::from_slice(&values, shape, device)?;
     assert!(read::<f32>(x.cumsum(axis))? == scanned(&values, shape, axis, Add::add), "{shape:?}");
@@ -99,17 +100,7 @@ fn lengths_beside_each_power_of_two_follow_the_tree(device: &Device) -> Outcome 
 
 /// These pass the simulator's window, and have enough rows for its blocks to take chunks in turn.
 fn long_and_many_rows_follow_the_tree(device: &Device) -> Outcome {
-    let mut shapes = vec![(vec![(1 << 17) + 8195], 0), (vec![1283, 352], 0), (vec![2, 1100, 8], 1)];
-    if device.is_cuda() {
-        shapes.extend([
-            (vec![(1 << 22) + 3], 0),
-            (vec![301, 41_001], 1),
-            (vec![1301, 10_000], 0),
-            (vec![1 << 20, 3], 0),
-            (vec![1 << 20, 3], 1),
-            (vec![5, 1 << 20], 0),
-        ]);
-    }
+    let shapes = vec![(vec![(1 << 17) + 8195], 0), (vec![1283, 352], 0), (vec![2, 1100, 8], 1)];
     Ok(shapes.into_par_iter().try_for_each(|(shape, axis)| check_sums(&shape, axis, device))?)
 }
 
@@ -134,12 +125,12 @@ fn the_number_of_threads_changes_no_bit() -> Outcome {
 fn each_element_is_the_reduction_up_to_it(device: &Device) -> Outcome {
     const LEN: usize = 45;
     let cases =
-        Vec::from_iter(DType::ARITHMETIC.iter().flat_map(|&dtype| SCANS.map(|scan| (dtype, scan))));
-    Ok(cases.into_par_iter().try_for_each(|(dtype, (scan, reduction))| {
+        Vec::from_iter(DType::ARITHMETIC.iter().flat_map(|&dtype| Reduction::RUNNING.map(|reduction| (dtype, reduction))));
+    Ok(cases.into_par_iter().try_for_each(|(dtype, reduction)| {
         let x = (noise([2, LEN], 3, &Device::cpu())? * 1.5).cast(dtype).eval()?;
         let x = Expr::from(&x);
         let expected = stack(1, (1..=LEN).map(|len| reduction.of(x.slice(1, ..len), 1))).eval()?;
-        let found = scan(&x.eval()?.to_device(device)?.into(), -1).eval()?;
+        let found = reduction.running(x.eval()?.to_device(device)?, -1).eval()?;
         assert_same_bits(&found, &expected, &format!("the running {reduction:?} of {dtype}"))
     })?)
 }

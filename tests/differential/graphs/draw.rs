@@ -1,4 +1,4 @@
-//! Draws a graph of views, joins, gathers, reductions, fills and arithmetic.
+//! Draws a graph of views, joins, gathers, reductions, scans, fills and arithmetic.
 
 use fastrand::Rng;
 use stridewise::{Axes, DType, Expr, Fill, Generator, INFER, concat, stack};
@@ -135,11 +135,12 @@ impl Graph {
             ));
         }
         let axis = self.rng.usize(..shape.len());
-        match self.rng.u8(..16) {
+        match self.rng.u8(..18) {
             0..3 if may_grow => self.join(from, shape, axis),
             3 if may_grow => self.repeat(from, shape, axis),
             0..8 => self.view(from, shape, axis),
             8 | 9 => self.reduce(from, shape, axis),
+            16 | 17 => self.scan(from, shape, axis),
             10 if !self.is_smooth => self.gather(from, shape, axis),
             10 | 11 => step!(self, [from], shape, [], |x| (&x[0] * 1.25).sin()),
             _ => {
@@ -326,6 +327,15 @@ impl Graph {
             1 | 2 => step!(self, [from], kept, [axes], |x| x[0].logsumexp(Axes::keep(&axes[..]))),
             3 => step!(self, [from], shape, [axes], |x| x[0].softmax(&axes[..])),
             _ => step!(self, [from], shape, [axes], |x| &x[0] - x[0].mean(Axes::keep(&axes[..]))),
+        }
+    }
+
+    fn scan(&mut self, from: usize, shape: Vec<usize>, axis: usize) -> usize {
+        match self.rng.u8(..4) {
+            0 => step!(self, [from], shape, [axis], |x| x[0].logcumsumexp(axis)),
+            1 => step!(self, [from], shape, [axis], |x| x[0].cos().cumprod(axis)),
+            2 if !self.is_smooth => step!(self, [from], shape, [axis], |x| x[0].cummax(axis)),
+            _ => step!(self, [from], shape, [axis], |x| x[0].cumsum(axis) * 0.125),
         }
     }
 
