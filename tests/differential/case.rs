@@ -262,7 +262,9 @@ impl fmt::Display for Case {
                     format!("{reduction:?}({}) {over:?}", list(operands))
                 }
                 Step::SumTo(from) => format!("sum_to(n{from})"),
-                Step::Scan(reduction, from, axis) => format!("running {reduction:?}(n{from}, {axis})"),
+                Step::Scan(reduction, from, axis) => {
+                    format!("running {reduction:?}(n{from}, {axis})")
+                }
                 Step::Gather(gather, [table, indices]) => {
                     format!("{gather:?} of n{table} at n{indices}")
                 }

@@ -422,7 +422,11 @@ impl Drawer {
         if let Some(&axis) = self.rng.choice(&axes)
             && self.chance(0.2)
         {
-            let reduction = if self.rng.bool() { Reduction::Sum } else { self.rng.choice(Reduction::RUNNING)? };
+            let reduction = if self.rng.bool() {
+                Reduction::Sum
+            } else {
+                self.rng.choice(Reduction::RUNNING)?
+            };
             let step = Step::Scan(reduction, from, axis as isize);
             return self.push_if_taken(Node { step, dtype, shape });
         }

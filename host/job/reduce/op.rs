@@ -174,6 +174,12 @@ impl Reducer {
         }
     }
 
+    /// Whether the [identity](Self::identity) changes no bit of a state on its right either.
+    #[cfg(any(feature = "cuda", feature = "simulator"))]
+    pub fn has_left_identity(self) -> bool {
+        self.components() == 1 || self.rule == Rule::Exponentials
+    }
+
     /// Whether swapping two states changes no bit that matters.
     #[cfg(any(feature = "cuda", feature = "simulator"))]
     pub fn is_commutative(self) -> bool {

@@ -25,6 +25,13 @@ fn gumbel(word: u32) -> u32 {
 mod tests {
     use super::gumbel;
 
+    /// The hash is that of the formula in docs/fills.md, worked in rational arithmetic.
+    #[test]
+    fn the_noise_keeps_its_bits() {
+        let noise = (0..=u32::MAX).step_by(4_194_301).map(gumbel);
+        assert_eq!(noise.fold(0u32, |hash, x| hash.wrapping_mul(31).wrapping_add(x)), 0x2380_c07d);
+    }
+
     #[test]
     fn words_give_their_quantiles() {
         let powers = (0..32).flat_map(|bit| [1 << bit, !(1u32 << bit)]);

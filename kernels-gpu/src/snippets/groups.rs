@@ -64,6 +64,13 @@ pub(super) fn chunk_in_channel(
     [chunk, u32::from(chunk < first_in(channel + 1)), channel * channel_len]
 }
 
+/// The chunk that has the carry for a `bit` of a chunk's `number`, or 0 if that bit is not set.
+#[inline(always)]
+pub(super) fn chunk_of_carry(number: u32, bit: u32) -> u32 {
+    let high = number.wrapping_shr(bit);
+    if high & 1 == 1 { high.wrapping_shl(bit) - 1 } else { 0 }
+}
+
 #[inline(always)]
 pub(super) fn shuffle(thread: &mut impl Thread, word: u32, lane_mask: u32) -> u32 {
     thread.shuffle(word, lane_mask)

@@ -98,6 +98,7 @@ snippets! {
         Leftover = groups::leftover, (start, step, span, end, vector_len);
         MaskedXor = groups::masked_xor, (a, b, mask);
         ChunkInChannel = groups::chunk_in_channel, (channel, number, channel_len, chunk_shift);
+        ChunkOfCarry = groups::chunk_of_carry, (number, bit);
         // A whole warp runs a body in step, so a shuffle depends only on its lanes' inputs.
         Shuffle = groups::shuffle, (thread, word, lane_mask);
 

@@ -27,11 +27,11 @@ fn draws_follow_the_documented_mapping(device: &Device) -> Outcome {
 
     for shape in [[200, 7], [2, 70_001]] {
         let logits = noise(shape, 1, device)?;
-        let words = read::<u32>(Fill::uniform_int(..=u32::MAX, key(2)).expr(shape, U32))?;
+        let words = Fill::uniform_int(..=u32::MAX, key(2)).expr(shape, U32).eval_on(device)?;
         let score = |(logit, word): (f32, u32)| {
             f64::from(logit) - (-(-(f64::from(word) + 0.5) / 2f64.powi(32)).ln_1p()).ln()
         };
-        let scores = Vec::from_iter(logits.to_vec()?.into_iter().zip(words).map(score));
+        let scores = Vec::from_iter(logits.to_vec()?.into_iter().zip(words.to_vec()?).map(score));
         let best = |row: &[f64]| (0..row.len()).max_by(|&a, &b| row[a].total_cmp(&row[b]));
         let expected = scores.chunks(shape[1]).filter_map(best).map(|index| index as i64);
         assert_eq!(read::<i64>(logits.categorical(-1, key(2)))?, Vec::from_iter(expected));

@@ -35,7 +35,8 @@ fn steps_around_a_scan_share_its_kernel(device: &Device) -> Outcome {
 
 fn a_scan_runs_in_place_and_in_a_program(device: &Device) -> Outcome {
     for reduction in Reduction::RUNNING {
-        let program = Program::new(|slots| [reduction.running(slots.output(F32) * slots.scalar(), 0)])?;
+        let program =
+            Program::new(|slots| [reduction.running(slots.output(F32) * slots.scalar(), 0)])?;
         for shape in [[70, 5], [1100, 32]] {
             let x = noise(shape, 4, device)?;
             let expected = reduction.running(&x * 0.5, 0).eval()?;

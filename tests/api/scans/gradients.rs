@@ -54,12 +54,15 @@ fn a_gradient_is_the_sum_of_those_of_the_reductions() -> Outcome {
         [0.0, -30.0, -700.0, 800.0, 1.0, 799.0],
     ];
     let flows = [[1.0, 2.0, 3.0, 0.5, 4.0, 1.5], [1.0, 2.0, 0.0, 0.0, 0.0, 0.0]];
-    for (reduction, row) in Reduction::RUNNING.into_iter().flat_map(|reduction| rows.map(|row| (reduction, row))) {
+    for (reduction, row) in
+        Reduction::RUNNING.into_iter().flat_map(|reduction| rows.map(|row| (reduction, row)))
+    {
         for flow in flows {
             let (x, flow) = (vector(&row, &Device::cpu())?, vector(&flow, &Device::cpu())?);
             let x = Expr::from(&x);
             let parts = stack(0, (1..=6).map(|len| reduction.of(x.slice(0, ..len), 0)));
-            let [[found], [expected]] = [reduction.running(&x, 0), parts].map(|y| y.gradients_from(&flow, [&x]));
+            let [[found], [expected]] =
+                [reduction.running(&x, 0), parts].map(|y| y.gradients_from(&flow, [&x]));
             let (found, expected) = (read::<f64>(found)?, read::<f64>(expected)?);
             let is_near = |(a, b): (&f64, &f64)| {
                 a == b || (a - b).abs() <= 1e-14 * b.abs().min(f64::MAX) || a.is_nan() && b.is_nan()

@@ -124,8 +124,11 @@ fn the_number_of_threads_changes_no_bit() -> Outcome {
 
 fn each_element_is_the_reduction_up_to_it(device: &Device) -> Outcome {
     const LEN: usize = 45;
-    let cases =
-        Vec::from_iter(DType::ARITHMETIC.iter().flat_map(|&dtype| Reduction::RUNNING.map(|reduction| (dtype, reduction))));
+    let cases = Vec::from_iter(
+        DType::ARITHMETIC
+            .iter()
+            .flat_map(|&dtype| Reduction::RUNNING.map(|reduction| (dtype, reduction))),
+    );
     Ok(cases.into_par_iter().try_for_each(|(dtype, reduction)| {
         let x = (noise([2, LEN], 3, &Device::cpu())? * 1.5).cast(dtype).eval()?;
         let x = Expr::from(&x);

@@ -293,6 +293,19 @@ impl<'a> Block<'a> {
         copies
     }
 
+    /// Where to make a value outside a chain: in an output that takes it, if possible.
+    pub fn aim(&mut self, value: Value, range: PointRange<'_>) -> *mut u8 {
+        let mut start = self.buffer(value);
+        if let Some(output) = self.routine.allocation(value).output
+            && let Some(to) = range.dense_address(&range.space.operands[output])
+            && !self.routine.is_in_place
+        {
+            (start, self.is_stored[output]) = (pointer_to(to), true);
+        }
+        self.cursor(value).start = start;
+        start
+    }
+
     /// Runs the routine's [direct chain](Routine::direct_chain) over all of `space`, in strips that
     /// must fit the block. Finding every operand anew for each run would cost as much as plain
     /// arithmetic does.

@@ -1,66 +1,53 @@
-//! One scan over blocks that arrive in the order of their rows. It keeps a carry for each bit of a
-//! block's number.
+//! One scan over blocks that arrive in the order of their rows. It keeps a carry for each bit of an
+//! element's index.
 
+use super::direct::{self, Work};
 use super::merge::{Merger, Spans, Starts};
+use super::tile::{Place, Tile, set_bits};
+use crate::backend::cpu::simd::fill;
 use crate::base::error::Result;
 use crate::base::memory::{HostBuffer, pointer_to};
 use crate::job::reduce::op::Reducer;
 use crate::job::scan::sweep::Sweep;
 
-/// How a block's elements lie. At least one of `rows` and `side_by_side` is 1.
-#[derive(Clone, Copy)]
-pub(super) struct Tile {
-    /// The rows that lie one after another. Several must be whole.
-    pub rows: usize,
-    pub len: usize,
-    pub side_by_side: usize,
-}
-
-/// Where a block stands among those of its rows.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    /// Which of the rows that have carries is its first.
-    pub row: usize,
-    pub number: usize,
-    /// Whether its carries were given, and not left by the block before.
-    pub is_first: bool,
-    pub is_last: bool,
-    /// Whether it is as long as the others.
-    pub is_whole: bool,
+enum Method {
+    Direct(direct::Loop),
+    /// Goes over the block once for each level.
+    ByLevel(Merger),
 }
 
 pub(super) struct Scanner {
     reducer: Reducer,
-    merger: Merger,
+    method: Method,
     is_upsweep: bool,
-    /// By bit, by value of the state, and by row. Each takes a word.
+    /// By bit, by value of the state, and by row.
     carries: HostBuffer,
-    rows: usize,
+    /// The bytes from one value's carries to the next's.
+    pitch: usize,
 }
 
 impl Scanner {
-    /// For blocks of up to `len` elements, with carries for `bits` of their numbers in `rows` rows.
+    /// For blocks of up to `len` elements, with carries for `rows` rows of `row_len`.
     pub fn new(
         reducer: Reducer,
         sweep: Sweep,
         len: usize,
-        [bits, rows]: [usize; 2],
+        [rows, row_len]: [usize; 2],
     ) -> Result<Self> {
-        Ok(Self {
-            reducer,
-            merger: Merger::new(reducer, len)?,
-            is_upsweep: sweep == Sweep::Up,
-            carries: HostBuffer::new(bits * reducer.components() * rows * size_of::<u64>())?,
-            rows,
-        })
+        let method = match direct::loop_for(reducer).filter(|_| sweep != Sweep::Up) {
+            Some(run) => Method::Direct(run),
+            None => Method::ByLevel(Merger::new(reducer, len)?),
+        };
+        // The spare words keep the bits' carries in different sets of the cache.
+        let (bits, pitch) = (row_len.ilog2() as usize + 1, (rows + 8) * size_of::<u64>());
+        let carries = HostBuffer::new(bits * reducer.components() * pitch)?;
+        Ok(Self { reducer, method, is_upsweep: sweep == Sweep::Up, carries, pitch })
     }
 
     /// Where the carry for `bit` is kept, for each row.
     pub fn carry(&self, bit: usize) -> Starts {
-        let (count, bytes) = (self.reducer.components(), self.rows * size_of::<u64>());
-        let start =
-            |at| pointer_to(self.carries.address()).wrapping_add((bit * count + at) * bytes);
-        (0..count).map(start).collect()
+        let (first, count) = (pointer_to(self.carries.address()), self.reducer.components());
+        (0..count).map(|at| first.wrapping_add((bit * count + at) * self.pitch)).collect()
     }
 
     fn after(&self, starts: &Starts, elements: usize) -> Starts {
@@ -69,40 +56,38 @@ impl Scanner {
         (0..starts.len()).map(moved).collect()
     }
 
-    /// Scans a block in place. All but the last of a row must have one length, which is a power of two.
+    /// Scans the block whose states start with the values at `args`, into `states`.
     ///
     /// # Safety
-    /// `states` must hold the tile, and the carries must be those of the place.
-    pub unsafe fn scan(&self, states: &Starts, tile: Tile, place: Place) {
-        let is_free = !self.reducer.is_ordered()
-            && !self.is_upsweep
-            && matches!(self.merger, Merger::Direct(_));
-        // SAFETY: the conditions are the same.
+    /// `args` must hold the tile, and `states` have room for it apart from them. The carries must be
+    /// those of the place.
+    pub unsafe fn scan(&self, args: &[*const u8], states: &Starts, tile: Tile, place: Place) {
+        let (reducer, len) = (self.reducer, tile.rows * tile.len * tile.side_by_side);
+        // SAFETY: the conditions are the same, and there is room for a carry for each bit.
         unsafe {
-            if is_free {
-                return self.one_by_one(states, tile, place);
+            match &self.method {
+                Method::Direct(run) => {
+                    let carries = self.after(&self.carry(0), place.row)[0];
+                    let carry_pitch = self.pitch / reducer.dtype.size();
+                    run(Work { from: args[0], to: states[0], tile, place, carries, carry_pitch });
+                }
+                Method::ByLevel(merger) => {
+                    for (at, &from) in args.iter().enumerate() {
+                        states[at]
+                            .copy_from_nonoverlapping(from, len * reducer.dtype_of(at).size());
+                    }
+                    for (seed, &to) in reducer.seeds(args.len()).zip(&states[args.len()..]) {
+                        fill(to, seed.dtype.size(), seed.word, len);
+                    }
+                    self.levels_within(merger, states, tile);
+                    self.levels_above(merger, states, tile, place);
+                }
             }
-            self.levels_within(states, tile);
-            self.levels_above(states, tile, place);
         }
     }
 
-    /// Where any order gives the same bits, each element takes the one before it.
-    unsafe fn one_by_one(&self, states: &Starts, tile: Tile, place: Place) {
+    unsafe fn levels_within(&self, merger: &Merger, states: &Starts, tile: Tile) {
         let Tile { rows, len, side_by_side } = tile;
-        let bits = if place.is_first { place.number } else { 1 };
-        let in_row = [len - 1, side_by_side];
-        let spans = Spans { rows: [rows, len], in_row, len: 1, side_by_side };
-        // SAFETY: all spans lie in the tile, and a direct merger takes them in order.
-        unsafe {
-            set_bits(bits)
-                .for_each(|bit| self.merge_carry(bit, place, states, Tile { len: 1, ..tile }));
-            self.merger.merge(spans, states, &self.after(states, side_by_side));
-            self.keep(0, place, states, tile);
-        }
-    }
-
-    unsafe fn levels_within(&self, states: &Starts, Tile { rows, len, side_by_side }: Tile) {
         for half in (0..len.next_power_of_two().ilog2()).map(|level| 1 << level) {
             let (whole, rest) = (len / (2 * half), len % (2 * half));
             let skipped = if self.is_upsweep { half - 1 } else { 0 };
@@ -119,55 +104,35 @@ impl Scanner {
                     let [totals, elements] = [half - 1, half + skipped]
                         .map(|index| self.after(states, (first + index) * side_by_side));
                     // SAFETY: the totals are in left halves, and the spans in right ones.
-                    unsafe { self.merger.merge(spans, &totals, &elements) };
+                    unsafe { merger.merge(spans, &totals, &elements) };
                 }
             }
         }
     }
 
-    /// The first bits that are set make the block's last element the total of a longer block, which is
-    /// the carry for the lowest bit that is not.
-    unsafe fn levels_above(&self, states: &Starts, tile: Tile, place: Place) {
-        let ones = place.number.trailing_ones() as usize;
-        let last = self.after(states, (tile.len - 1) * tile.side_by_side);
-        // SAFETY: the spans lie in the tile, and each set bit has its carry.
-        unsafe {
-            for bit in 0..ones {
-                match self.is_upsweep {
-                    true if !place.is_whole => {}
-                    true => self.merge_carry(bit, place, &last, Tile { len: 1, ..tile }),
-                    false => self.merge_carry(bit, place, states, tile),
-                }
-            }
-            self.keep(ones, place, states, tile);
-            for bit in set_bits(place.number).skip(ones).filter(|_| !self.is_upsweep) {
-                self.merge_carry(bit, place, states, tile);
-            }
-        }
-    }
-
-    unsafe fn merge_carry(&self, bit: usize, place: Place, states: &Starts, tile: Tile) {
+    /// The lowest carries make the block's last element the total of the longest block that it ends,
+    /// which is a carry of later ones. An upsweep merges only those, and only into that element.
+    unsafe fn levels_above(&self, merger: &Merger, states: &Starts, tile: Tile, place: Place) {
         let Tile { len, side_by_side, .. } = tile;
-        let spans = Spans { rows: [1, 0], in_row: [1, 0], len, side_by_side };
-        // SAFETY: the carries are apart from the tile.
-        unsafe { self.merger.merge(spans, &self.after(&self.carry(bit), place.row), states) };
-    }
-
-    /// Keeps the last element of each row as the carry for `bit`, if another block follows.
-    unsafe fn keep(&self, bit: usize, place: Place, states: &Starts, tile: Tile) {
-        if place.is_last {
-            return;
+        let last = self.after(states, (len - 1) * side_by_side);
+        let own = (place.index + len).trailing_zeros() as usize;
+        let take = |bit: usize, elements: &Starts, len| {
+            let spans = Spans { rows: [1, 0], in_row: [1, 0], len, side_by_side };
+            // SAFETY: the span lies in the tile, and each set bit has its carry.
+            unsafe { merger.merge(spans, &self.after(&self.carry(bit), place.row), elements) };
+        };
+        for bit in set_bits(place.index).filter(|&bit| bit < own) {
+            if self.is_upsweep { take(bit, &last, 1) } else { take(bit, states, len) }
         }
-        let last = self.after(states, (tile.len - 1) * tile.side_by_side);
-        for (at, to) in self.after(&self.carry(bit), place.row).into_iter().enumerate() {
-            let bytes = tile.side_by_side * self.reducer.dtype_of(at).size();
-            // SAFETY: a later block has this bit set, so there is room for its carry.
-            unsafe { last[at].copy_to_nonoverlapping(to, bytes) };
+        if !place.is_last {
+            for (at, to) in self.after(&self.carry(own), place.row).into_iter().enumerate() {
+                let bytes = side_by_side * self.reducer.dtype_of(at).size();
+                // SAFETY: a later block has this bit set, so there is room for its carry.
+                unsafe { last[at].copy_to_nonoverlapping(to, bytes) };
+            }
+        }
+        for bit in set_bits(place.index).filter(|&bit| bit >= own && !self.is_upsweep) {
+            take(bit, states, len);
         }
     }
-}
-
-/// From the lowest.
-pub(super) fn set_bits(number: usize) -> impl Iterator<Item = usize> {
-    (0..(usize::BITS - number.leading_zeros()) as usize).filter(move |bit| number >> bit & 1 == 1)
 }

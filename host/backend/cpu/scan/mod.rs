@@ -1,8 +1,10 @@
-//! Runs a job that scans rows: `split` cuts it into blocks, `levels` says what to merge in each, and
-//! `merge` does that.
+//! Runs a job that scans rows. `split` cuts it into blocks, and `levels` scans each: by a loop of
+//! `direct` if there is one, and else level by level with `merge`.
 
+mod direct;
 mod levels;
 mod merge;
 mod split;
+mod tile;
 
 pub(super) use self::split::{chunk, run};

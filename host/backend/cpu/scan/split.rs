@@ -3,17 +3,19 @@
 
 use std::ops::Range;
 
-use super::levels::{Place, Scanner, Tile, set_bits};
+use super::direct;
+use super::levels::Scanner;
 use super::merge::Starts;
+use super::tile::{Place, Tile, set_bits};
 use crate::backend::cpu::interp::block::{Block, Routine, columns_of};
 use crate::backend::cpu::interp::schedule::{Instruction, Schedule};
 use crate::backend::cpu::memory::copy::PointRange;
-use crate::backend::cpu::simd::fill;
 use crate::backend::cpu::threads::{self, TASK_WORK, TASKS_PER_THREAD};
 use crate::base::error::Result;
 use crate::base::layout::Shape;
 use crate::job::graph::{Graph, Value, Work};
 use crate::job::iter_space::IterSpace;
+use crate::job::reduce::op::State;
 use crate::job::reduce::rows::RowMatrix;
 use crate::job::scan::sweep::Sweep;
 
@@ -22,6 +24,10 @@ use crate::job::scan::sweep::Sweep;
 const MIN_ROWS: usize = 16;
 const TASK_ROWS: usize = 128;
 const MAX_ROWS: usize = 1024;
+/// Neighbouring rows with this many elements are a task of their own, which then reads memory in order.
+const PLANE_LEN: usize = 1 << 14;
+/// The longest block that stays in the first-level cache while a scan goes over it level by level.
+const SHORT_BLOCK_LEN: usize = 1024;
 
 fn tasks(graph: &Graph, matrix: &RowMatrix) -> usize {
     let worthwhile = matrix.space.len().saturating_mul(graph.steps.len() + 1) / TASK_WORK;
@@ -81,12 +87,14 @@ impl Splitter<'_> {
     /// The matrix must be all or some of a sound job's, which no other thread is running.
     unsafe fn divide(&self, matrix: &RowMatrix, range: Range<usize>) -> Result<()> {
         let (rows, chunks) = (matrix.rows(), range.len().div_ceil(self.chunk));
-        let is_too_wide = neighbours(matrix) >= MIN_ROWS && rows > MAX_ROWS;
+        let plane = neighbours(matrix);
+        let is_too_wide = plane >= MIN_ROWS && rows > MAX_ROWS
+            || plane > 1 && rows > plane && plane * range.len() >= PLANE_LEN;
         // Tasks that are many enough for the threads keep the longest runs.
         let is_large = rows * range.len() > self.task_len
             && (matrix.is_along
                 || rows * range.len() > self.task_len * TASKS_PER_THREAD / 2
-                || rows > neighbours(matrix));
+                || rows > plane);
         // SAFETY: the halves write different elements.
         let (low, high) = unsafe {
             if chunks > 1 {
@@ -115,21 +123,22 @@ impl Splitter<'_> {
     /// As for [`divide`](Self::divide).
     unsafe fn task(&self, matrix: &RowMatrix, range: Range<usize>) -> Result<()> {
         let (rows, row_len, graph) = (matrix.rows(), matrix.row_len(), self.routine.graph);
-        let is_across = neighbours(matrix) >= MIN_ROWS;
+        let is_across = neighbours(matrix) >= MIN_ROWS || neighbours(matrix) == rows;
+        let is_direct = graph.scans().all(|(_, reducer)| direct::loop_for(reducer).is_some());
         let (order, side_by_side) = match is_across {
             true => ([matrix.across(), matrix.along()], rows),
             false => ([matrix.along(), matrix.across()], 1),
         };
         let points = space_of(matrix, &order);
         let block_len = self.routine.schedule.block_len();
+        let block_len = if is_direct { block_len } else { block_len.min(SHORT_BLOCK_LEN) };
         let len = self.chunk.min(1 << (block_len / side_by_side).max(1).ilog2());
         let group = if is_across || len < row_len { 1 } else { (block_len / row_len).min(rows) };
         let together = group * side_by_side;
         let band = if len < row_len { together.max(neighbours(matrix)) } else { together };
 
         let held = together * len.min(row_len);
-        let bits = row_len.div_ceil(len).next_power_of_two().ilog2() as usize;
-        let scanner = |(_, reducer)| Scanner::new(reducer, self.sweep, held, [bits, band]);
+        let scanner = |(_, reducer)| Scanner::new(reducer, self.sweep, held, [band, row_len]);
         let scanners = graph.scans().map(scanner).collect::<Result<Vec<_>>>()?;
         let mut block = Block::new(&self.routine, held, 1)?;
         // The chunks of an upsweep have nothing to do with one another.
@@ -137,7 +146,7 @@ impl Splitter<'_> {
         for band in (0..rows).step_by(band).map(|first| first..rows.min(first + band)) {
             if self.sweep == Sweep::Down {
                 // SAFETY: the sweep has carries, and the scanners have room for the band's.
-                unsafe { self.load_carries(matrix, &scanners, band.clone(), range.start, len) };
+                unsafe { self.load_carries(matrix, &scanners, band.clone(), range.start) };
             }
             for index in range.clone().step_by(len) {
                 for row in band.clone().step_by(together) {
@@ -145,10 +154,9 @@ impl Splitter<'_> {
                     let tile = Tile { rows, len: len.min(range.end - index), side_by_side };
                     let place = Place {
                         row: row - band.start,
-                        number: (index - origin) / len,
+                        index: index - origin,
                         is_first: index == range.start,
                         is_last: index + len >= range.end,
-                        is_whole: tile.len == len,
                     };
                     let start = row * row_len + index * side_by_side;
                     let points = PointRange::new(&points, start, rows * tile.len * side_by_side);
@@ -160,21 +168,20 @@ impl Splitter<'_> {
         Ok(())
     }
 
-    /// Gives the scanners the carries of the chunk at `start`, as those of blocks of `len` elements.
+    /// Gives the scanners the carries of the chunk at `start`.
     unsafe fn load_carries(
         &self,
         matrix: &RowMatrix,
         scanners: &[Scanner],
         band: Range<usize>,
         start: usize,
-        len: usize,
     ) {
         let (graph, number) = (self.routine.graph, start / self.chunk);
         let of_rows = space_of(matrix, &[matrix.across()]);
         let rows = PointRange::new(&of_rows, band.start, band.len());
         for ((step, _), scanner) in graph.scans().zip(scanners) {
             for bit in set_bits(number) {
-                let carry = scanner.carry(bit + (self.chunk / len).ilog2() as usize);
+                let carry = scanner.carry(bit + self.chunk.ilog2() as usize);
                 for (index, to) in (graph.first_carry(step)..).zip(carry) {
                     let mut operand = of_rows.operands[index].clone();
                     operand.skip_chunks((number >> bit << bit) - 1);
@@ -207,21 +214,15 @@ impl Splitter<'_> {
                         // Only at its last value does a state have all of its buffers.
                         Work::Scan(reducer, at) if at + 1 < reducer.components() => {}
                         Work::Scan(reducer, at) => {
-                            let args = &graph.steps[step].args;
-                            let states: Starts = (step - at..=step)
-                                .map(|step| block.buffer(Value::Step(step)))
-                                .collect();
-                            for (&arg, &to) in args.iter().zip(&states) {
-                                to.copy_from(
-                                    block.start_of(arg),
-                                    points.len * graph.dtype(arg).size(),
-                                );
-                            }
-                            for (seed, &to) in reducer.seeds(args.len()).zip(&states[args.len()..])
-                            {
-                                fill(to, seed.dtype.size(), seed.word, points.len);
-                            }
-                            scanners.next().expect("each scan has one").scan(&states, tile, place);
+                            let args = graph.steps[step].args.iter();
+                            let args = State::from_iter(args.map(|&arg| block.start_of(arg)));
+                            let values = (step - at..=step).map(Value::Step);
+                            let states =
+                                Starts::from_iter(values.map(|value| block.aim(value, points)));
+                            scanners
+                                .next()
+                                .expect("each scan has one")
+                                .scan(&args, &states, tile, place);
                         }
                         _ => {
                             let args = &graph.steps[step].args;

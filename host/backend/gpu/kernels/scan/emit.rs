@@ -4,12 +4,11 @@
 use stridewise_kernels::snippets::Snippet;
 
 use super::args::ScanCount::{Chunks, EarlierChunks, FirstBlocks, WholeChunks};
-use super::levels::{Levels, has_bits};
+use super::levels::Levels;
 use super::mapping::Position;
 use super::plan::ScanPlan;
 use crate::backend::gpu::emit::eval::{Division, Evaluator};
 use crate::backend::gpu::emit::global::{Accessor, Index};
-use crate::backend::gpu::emit::words::select_for;
 use crate::backend::gpu::ir::builder::Builder;
 use crate::backend::gpu::ir::kernel::{Arg, Call, Kernel};
 use crate::backend::gpu::kernels::reduce::{Tree, constant};
@@ -91,7 +90,8 @@ fn chunk_number(code: &mut Builder) -> Arg {
     code.snippet(Snippet::Plus, &[Arg::LoopIndex, earlier])
 }
 
-/// In a downsweep: for each bit of the chunk's number, the carry of each of the thread's rows.
+/// In a downsweep: the carries of the thread's rows. A group's lanes take the bits of the chunk's
+/// number in turn, which saves loads and registers.
 fn load_carries(
     code: &mut Builder,
     graph: &Graph,
@@ -102,12 +102,10 @@ fn load_carries(
 ) -> Vec<Vec<State<Arg>>> {
     let (layout, by_element) = (plan.layout, plan.pattern.by_element());
     let pattern = if layout.is_along { &by_element } else { &plan.pattern };
-    let of_bit = |bit: usize| {
-        let number = chunk_number(code);
-        let block = code.snippet(Snippet::And, &[number, (usize::MAX << bit).into()]);
-        let (before, is_set) =
-            (code.plus(block, usize::MAX), has_bits(code, number, 1 << bit, 1 << bit));
-        let [chunk] = code.call(select_for(4), &[is_set, before, 0.into()]);
+    let of_bits = |first: usize| {
+        let (number, [.., lane]) = (chunk_number(code), layout.group_warp_lane(code));
+        let bit = code.plus(lane, first);
+        let chunk = code.snippet(Snippet::ChunkOfCarry, &[number, bit]);
         let mut states = vec![State::new(); rows.len() * pattern.vector_len];
         for operand in (graph.first_carry(step)..).take(reducer.components()) {
             let accessor = Accessor::new(graph, pattern, operand);
@@ -118,7 +116,8 @@ fn load_carries(
         }
         states
     };
-    (0..plan.carry_bits).filter(|_| plan.sweep == Sweep::Down).map(of_bit).collect()
+    let bits = if plan.sweep == Sweep::Down { plan.carry_bits } else { 0 };
+    (0..bits).step_by(layout.lanes).map(of_bits).collect()
 }
 
 /// The running state of each element. `columns` are the scan's arguments.
@@ -150,7 +149,7 @@ fn scan(
         levels.between_own_chunks(plan.carry_bits);
     } else if plan.sweep == Sweep::Down {
         let number = chunk_number(levels.tree.code);
-        levels.with_carries(number, carries);
+        levels.with_carries(number, plan.carry_bits, carries);
     }
     let of_element = |element: usize| {
         let (vector, offset) = (element / across, element % across);

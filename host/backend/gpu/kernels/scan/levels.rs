@@ -11,7 +11,7 @@ use crate::backend::gpu::kernels::reduce::Tree;
 use crate::job::reduce::op::State;
 
 /// Whether the bits of `number` under `mask` are those of `wanted`.
-pub(super) fn has_bits(code: &mut Builder, number: Arg, wanted: usize, mask: usize) -> Arg {
+fn has_bits(code: &mut Builder, number: Arg, wanted: usize, mask: usize) -> Arg {
     let differing = code.snippet(Snippet::MaskedXor, &[number, wanted.into(), mask.into()]);
     code.is_zero(differing)
 }
@@ -37,17 +37,17 @@ impl Levels<'_> {
             self.between_own(run * run_len, run_len, 1, None);
         }
         for bit in 0..levels_of(lanes) {
-            let source = self.to_last_of(1 << bit);
-            let source = self.tree.code.plus(source, self.layout.lane_step() << bit);
+            let source = self.mask_to((1 << bit) - 1, 2 << bit);
             let takes = self.takes(lane, bit);
             for (row, run) in
                 (0..self.rows.len()).flat_map(|row| (0..runs).map(move |run| (row, run)))
             {
-                let total = self.shuffled(row, (run + 1) * run_len - 1, Some(source));
+                let total =
+                    self.shuffled(self.rows[row][(run + 1) * run_len - 1].clone(), Some(source));
                 self.merge(row, run * run_len..(run + 1) * run_len, &total, Some(takes));
             }
         }
-        let source = (lanes > 1).then(|| self.to_last_of(lanes));
+        let source = (lanes > 1).then(|| self.mask_to(lanes - 1, lanes));
         self.between_own(0, runs, run_len, source);
 
         let is_last = has_bits(self.tree.code, lane, lanes - 1, lanes - 1);
@@ -70,20 +70,24 @@ impl Levels<'_> {
         }
     }
 
-    /// The levels between chunks, given the carry of each row for each bit of the chunk's `number`.
-    pub fn with_carries(&mut self, number: Arg, carries: &[Vec<State<Arg>>]) {
+    /// The levels between chunks, for `bits` of the chunk's `number`. Each of `carries` has a state for
+    /// each row. The lanes hold those of consecutive bits, and the next of `carries` goes on from there.
+    pub fn with_carries(&mut self, number: Arg, bits: usize, carries: &[Vec<State<Arg>>]) {
+        let (lanes, is_ordered) = (self.layout.lanes, self.tree.reducer.is_ordered());
         for row in 0..self.rows.len() {
             let (all, mut folded) = (0..self.layout.held(), self.tree.identity());
-            for (bit, carries) in carries.iter().enumerate() {
+            for bit in 0..bits {
+                let source = (lanes > 1).then(|| self.mask_to(bit % lanes, lanes));
+                let carry = self.shuffled(carries[bit / lanes][row].clone(), source);
                 let takes = self.takes(number, bit);
-                if self.tree.reducer.is_ordered() {
-                    self.merge(row, all.clone(), &carries[row], Some(takes));
+                if is_ordered {
+                    self.merge(row, all.clone(), &carry, Some(takes));
                 } else {
-                    let merged = self.tree.merge(&carries[row], &folded);
-                    folded = self.tree.select(takes, &merged, &folded);
+                    let carry = self.tree.masked(Some(takes), carry);
+                    folded = self.tree.merge(&carry, &folded);
                 }
             }
-            if !self.tree.reducer.is_ordered() {
+            if !is_ordered {
                 self.merge(row, all, &folded, None);
             }
         }
@@ -99,7 +103,8 @@ impl Levels<'_> {
                     continue;
                 }
                 for row in 0..self.rows.len() {
-                    let total = self.shuffled(row, start + middle * len - 1, source);
+                    let total =
+                        self.shuffled(self.rows[row][start + middle * len - 1].clone(), source);
                     let range = start + middle * len..start + end * len;
                     self.merge(row, range, &total, self.ends_block);
                 }
@@ -148,17 +153,16 @@ impl Levels<'_> {
         takes
     }
 
-    /// The lane mask that leads to the last of each `lanes` neighbours in a group.
-    fn to_last_of(&mut self, lanes: usize) -> Arg {
+    /// The lane mask that leads to this `lane` of each `lanes` neighbours in a group.
+    fn mask_to(&mut self, lane: usize, lanes: usize) -> Arg {
         let thread = self.tree.code.thread(self.layout.threads());
-        let mask = ((lanes - 1) * self.layout.lane_step()).into();
-        self.tree.code.snippet(Snippet::MaskedXor, &[thread, mask, mask])
+        let [lane, mask] = [lane, lanes - 1].map(|lane| (lane * self.layout.lane_step()).into());
+        self.tree.code.snippet(Snippet::MaskedXor, &[thread, lane, mask])
     }
 
-    fn shuffled(&mut self, row: usize, at: usize, lane_mask: Option<Arg>) -> State<Arg> {
-        let state = &self.rows[row][at];
-        let Some(lane_mask) = lane_mask else { return state.clone() };
-        self.tree.by_word(state, |code, word| code.snippet(Snippet::Shuffle, &[word, lane_mask]))
+    fn shuffled(&mut self, state: State<Arg>, lane_mask: Option<Arg>) -> State<Arg> {
+        let Some(lane_mask) = lane_mask else { return state };
+        self.tree.by_word(&state, |code, word| code.snippet(Snippet::Shuffle, &[word, lane_mask]))
     }
 
     /// Merges `total` into a right half, if the thread `takes` it.
@@ -170,8 +174,13 @@ impl Levels<'_> {
         takes: Option<Arg>,
     ) {
         let skipped = if self.is_upsweep { half.len() - 1 } else { 0 };
+        let (mut total, mut takes) = (State::from_slice(total), takes);
+        // One choice of the total serves all elements.
+        if self.tree.reducer.has_left_identity() {
+            total = self.tree.masked(takes.take(), total);
+        }
         for state in &mut self.rows[row][half][skipped..] {
-            let merged = self.tree.merge(total, state);
+            let merged = self.tree.merge(&total, state);
             *state = match takes {
                 Some(takes) => self.tree.select(takes, &merged, state),
                 None => merged,
