@@ -24,6 +24,9 @@ struct Fills;
 #[doc = include_str!("../docs/indexing.md")]
 struct Indexing;
 
+#[doc = include_str!("../docs/scatters.md")]
+struct Scatters;
+
 #[doc = include_str!("../docs/porting.md")]
 struct Porting;
 
