@@ -38,7 +38,13 @@ fn every_rule_and_dtype(device: &Device) -> Outcome {
         for rule in Rule::ALL {
             // Few values meet, or a NaN would be every result.
             let indices = Array::indices(rng, index_dtypes.next().unwrap(), &[45], 30);
-            check(device, rule, &Array::wild(rng, dtype, &[45, 3]), &indices, 30)?;
+            check(
+                device,
+                rule,
+                &Array::wild(rng, dtype, &[45, 3]),
+                &indices,
+                [30, 46][rng.usize(..2)],
+            )?;
             let indices = Array::of_targets(&spread(rng, 1, 140, 5));
             check(device, rule, &Array::noise(rng, dtype, &[140, 8]), &indices, 6)?;
         }
@@ -57,6 +63,10 @@ fn runs_of_every_length_at_every_offset(device: &Device) -> Outcome {
         rng.shuffle(&mut targets);
         let values = Array::noise(rng, F32, &[targets.len(), [1, 4][round / 2]]);
         check(device, Rule::Sum, &values, &Array::of_targets(&targets), lens.len())?;
+        // The CPU takes another way with more targets than indices.
+        if *device == Device::cpu() {
+            check(device, Rule::Sum, &values, &Array::of_targets(&targets), targets.len() + 1)?;
+        }
     }
     Ok(())
 }
@@ -83,6 +93,7 @@ fn rows_of_every_width(device: &Device) -> Outcome {
         let indices = Array::of_targets(&spread(rng, 1, 80, 9));
         let (rule, dtype) = (Rule::ALL[number / 4], [F32, BF16, F16, F64][number % 4]);
         check(device, rule, &Array::noise(rng, dtype, &[80, width]), &indices, 9)?;
+        check(device, rule, &Array::noise(rng, dtype, &[80, width]), &indices, 81)?;
     }
     Ok(())
 }

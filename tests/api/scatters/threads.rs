@@ -23,10 +23,11 @@ fn scatters_and_puts() -> Outcome {
     let (rng, cpu) = (&mut Rng::with_seed(1), &Device::cpu());
     let form = Form { axis: 1, is_along: false };
     let cases = [
-        ([1, 800_000, 1], 50, 1),
-        ([1, 800_000, 1], 300_000, 0),
-        ([1, 70_000, 16], 9, 2),
-        ([5, 60_000, 3], 99, 1),
+        ([1, 530_000, 1], 50, 1),
+        ([1, 400_000, 1], 300_000, 0),
+        ([1, 66_000, 16], 4097, 2),
+        ([1, 50_000, 16], 9, 1),
+        ([5, 36_000, 3], 99, 1),
     ];
     for (shape @ [outer, len, inner], size, how) in cases {
         let (values, targets) = (Array::noise(rng, F32, &shape), [outer, size, inner]);

@@ -2,7 +2,7 @@
 
 use stridewise_kernels::scatter::compact;
 
-use super::unordered::{Table, tasks_for};
+use super::tasks::{Table, tasks_for};
 use crate::backend::cpu::threads;
 
 /// `result` has an element for each byte of the mask that is not 0.

@@ -1,4 +1,4 @@
-//! Scatters whose bits depend on the order. A counting sort brings each target's values together, as a
+//! Ordered scatters into a table of any size. A counting sort brings each target's values together, as a
 //! *run*, which is then reduced in the tree of a sum.
 
 use std::array::from_fn;
@@ -7,7 +7,8 @@ use std::ops::Range;
 use stridewise_kernels::scatter::rules::{Rule, tree};
 
 use super::indices::Indices;
-use super::unordered::{Table, count, filled, tasks_for};
+use super::tasks::{Table, filled, tasks_for};
+use super::unordered::count;
 use crate::backend::cpu::memory::nontemporal::prefetch;
 use crate::backend::cpu::simd::widely;
 use crate::backend::cpu::threads::{self, TASK_WORK};
@@ -19,7 +20,7 @@ const SHORT_ROW: usize = 8;
 /// The columns that are reduced together. Their partial results stay in the nearest cache.
 const TILE: usize = 1024;
 /// How many rows of the sorted order are fetched ahead, and the bytes at the start of each.
-const ROWS_AHEAD: usize = 12;
+const ROWS_AHEAD: usize = 24;
 const BYTES_AHEAD: usize = 512;
 
 /// `values` has the shape `[outer, indices, inner]`.
@@ -31,7 +32,7 @@ pub(super) fn reduce<R: Rule>(
 ) -> Result<()> {
     // Sorting lone values themselves saves fetching each from afar.
     if values.len() == indices.len {
-        let runs = Runs::new(indices, |at| values[at])?;
+        let runs = Runs::new(indices, move |at| values[at])?;
         runs.divide(0, 1, result, &|first, result| {
             for (target, slot) in (first..).zip(result) {
                 let run = &runs.items[runs.run(target)];
@@ -64,7 +65,7 @@ struct Runs<T> {
 }
 
 impl<T: Copy + Send + Sync> Runs<T> {
-    fn new(indices: Indices, item: impl Fn(usize) -> T + Sync) -> Result<Self> {
+    fn new(indices: Indices, item: impl Fn(usize) -> T + Copy + Sync) -> Result<Self> {
         let mut ends = reserve::<u32>(indices.size())?;
         count(indices, &mut ends.spare_capacity_mut()[..indices.size()])?;
         // SAFETY: every target has its count.
@@ -72,14 +73,7 @@ impl<T: Copy + Send + Sync> Runs<T> {
         let len =
             ends.iter_mut().fold(0, |start, slot| start + std::mem::replace(slot, start)) as usize;
         let mut items = reserve(len)?;
-        place(
-            indices,
-            &item,
-            0,
-            &mut ends,
-            &mut items.spare_capacity_mut()[..len],
-            tasks_for(len),
-        )?;
+        place(indices, item, 0, &mut ends, &mut items.spare_capacity_mut()[..len], tasks_for(len))?;
         // SAFETY: each run has got as many items as were counted for it.
         unsafe { items.set_len(len) };
         Ok(Self { items, ends })
@@ -116,7 +110,7 @@ impl<T: Copy + Send + Sync> Runs<T> {
 /// Writes the `items` of the targets from `first` on. Their `cursors` go from each run's start to its end.
 fn place<T: Send>(
     indices: Indices,
-    item: &(impl Fn(usize) -> T + Sync),
+    item: impl Fn(usize) -> T + Copy + Sync,
     first: usize,
     cursors: &mut [u32],
     items: Table<'_, T>,
@@ -126,11 +120,15 @@ fn place<T: Send>(
     let cut = cursors
         .partition_point(|&start| start as usize - base <= items.len() / tasks * (tasks / 2));
     if tasks == 1 || cut == cursors.len() {
-        return indices.for_each(0..indices.len, first..first + cursors.len(), |at, target| {
-            let cursor = &mut cursors[target - first];
-            items[*cursor as usize - base].write(item(at));
-            *cursor += 1;
-        });
+        return indices.for_each(
+            0..indices.len,
+            first..first + cursors.len(),
+            move |at, target| {
+                let cursor = &mut cursors[target - first];
+                items[*cursor as usize - base].write(item(at));
+                *cursor += 1;
+            },
+        );
     }
     let (low_items, high_items) = items.split_at_mut(cursors[cut] as usize - base);
     let (low, high) = cursors.split_at_mut(cut);
@@ -224,6 +222,7 @@ impl<R: Rule> Rows<'_, R> {
             1 => return leaf::<R, 1>(from_fn(row), states),
             2 => return leaf::<R, 2>(from_fn(row), states),
             4 => return leaf::<R, 4>(from_fn(row), states),
+            8 => return leaf::<R, 8>(from_fn(row), states),
             _ => {}
         }
         let cut = run.start + left_len(run.len());

@@ -71,12 +71,14 @@ impl Indices {
                             let indices = pointer_to(self.address).cast::<$type>().add(start);
                             std::slice::from_raw_parts(indices, named.len())
                         };
-                        let mut are_all = true;
+                        // A target is inside if its distance from neither end is negative.
+                        let mut signs = 0;
                         for (target, &index) in named.iter_mut().zip(indices) {
                             *target = target_of(i128::from(index) as u64, wrap);
-                            are_all &= target.wrapping_sub(first) < count;
+                            let offset = target.wrapping_sub(first);
+                            signs |= offset | count.wrapping_sub(1).wrapping_sub(offset);
                         }
-                        are_inside = are_all;
+                        are_inside = signs.cast_signed() >= 0;
                     }),)*
                     dtype => unreachable!("{dtype} is no index"),
                 }

@@ -4,6 +4,8 @@ mod compact;
 mod grouped;
 mod indices;
 mod put;
+mod streamed;
+mod tasks;
 mod unordered;
 
 use stridewise_kernels::for_each_scatter_rule;
@@ -13,11 +15,14 @@ use stridewise_kernels::word::Word;
 
 use self::indices::Indices;
 pub(super) use self::put::run as put;
-use self::unordered::Table;
+use self::tasks::{Table, share_out, tasks_for};
 use crate::base::error::Result;
 use crate::base::memory::pointer_to;
 use crate::job::iter_space::IterSpace;
 use crate::job::scatter::{Rule, ScatterJob};
+
+/// With up to this many results, the subtrees of all targets stay in a cache.
+const CACHED_TABLE: usize = 1 << 16;
 
 /// # Safety
 /// The operands must be the job's, in live memory that nothing else uses.
@@ -58,15 +63,22 @@ unsafe fn slice_at<'a, T>(address: u64, len: usize) -> Table<'a, T> {
     unsafe { std::slice::from_raw_parts_mut(pointer_to(address).cast(), len) }
 }
 
+/// `values` has the shape `[outer, indices, inner]`.
 fn reduce<R: rules::Rule>(
     indices: Indices,
     values: &[R::Value],
     inner: usize,
     result: Table<'_, R::Value>,
 ) -> Result<()> {
-    if R::IS_ORDERED {
-        grouped::reduce::<R>(indices, values, inner, result)
-    } else {
-        unordered::reduce::<R>(indices, values, inner, result)
+    let (values_len, table_len) = (indices.len * inner, indices.size() * inner);
+    if R::IS_ORDERED && (inner == 1 || table_len > CACHED_TABLE.min(values_len)) {
+        return grouped::reduce::<R>(indices, values, inner, result);
     }
+    let matrix = if R::IS_ORDERED { streamed::reduce::<R> } else { unordered::reduce::<R> };
+    let tasks = tasks_for(values.len() + result.len());
+    share_out(0..values.len() / values_len, result, tasks, &|outer, result| {
+        let mut matrices =
+            values[outer.start * values_len..].chunks(values_len).zip(result.chunks_mut(table_len));
+        matrices.try_for_each(|(values, result)| matrix(indices, values, inner, result))
+    })
 }

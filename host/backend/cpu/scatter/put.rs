@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::indices::Indices;
-use super::unordered::tasks_for;
+use super::tasks::tasks_for;
 use crate::backend::cpu::simd::with_width;
 use crate::backend::cpu::threads;
 use crate::base::error::Result;
@@ -88,18 +88,27 @@ impl Writer<'_> {
         let indices =
             unsafe { Indices::new(self.job.indexing, self.job.index_dtype, addresses[1], size) };
         let between_targets = self.space.operands[0].extra.stride();
-        indices.for_each(0..size, self.targets.clone(), |index, target| {
-            let to = at(0, index).wrapping_add_signed(between_targets * target as i64);
-            // SAFETY: the target is in range.
-            unsafe {
-                match axis {
-                    0 => pointer_to(to)
-                        .cast::<T>()
-                        .write(pointer_to(at(2, index)).cast::<T>().read()),
-                    _ => self.copy::<T>(axis - 1, at(2, index), to),
-                }
+        let ([to, _, from], [to_stride, _, from_stride]) = (addresses, strides);
+        let ends = move |index: usize, target: usize| {
+            let offset = to_stride * index as i64 + between_targets * target as i64;
+            (from.wrapping_add_signed(from_stride * index as i64), to.wrapping_add_signed(offset))
+        };
+        let (positions, targets, row) = (0..size, self.targets.clone(), self.axis(0));
+        // SAFETY: each target is in range.
+        unsafe {
+            match axis {
+                0 => indices.for_each(positions, targets, move |index, target| {
+                    let (from, to) = ends(index, target);
+                    copy_element::<T>(from, to);
+                }),
+                _ => indices.for_each(positions, targets, move |index, target| {
+                    match ends(index, target) {
+                        (from, to) if axis == 1 => copy_row::<T>(row, from, to),
+                        (from, to) => self.copy::<T>(axis - 1, from, to),
+                    }
+                }),
             }
-        })
+        }
     }
 
     /// Copies the values along `axis` and those inside it, which share an index.
@@ -107,21 +116,41 @@ impl Writer<'_> {
     /// # Safety
     /// The addresses must be those of a value and of its target, where all those axes start.
     unsafe fn copy<T>(&self, axis: usize, from: u64, to: u64) {
-        let (size, [to_stride, _, from_stride]) = self.axis(axis);
-        let pointer = |address| pointer_to(address).cast::<T>();
-        // SAFETY: each index is within the axis, and the values do not overlap the result.
+        let own @ (size, [to_stride, _, from_stride]) = self.axis(axis);
+        // SAFETY: each index is within the axis.
         unsafe {
-            if axis == 0 && [to_stride, from_stride] == [size_of::<T>() as i64; 2] {
-                return pointer(to).copy_from_nonoverlapping(pointer(from), size);
+            if axis == 0 {
+                return copy_row::<T>(own, from, to);
             }
             for index in 0..size as i64 {
                 let from = from.wrapping_add_signed(from_stride * index);
-                let to = to.wrapping_add_signed(to_stride * index);
-                match axis {
-                    0 => pointer(to).write(pointer(from).read()),
-                    _ => self.copy::<T>(axis - 1, from, to),
-                }
+                self.copy::<T>(axis - 1, from, to.wrapping_add_signed(to_stride * index));
             }
         }
     }
+}
+
+/// # Safety
+/// As for [`Writer::copy`], on the innermost axis, whose size and strides these are.
+#[inline(always)]
+unsafe fn copy_row<T>((size, [to_stride, _, from_stride]): (usize, [i64; 3]), from: u64, to: u64) {
+    // SAFETY: each index is within the axis, and the values do not overlap the result.
+    unsafe {
+        if [to_stride, from_stride] == [size_of::<T>() as i64; 2] {
+            return pointer_to(to)
+                .copy_from_nonoverlapping(pointer_to(from), size * size_of::<T>());
+        }
+        for index in 0..size as i64 {
+            let from = from.wrapping_add_signed(from_stride * index);
+            copy_element::<T>(from, to.wrapping_add_signed(to_stride * index));
+        }
+    }
+}
+
+/// # Safety
+/// The addresses must be those of a value and of its target.
+#[inline(always)]
+unsafe fn copy_element<T>(from: u64, to: u64) {
+    // SAFETY: as the caller vouches.
+    unsafe { pointer_to(to).cast::<T>().write(pointer_to(from).cast::<T>().read()) }
 }

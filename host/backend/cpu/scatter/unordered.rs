@@ -1,58 +1,51 @@
 //! Scatters whose result does not depend on the order: each value goes straight into its target.
 
-use std::mem::MaybeUninit;
 use std::ops::{Add, Range};
 
 use stridewise_kernels::scatter::rules::Rule;
 
 use super::indices::Indices;
-use crate::backend::cpu::threads::{self, TASK_WORK};
+use super::tasks::{Table, filled, share_out, tasks_for, with_wide_vectors};
+use crate::backend::cpu::threads;
 use crate::base::error::Result;
 use crate::base::memory::reserve;
 
-/// Memory for the results of some targets.
-pub(super) type Table<'a, T> = &'a mut [MaybeUninit<T>];
+/// With this many values for each target, a thread may have a table of its own.
+const VALUES_FOR_EACH_TARGET: usize = 8;
 
-/// How many threads `work` elements are worth.
-pub(super) fn tasks_for(work: usize) -> usize {
-    if work < 2 * TASK_WORK { 1 } else { threads::count().min(work / TASK_WORK) }
-}
-
-pub(super) fn filled<T: Copy>(table: Table<'_, T>, value: T) -> &mut [T] {
-    table.fill(MaybeUninit::new(value));
-    // SAFETY: every element has just been written.
-    unsafe { written(table) }
-}
-
-/// # Safety
-/// Every element must have been written.
-unsafe fn written<T>(table: Table<'_, T>) -> &mut [T] {
-    // SAFETY: as the caller vouches.
-    unsafe { &mut *(std::ptr::from_mut(table) as *mut [T]) }
-}
-
-/// `values` has the shape `[outer, indices, inner]`.
+/// `values` has the shape `[indices, inner]`.
 pub(super) fn reduce<R: Rule>(
     indices: Indices,
     values: &[R::Value],
     inner: usize,
     result: Table<'_, R::Value>,
 ) -> Result<()> {
-    let outer = values.len() / (indices.len * inner);
-    if outer > 1 {
-        let (values_a, values_b) = values.split_at(values.len() / outer * (outer / 2));
-        let (result_a, result_b) = result.split_at_mut(result.len() / outer * (outer / 2));
-        let mut first = || reduce::<R>(indices, values_a, inner, result_a);
-        let mut second = || reduce::<R>(indices, values_b, inner, result_b);
-        if tasks_for(values.len()) == 1 {
-            return first().and_then(|()| second());
-        }
-        let (first, second) = threads::join(first, second);
-        return first.and(second);
-    }
     let merge = |a, b| R::finish(R::merge(R::start(a), R::start(b)), 1);
-    let value = |at: usize| values[at];
-    Accumulator { indices, inner, nothing: R::of_nothing(), value, merge }.run(result)
+    let task = |positions, targets: Range<usize>, table: Table<'_, R::Value>| {
+        let (first, table) = (targets.start, filled(table, R::of_nothing()));
+        if inner == 1 {
+            return indices.for_each(positions, targets, move |position, target| {
+                table[target - first] = merge(table[target - first], values[position]);
+            });
+        }
+        with_wide_vectors(
+            #[inline(always)]
+            move || {
+                indices.for_each(
+                    positions,
+                    targets,
+                    #[inline(always)]
+                    move |position, target| {
+                        let slots = table[(target - first) * inner..][..inner].iter_mut();
+                        for (slot, &value) in slots.zip(&values[position * inner..][..inner]) {
+                            *slot = merge(*slot, value);
+                        }
+                    },
+                )
+            },
+        )
+    };
+    Accumulator { size: indices.size(), task: &task, merge: &merge }.run(indices.len, result)
 }
 
 /// How many indices name each target.
@@ -60,82 +53,53 @@ pub(super) fn count<T>(indices: Indices, result: Table<'_, T>) -> Result<()>
 where
     T: Copy + Send + Sync + From<bool> + Add<Output = T>,
 {
-    let (nothing, value) = (false.into(), |_| true.into());
-    Accumulator { indices, inner: 1, nothing, value, merge: T::add }.run(result)
+    let task = |positions, targets: Range<usize>, table: Table<'_, T>| {
+        let (first, table) = (targets.start, filled(table, false.into()));
+        indices.for_each(positions, targets, move |_, target| {
+            // SAFETY: the table has an element for each of the targets.
+            let slot = unsafe { table.get_unchecked_mut(target - first) };
+            *slot = *slot + true.into();
+        })
+    };
+    Accumulator { size: indices.size(), task: &task, merge: &T::add }.run(indices.len, result)
 }
 
-struct Accumulator<T, Value, Merge> {
-    indices: Indices,
-    /// The elements of each target.
-    inner: usize,
-    nothing: T,
-    /// By the element's row-major index.
-    value: Value,
-    merge: Merge,
+struct Accumulator<'a, T, Task> {
+    size: usize,
+    /// Fills a table from the indices at some positions, for some targets.
+    task: &'a Task,
+    merge: &'a (dyn Fn(T, T) -> T + Sync),
 }
 
-impl<T, Value, Merge> Accumulator<T, Value, Merge>
+impl<T, Task> Accumulator<'_, T, Task>
 where
     T: Copy + Send + Sync,
-    Value: Fn(usize) -> T + Sync,
-    Merge: Fn(T, T) -> T + Sync,
+    Task: Fn(Range<usize>, Range<usize>, Table<'_, T>) -> Result<()> + Sync,
 {
-    fn run(&self, table: Table<'_, T>) -> Result<()> {
-        let tasks = tasks_for(self.indices.len * self.inner + table.len());
-        self.divide(0..self.indices.len, 0..self.indices.size(), table, tasks)
+    fn run(&self, len: usize, table: Table<'_, T>) -> Result<()> {
+        let tasks = tasks_for((len + self.size) * (table.len() / self.size));
+        self.divide(0..len, table, tasks)
     }
 
-    /// Where there are many more values than targets, each thread takes some of the values into a table
-    /// of its own. Otherwise each reads all the indices, and takes some of the targets.
-    fn divide(
-        &self,
-        positions: Range<usize>,
-        targets: Range<usize>,
-        table: Table<'_, T>,
-        tasks: usize,
-    ) -> Result<()> {
-        const VALUES_FOR_EACH_TARGET: usize = 8;
-        if tasks == 1 || targets.is_empty() {
-            return self.task(positions, targets, filled(table, self.nothing));
+    /// Where there are many more values than targets, each thread takes some of the values. Otherwise each
+    /// reads all the indices, and takes some of the targets.
+    fn divide(&self, positions: Range<usize>, table: Table<'_, T>, tasks: usize) -> Result<()> {
+        if tasks == 1 || positions.len() < VALUES_FOR_EACH_TARGET * self.size {
+            let task =
+                |targets, table: Table<'_, T>| (self.task)(positions.clone(), targets, table);
+            return share_out(0..self.size, table, tasks, &task);
         }
-        let (few, more) = (tasks / 2, tasks.div_ceil(2));
-        let halves = |range: &Range<usize>| {
-            let cut = range.start + range.len() * few / tasks;
-            (range.start..cut, cut..range.end)
-        };
-        if positions.len() >= VALUES_FOR_EACH_TARGET * targets.len() {
-            let ((early, late), len) = (halves(&positions), table.len());
-            let mut memory = reserve(len)?;
-            let own = &mut memory.spare_capacity_mut()[..len];
-            let (early, late) = threads::join(
-                || self.divide(early, targets.clone(), table, few),
-                || self.divide(late, targets.clone(), own, more),
-            );
-            early.and(late)?;
-            // SAFETY: both tables have been filled.
-            let (table, own) = unsafe { (written(table), written(own)) };
-            table.iter_mut().zip(own).for_each(|(a, b)| *a = (self.merge)(*a, *b));
-            return Ok(());
-        }
-        let (low, high) = halves(&targets);
-        let (table_a, table_b) = table.split_at_mut(low.len() * self.inner);
-        let (low, high) = threads::join(
-            || self.divide(positions.clone(), low, table_a, few),
-            || self.divide(positions.clone(), high, table_b, more),
+        let (cut, len) = (positions.start + positions.len() * (tasks / 2) / tasks, table.len());
+        let mut memory = reserve(len)?;
+        let own = &mut memory.spare_capacity_mut()[..len];
+        let (early, late) = threads::join(
+            || self.divide(positions.start..cut, table, tasks / 2),
+            || self.divide(cut..positions.end, own, tasks.div_ceil(2)),
         );
-        low.and(high)
-    }
-
-    fn task(&self, positions: Range<usize>, targets: Range<usize>, table: &mut [T]) -> Result<()> {
-        let (first, inner) = (targets.start, self.inner);
-        let add = |slot: &mut T, at| *slot = (self.merge)(*slot, (self.value)(at));
-        if inner == 1 {
-            self.indices.for_each(positions, targets, |at, to| add(&mut table[to - first], at))
-        } else {
-            self.indices.for_each(positions, targets, |at, to| {
-                let row = &mut table[(to - first) * inner..][..inner];
-                row.iter_mut().zip(at * inner..).for_each(|(slot, at)| add(slot, at));
-            })
-        }
+        early.and(late)?;
+        // SAFETY: both tables have been filled.
+        let (table, own) = unsafe { (table.assume_init_mut(), own.assume_init_mut()) };
+        table.iter_mut().zip(own).for_each(|(a, b)| *a = (self.merge)(*a, *b));
+        Ok(())
     }
 }
