@@ -1,9 +1,10 @@
 //! Scatters: the rules that both devices follow, and the GPU's whole kernels.
 
 pub mod compact;
-pub mod direct;
+pub mod fill;
 pub mod histogram;
 pub mod index;
+pub mod put;
 pub mod rules;
 pub mod runs;
 mod threads;

@@ -108,17 +108,18 @@ fn bounds(thread: &mut dyn Simt, Bounds { bounds, targets, len }: Bounds) {
     let mut run = [len; 2];
     if place < len {
         let target: u32 = thread.load(targets, place);
-        // Both binary searches take each step together, so that their loads overlap.
-        let (mut before, mut after, mut step) = (0, 0, 1 << (len | 1).ilog2());
+        // Searching the whole array makes neighbouring threads load the same places. Both searches take
+        // each step together, so that their loads overlap.
+        let (mut start, mut end, mut step) = (0, 0, 1 << (len | 1).ilog2());
         while step > 0 {
-            let (down, up) = ((before + step).min(place), (after + step).min(len - 1 - place));
+            let (low, high) = ((start + step).min(len), (end + step).min(len));
             let [below, above]: [u32; 2] =
-                [thread.load(targets, place - down), thread.load(targets, place + up)];
-            before = if below == target { down } else { before };
-            after = if above == target { up } else { after };
+                [thread.load(targets, low - 1), thread.load(targets, high - 1)];
+            start = if below < target { low } else { start };
+            end = if above <= target { high } else { end };
             step /= 2;
         }
-        run = [place - before, place + after + 1];
+        run = [start, end];
     }
     if place < len + CHUNK {
         thread.store(bounds, window, join_double(run[0], run[1]));

@@ -1,7 +1,7 @@
 //! What the launches of every strategy have in common.
 
 use stridewise_kernels::dtype::DType;
-use stridewise_kernels::scatter::direct::{FILL, Fill};
+use stridewise_kernels::scatter::fill::{FILL, Fill};
 use stridewise_kernels::scatter::index::{COUNTS_FROM_END, IS_SIGNED};
 use stridewise_kernels::scatter::{ITEMS, THREADS};
 use stridewise_kernels::simt::WholeKernel;

@@ -2,12 +2,12 @@
 //! `kernels-gpu/src/scatter`.
 
 mod compact;
-mod direct;
 mod histogram;
 mod launch;
+mod put;
 mod sorted;
 
-pub(super) use self::direct::add_put;
+pub(super) use self::put::add_put;
 use super::launch::Config;
 use super::whole_launch::Array;
 use crate::job::operand::Operand;

@@ -1,41 +1,14 @@
-//! Kernels in which each thread writes straight to its target.
+//! Puts. Only the last write to an element is made, so the order of threads does not matter.
 
 use super::index::{Indices, load_element, store_element};
 use super::threads::{divide, number_of};
 use crate::simt::{Simt, WholeKernel, address_in, arguments, unroll, whole_kernel};
-use crate::word::split_double;
 
 /// The axes of one launch of a put.
 pub const RANK: usize = 4;
 
-pub static FILL: WholeKernel = whole_kernel!("scatter_fill", fill);
 pub static FIND_LAST: WholeKernel = whole_kernel!("put_find_last", find_last);
 pub static WRITE: WholeKernel = whole_kernel!("put_write", write);
-
-arguments! {
-    /// A thread takes one of the aligned vectors of 16 bytes that the array touches.
-    pub struct Fill {
-        array: Address,
-        bytes: Address,
-        /// The value, repeated to fill 8 bytes.
-        pattern: Address,
-        /// The bytes of an element.
-        width: Number,
-    }
-}
-
-#[inline(always)]
-fn fill(thread: &mut dyn Simt, Fill { array, bytes, pattern, width }: Fill) {
-    let (start, [low, high]) = (array / 16 * 16 + 16 * number_of(thread), split_double(pattern));
-    let (mut address, end) = (start.max(array), (start + 16).min(array + bytes));
-    if address + 16 == end {
-        return thread.store_vector(address, [low, high, low, high]);
-    }
-    while address < end {
-        store_element(thread, address, width, pattern);
-        address += u64::from(width);
-    }
-}
 
 /// A put's indices have the shape `[outer, len, inner]`, and only those along the middle axis can name the
 /// same element. This is that element's place in an array of shape `[outer, size, inner]`.

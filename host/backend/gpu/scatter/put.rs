@@ -1,6 +1,6 @@
 //! Puts. Each thread writes straight to its target.
 
-use stridewise_kernels::scatter::direct::{FIND_LAST, FindLast, RANK, WRITE, Write};
+use stridewise_kernels::scatter::put::{FIND_LAST, FindLast, RANK, WRITE, Write};
 
 use super::launch::{checks, of_threads};
 use crate::backend::gpu::launch::Config;
