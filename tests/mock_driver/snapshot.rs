@@ -71,7 +71,7 @@ const CASES: &[(&str, DType, &[usize], Formula)] = &[
     ("scatter, sorted, narrow", F32, &[100], |x| Ok(x.scatter_max(0, positions(100), 100))),
     ("scatter, histogram", U8, &[1 << 20], |x| Ok(x.bincount(256))),
     ("scatter, histogram, cached", I64, &[1 << 20], |x| Ok(x.bincount(1 << 16))),
-    ("put, few", BF16, &[4096, 64], |x| Ok(x.put(0, positions(8), x.slice(0, ..8)?))),
+    ("put, few", BF16, &[4096, 64], |x| Ok(x.put(0, positions(8), x.clone().slice(0, ..8)?))),
     ("put, many", F32, &[4096, 3], |x| Ok(x.put(0, positions(100), 1))),
 ];
 
