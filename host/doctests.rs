@@ -12,6 +12,9 @@ struct Operations;
 #[doc = include_str!("../docs/reductions.md")]
 struct Reductions;
 
+#[doc = include_str!("../docs/scans.md")]
+struct Scans;
+
 #[doc = include_str!("../docs/special-functions.md")]
 struct SpecialFunctions;
 

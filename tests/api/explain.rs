@@ -11,6 +11,8 @@ const MAP: &str = "map";
 const ROWS: &str = "reduce rows";
 const COLUMNS: &str = "reduce columns";
 const INTERLEAVED: &str = "reduce interleaved";
+const SCAN_ROWS: &str = "scan rows";
+const SCAN_COLUMNS: &str = "scan columns";
 const BLOCK: &str = "block sort";
 const RADIX: &str = "radix sort";
 const SELECT: &str = "radix select";
@@ -30,6 +32,12 @@ const CASES: &[(DType, &[usize], Formula, &[&str])] = &[
     (F32, &[4, 49, 100], |x| Ok(x.transpose(1, 2)?.sum([1, 2])), &[INTERLEAVED]),
     (F32, &[301, 301], |x| Ok(x.transpose(0, 1)?.sum(..)), &[INTERLEAVED, ROWS]),
     (F32, &[512, 256], |x| Ok(x.transpose(0, 1)?.sum(..)), &[COLUMNS, ROWS]),
+    (F32, &[4096, 3], |x| Ok(x.cumsum(1)), &[SCAN_ROWS]),
+    (BF16, &[3, 4096], |x| Ok((x * 2).flip(1).logcumsumexp(1).flip(1).exp()), &[SCAN_ROWS]),
+    (F32, &[16, 1 << 16], |x| Ok(x.cumsum(1)), &[SCAN_ROWS]),
+    (F32, &[1 << 17], |x| Ok(x.cumsum(0)), &[ROWS, SCAN_ROWS, SCAN_ROWS]),
+    (F32, &[2048, 512], |x| Ok(x.cummax(0)), &[SCAN_COLUMNS]),
+    (F32, &[2048, 32], |x| Ok(x.cumsum(0)), &[COLUMNS, SCAN_COLUMNS, SCAN_COLUMNS]),
     (F32, &[3, 4096], |x| Ok(x.sort(1)), &[BLOCK]),
     (F32, &[100, 3], |x| Ok((x * 2).argsort(1)), &[MAP, BLOCK]),
     (BF16, &[3, 4097], |x| Ok(x.sort(1)), &[RADIX; 4]),

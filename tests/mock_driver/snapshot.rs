@@ -61,6 +61,12 @@ const CASES: &[(&str, DType, &[usize], Formula)] = &[
     ("columns, short", F32, &[16, 65536], |x| Ok(Expr::from(x).sum(0))),
     ("columns, narrow", U8, &[1 << 20, 3], |x| Ok(Expr::from(x).sum(0))),
     ("columns, two stages", F32, &[256, 4096], |x| times_row_sum(x, 0)),
+    ("scan rows, in a warp", F32, &[65536, 64], |x| Ok(x.cumsum(1))),
+    ("scan rows, in a block", BF16, &[4096, 2048], |x| Ok(x.logcumsumexp(1))),
+    ("scan rows, chunks in turn", F32, &[512, 50_257], |x| Ok(x.cumsum(1))),
+    ("scan rows, in three passes", F32, &[1 << 24], |x| Ok(x.cumsum(0))),
+    ("scan columns, chunks in turn", F32, &[1024, 16384], |x| Ok(x.cummax(0))),
+    ("scan columns, in three passes", F32, &[8192, 1024], |x| Ok(x.cumsum(0))),
     ("channels", BF16, &[32, 64, 56, 56], |x| Ok(Expr::from(x).sum([0, 2, 3]))),
     ("permuted, by subtrees", F32, &[1024, 1024], |x| Ok(Expr::from(x.transpose(0, 1)?).sum(..))),
     ("permuted, in a block", F32, &[64, 49, 100], |x| {
