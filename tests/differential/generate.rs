@@ -393,7 +393,7 @@ impl Drawer {
         let zeros = |node: &Node| Tensor::zeros([], node.dtype, &Device::cpu()).unwrap();
         let memory = Vec::from_iter(self.nodes.iter().map(zeros));
         let stand_in = |n: usize| memory[n].broadcast_to(&self.nodes[n].shape).unwrap().into();
-        if whole(&self.nodes, stand_in).dtype().is_err() {
+        if whole(&self.nodes, stand_in).explain().is_err() {
             self.nodes.truncate(of + 1);
         }
     }

@@ -16,6 +16,7 @@ on_every_device!(
     scans_follow_the_tree_in_any_layout,
     lengths_beside_each_power_of_two_follow_the_tree,
     long_and_many_rows_follow_the_tree,
+    columns_of_every_width_follow_the_tree,
     each_element_is_the_reduction_up_to_it,
     a_running_sum_of_weights_never_falls,
 );
@@ -102,6 +103,19 @@ fn lengths_beside_each_power_of_two_follow_the_tree(device: &Device) -> Outcome 
 fn long_and_many_rows_follow_the_tree(device: &Device) -> Outcome {
     let shapes = vec![(vec![(1 << 17) + 8195], 0), (vec![1283, 352], 0), (vec![2, 1100, 8], 1)];
     Ok(shapes.into_par_iter().try_for_each(|(shape, axis)| check_sums(&shape, axis, device))?)
+}
+
+fn columns_of_every_width_follow_the_tree(device: &Device) -> Outcome {
+    let widths = (2..=9).chain([15, 16, 17, 33, 1025, 4097]);
+    Ok(Vec::from_iter(widths).into_par_iter().try_for_each(|width| {
+        let shape = [(9000 / width) | 5, width];
+        check_sums(&shape, 0, device)?;
+        let values = draw(&mut Rng::with_seed(width as u64), shape[0] * width);
+        let values = Vec::from_iter(values.into_iter().map(|x| f64::from(x) / 3.0));
+        let sums = read::<f64>(Tensor::from_slice(&values, shape, device)?.cumsum(0))?;
+        assert!(sums == scanned(&values, &shape, 0, Add::add), "{shape:?}");
+        Result::<()>::Ok(())
+    })?)
 }
 
 #[test]

@@ -132,7 +132,8 @@ impl<T: Copy> Work<T> {
                 16.. if size_of::<T>() == 4 => self.across::<16, 4>(merge),
                 8.. => self.across::<8, 4>(merge),
                 4.. => self.across::<4, 8>(merge),
-                2.. => self.across::<2, 8>(merge),
+                2.. if size_of::<T>() == 8 => self.across::<2, 8>(merge),
+                2.. => self.across::<1, 8>(merge),
                 _ => {
                     for start in (0..self.tile.rows).map(|row| row * self.tile.len) {
                         Self { from: self.from.add(start), to: self.to.add(start), ..self }

@@ -19,11 +19,10 @@ use crate::job::reduce::op::State;
 use crate::job::reduce::rows::RowMatrix;
 use crate::job::scan::sweep::Sweep;
 
-/// Rows side by side that are worth vectors across them. A task has at most `MAX_ROWS`, and is not
-/// halved for other threads once it has `TASK_ROWS`.
+/// Rows side by side that are worth vectors across them. A task is not halved for other threads once
+/// it has `TASK_ROWS`.
 const MIN_ROWS: usize = 16;
 const TASK_ROWS: usize = 128;
-const MAX_ROWS: usize = 1024;
 /// Neighbouring rows with this many elements are a task of their own, which then reads memory in order.
 const PLANE_LEN: usize = 1 << 14;
 /// The longest block that stays in the first-level cache while a scan goes over it level by level.
@@ -62,8 +61,11 @@ pub(crate) unsafe fn run(
     sweep: Sweep,
     chunk: usize,
 ) -> Result<()> {
+    let schedule = Schedule::new(graph, |_| false);
+    let is_direct = graph.scans().all(|(_, reducer)| direct::loop_for(reducer).is_some());
     let splitter = Splitter {
-        routine: Routine::new(graph, scalars, &matrix.space, Schedule::new(graph, |_| false)),
+        block_len: schedule.block_len().min(if is_direct { usize::MAX } else { SHORT_BLOCK_LEN }),
+        routine: Routine::new(graph, scalars, &matrix.space, schedule),
         sweep,
         chunk,
         task_len: matrix.space.len().div_ceil(tasks(graph, matrix)),
@@ -76,6 +78,7 @@ struct Splitter<'a> {
     routine: Routine<'a>,
     sweep: Sweep,
     chunk: usize,
+    block_len: usize,
     /// The elements below which a task is not cut for the sake of other threads.
     task_len: usize,
 }
@@ -88,7 +91,7 @@ impl Splitter<'_> {
     unsafe fn divide(&self, matrix: &RowMatrix, range: Range<usize>) -> Result<()> {
         let (rows, chunks) = (matrix.rows(), range.len().div_ceil(self.chunk));
         let plane = neighbours(matrix);
-        let is_too_wide = plane >= MIN_ROWS && rows > MAX_ROWS
+        let is_too_wide = plane >= MIN_ROWS && rows > self.block_len.max(TASK_ROWS)
             || plane > 1 && rows > plane && plane * range.len() >= PLANE_LEN;
         // Tasks that are many enough for the threads keep the longest runs.
         let is_large = rows * range.len() > self.task_len
@@ -124,14 +127,12 @@ impl Splitter<'_> {
     unsafe fn task(&self, matrix: &RowMatrix, range: Range<usize>) -> Result<()> {
         let (rows, row_len, graph) = (matrix.rows(), matrix.row_len(), self.routine.graph);
         let is_across = neighbours(matrix) >= MIN_ROWS || neighbours(matrix) == rows;
-        let is_direct = graph.scans().all(|(_, reducer)| direct::loop_for(reducer).is_some());
         let (order, side_by_side) = match is_across {
             true => ([matrix.across(), matrix.along()], rows),
             false => ([matrix.along(), matrix.across()], 1),
         };
         let points = space_of(matrix, &order);
-        let block_len = self.routine.schedule.block_len();
-        let block_len = if is_direct { block_len } else { block_len.min(SHORT_BLOCK_LEN) };
+        let block_len = self.block_len;
         let len = self.chunk.min(1 << (block_len / side_by_side).max(1).ilog2());
         let group = if is_across || len < row_len { 1 } else { (block_len / row_len).min(rows) };
         let together = group * side_by_side;

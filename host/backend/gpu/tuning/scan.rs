@@ -17,7 +17,9 @@ pub const CACHE_BYTES_FOR_A_BLOCK: usize = 192 << 10;
 pub const FEW_CHUNKS: usize = 4;
 
 // "scan columns"
-/// The bytes that a block reads side by side.
-pub const SIDE_BY_SIDE_BYTES: usize = 128;
+/// Each row of a vector has totals of its own to hand on, so wider vectors cost more than they save.
+pub const MAX_VECTOR_ROWS: usize = 4;
+/// The rows that a block reads side by side, as far as they make from `NARROW_BYTES` to a cache line.
+pub const SIDE_BY_SIDE_ROWS: usize = 32;
 /// With fewer bytes than this side by side, lanes take elements in turn, so that a load fills sectors.
 pub const NARROW_BYTES: usize = 64;

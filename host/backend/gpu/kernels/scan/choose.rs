@@ -55,7 +55,11 @@ fn single_thread(graph: &Graph, matrix: &RowMatrix, elements: usize) -> ScanLayo
     let widest = moving.map(|(_, operand)| operand.width).max().unwrap_or(4);
     let mut layout = ScanLayout {
         is_along,
-        vector_len: (VECTOR_BYTES / widest).min(elements),
+        vector_len: (VECTOR_BYTES / widest).min(elements).min(if is_along {
+            usize::MAX
+        } else {
+            MAX_VECTOR_ROWS
+        }),
         run_len: 1,
         lanes: 1,
         runs: 1,
@@ -103,7 +107,9 @@ fn across(single: ScanLayout, matrix: &RowMatrix, depth: usize) -> ScanLayout {
     if len <= depth {
         return ScanLayout { run_len: len, groups: vectors.clamp(WARP, THREADS), ..single };
     }
-    let side_by_side = (SIDE_BY_SIDE_BYTES / bytes).min(WARP).min(vectors);
+    let line =
+        (SIDE_BY_SIDE_ROWS * bytes / single.vector_len).clamp(NARROW_BYTES, CACHE_LINE_BYTES);
+    let side_by_side = (line / bytes).min(WARP).min(vectors);
     let in_group = len.div_ceil(depth).min(THREADS / side_by_side);
     let groups = vectors.min(power_of_two_below(THREADS / in_group));
     let lanes = (WARP / groups).max(1);

@@ -176,7 +176,7 @@ impl Levels<'_> {
         let skipped = if self.is_upsweep { half.len() - 1 } else { 0 };
         let (mut total, mut takes) = (State::from_slice(total), takes);
         // One choice of the total serves all elements.
-        if self.tree.reducer.has_left_identity() {
+        if self.tree.reducer.has_left_identity() && half.len() > skipped + 1 {
             total = self.tree.masked(takes.take(), total);
         }
         for state in &mut self.rows[row][half][skipped..] {
