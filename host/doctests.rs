@@ -30,6 +30,9 @@ struct Indexing;
 #[doc = include_str!("../docs/scatters.md")]
 struct Scatters;
 
+#[doc = include_str!("../docs/sorts.md")]
+struct Sorts;
+
 #[doc = include_str!("../docs/porting.md")]
 struct Porting;
 

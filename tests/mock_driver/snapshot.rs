@@ -79,6 +79,11 @@ const CASES: &[(&str, DType, &[usize], Formula)] = &[
     ("scatter, histogram, cached", I64, &[1 << 20], |x| Ok(x.bincount(1 << 16))),
     ("put, few", BF16, &[4096, 64], |x| Ok(x.put(0, positions(8), x.clone().slice(0, ..8)?))),
     ("put, many", F32, &[4096, 3], |x| Ok(x.put(0, positions(100), 1))),
+    ("block sort, in a warp", BF16, &[4096, 200], |x| Ok(x.argsort(1))),
+    ("block sort", F32, &[4096, 1000], |x| Ok(x.sort(1))),
+    ("radix sort", BF16, &[64, 100_000], |x| Ok(x.argsort(1))),
+    ("radix sort, scanned", U8, &[1 << 24], |x| Ok(x.sort(0))),
+    ("radix select", BF16, &[64, 100_000], |x| Ok(x.top_k(1, 50)[1].clone())),
 ];
 
 /// A hash of the PTX without its comments, and without the names of kernels, functions and labels.
