@@ -1,7 +1,7 @@
 //! The sorts, selections, searches and sampling among the rows of `benches/gpu/ordering.py`.
 
 use stridewise::DType::{self, BF16, F32, I64};
-use stridewise::{Axes, Device, Expr, Fill, Generator, Result, Side, Tensor, eval_all};
+use stridewise::{Axes, Device, Expr, Fill, Generator, Key, Result, Side, Tensor, eval_all};
 
 use crate::Outcome;
 use crate::rows::{N, bytes};
@@ -9,6 +9,8 @@ use crate::timing::median_ms;
 
 const VOCABULARY: usize = 128_256;
 const REPEATS: usize = 7;
+const TEMPERATURE: f64 = 0.8;
+const TOP_P: f64 = 0.9;
 
 #[derive(Clone, Copy)]
 enum Task {
@@ -16,6 +18,8 @@ enum Task {
     TopK(usize),
     /// Among this many sorted edges.
     Search(usize),
+    /// Top-p sampling among the best k, or among all.
+    Sample(Option<usize>),
 }
 
 /// A task on each row of a matrix.
@@ -26,7 +30,7 @@ pub struct Sorting {
 }
 
 pub fn rows() -> Vec<(String, Sorting)> {
-    use Task::{Search, Sort, TopK};
+    use Task::{Sample, Search, Sort, TopK};
     let rows = [
         ("sort_all_f32", Sort, [1, 1 << 26], F32),
         ("sort_all_i64", Sort, [1, 1 << 25], I64),
@@ -42,6 +46,10 @@ pub fn rows() -> Vec<(String, Sorting)> {
         ("top_k_neighbours_f32", TopK(100), [256, 1 << 20], F32),
         ("top_k_all_f32", TopK(1000), [1, N], F32),
         ("searchsorted_f32", Search(4096), [1, N / 4], F32),
+        ("sample_top_k_1", Sample(Some(50)), [1, VOCABULARY], BF16),
+        ("sample_top_p_1", Sample(None), [1, VOCABULARY], BF16),
+        ("sample_top_k_64", Sample(Some(50)), [64, VOCABULARY], BF16),
+        ("sample_top_p_64", Sample(None), [64, VOCABULARY], BF16),
     ];
     rows.map(|(name, task, shape, dtype)| (name.to_owned(), Sorting { task, shape, dtype })).into()
 }
@@ -61,11 +69,12 @@ impl Sorting {
         if let Task::Search(edges) = self.task {
             inputs.push(draw(&[edges]).sort(0).eval_on(device)?);
         }
-        let x = &inputs[0];
+        let (x, key) = (&inputs[0], generator.next_key());
         let run = || match self.task {
             Task::Sort => eval_all(vec![x.sort(1), x.argsort(1)]),
             Task::TopK(k) => eval_all(x.top_k(1, k).to_vec()),
             Task::Search(_) => eval_all(vec![inputs[1].searchsorted(x, Side::Left)]),
+            Task::Sample(k) => eval_all(vec![sample(x, k, key)]),
         };
         let (ms, results) = (median_ms(device, REPEATS, || run().map(drop))?, run()?);
         let is_right = match self.task {
@@ -74,12 +83,28 @@ impl Sorting {
                 is_sorted(x, &results, |a, b| a.greater(b)) & misses_none(x, &results, k)
             }
             Task::Search(_) => lies_between(x, &inputs[1], &results[0]),
+            Task::Sample(k) => is_in_nucleus(x, k, &results[0]),
         };
         if !holds(is_right)? {
             return Err("the result is wrong".into());
         }
         Ok((ms, inputs.iter().chain(&results).map(|tensor| bytes(&tensor.view())).sum()))
     }
+}
+
+fn sample(logits: &Tensor, k: Option<usize>, key: Key) -> Expr<'_> {
+    let [values, tokens] = logits.top_k(1, k.unwrap_or(VOCABULARY));
+    let values = values.cast(F32) / TEMPERATURE;
+    let shares = values.softmax(1);
+    let values = (shares.cumsum(1) - shares).less(TOP_P).select(values, f64::NEG_INFINITY);
+    tokens.take_along_axis(1, values.categorical(1, key).unsqueeze(1))
+}
+
+/// Whether the tokens that are better than each drawn one are few enough, and have little enough mass.
+fn is_in_nucleus<'a>(logits: &'a Tensor, k: Option<usize>, tokens: &'a Tensor) -> Expr<'a> {
+    let is_better = logits.greater(logits.take_along_axis(1, tokens));
+    let mass = is_better.select((logits.cast(F32) / TEMPERATURE).softmax(1), 0).sum(1);
+    (mass.less(TOP_P) & is_better.sum(1).less(k.unwrap_or(VOCABULARY))).all(..)
 }
 
 fn holds(condition: Expr<'_>) -> Result<bool> {

@@ -1,10 +1,9 @@
 //! Binary search, as a chain of gathers.
 
-use stridewise_kernels::dtype::DType::{self, F64, I64, U32, U64};
+use stridewise_kernels::dtype::DType::{F64, I64, U32, U64};
 
 use super::Expr;
 use super::forward::forward;
-use super::promotion::working;
 use super::request::Rows;
 use super::task::{Over, Request, Side, Task};
 use crate::base::element::Scalar;
@@ -46,13 +45,6 @@ forward! {
     searchsorted(values: impl Into<Expr<'a>>, side: Side)
 }
 
-/// Where promotion would round the integers of one dtype to the floats of the other, one that does so
-/// least.
-fn exact_float(a: DType, b: DType) -> Option<DType> {
-    let widest = if working(a) == F64 { F64 } else { working(b) };
-    (a.is_float() != b.is_float()).then_some(widest)
-}
-
 impl Rows<'_> {
     pub(super) fn shape_of_search(&self) -> Result<Shape> {
         let (name, shape, own) = (self.request.name, &self.args[0].shape, &self.args[1].shape);
@@ -73,9 +65,7 @@ impl Rows<'_> {
             Ok(shape) => shape,
             Err(error) => return Expr::failed(error),
         };
-        let common = exact_float(self.dtype, self.args[1].dtype);
-        let comparable = |x: Expr<'static>| common.map_or(x.clone(), |dtype| x.cast(dtype));
-        let values = comparable(Expr::of(&self.args[1]));
+        let values = Expr::of(&self.args[1]);
         let is_nan = self.args[1].dtype.is_float().then(|| values.isnan());
         let comes_before = |element: Expr<'static>| match (side, &is_nan) {
             (Side::Left, None) => element.less(&values),
@@ -94,7 +84,7 @@ impl Rows<'_> {
             // Even halves of a power of two would put all early probes in one bank of a cache.
             let step = answers / 2 - answers / 37;
             let probe = &last + number(step);
-            let element = comparable(self.gather(probe.cast(U64), width, &shape));
+            let element = self.gather(probe.cast(U64), width, &shape);
             (last, answers) = (comes_before(element).select(probe, last), answers - step);
         }
         (last + number(1)).cast(I64).broadcast(self.request.name, &shape)

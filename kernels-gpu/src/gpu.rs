@@ -269,23 +269,24 @@ impl Simt for GpuThread {
         unsafe { vote_ballot(u32::MAX, vote) }
     }
 
-    /// A ballot for each bit, since `match.any` takes a turn for each distinct value.
+    /// A ballot for each bit, since `match.any` takes a turn for each distinct value. A ballot is
+    /// inverted by multiplying, since the units for logic are the busier ones.
     #[inline(always)]
     fn matching_lanes(&mut self, byte: u32) -> u32 {
-        let mut lanes = u32::MAX;
+        let (mut alike, minus_one) = ([0u32; 8], !(opaque_zero() as u32));
         crate::simt::unroll!(for bit in 0..8 {
-            let alike: u32;
             // SAFETY: as above.
             unsafe {
                 asm!(
                     "{{ .reg .pred set; and.b32 {0}, {1}, {2}; setp.ne.b32 set, {0}, 0; \
-                     vote.sync.ballot.b32 {0}, set, -1; @!set not.b32 {0}, {0}; }}",
-                    out(reg32) alike, in(reg32) byte, in(reg32) 1u32 << bit, options(nomem, nostack),
+                     vote.sync.ballot.b32 {0}, set, -1; @!set mad.lo.s32 {0}, {0}, {3}, {3}; }}",
+                    out(reg32) alike[bit], in(reg32) byte, in(reg32) 1u32 << bit,
+                    in(reg32) minus_one, options(nomem, nostack),
                 )
             };
-            lanes &= alike;
         });
-        lanes
+        let [a, b, c, d, e, f, g, h] = alike;
+        and_of_three(and_of_three(a, b, c), and_of_three(d, e, f), g & h)
     }
 
     #[inline(always)]
@@ -371,6 +372,14 @@ pub fn wide_product(a: u32, b: u32) -> [u32; 2] {
     [low, high]
 }
 
+/// The address, which LLVM must then compute here, and not anew in each later branch that uses it.
+#[inline(always)]
+pub fn pinned(mut address: u64) -> u64 {
+    // SAFETY: a register move.
+    unsafe { asm!("mov.b64 {0}, {0};", inout(reg64) address, options(nomem, nostack)) };
+    address
+}
+
 /// A function that is one pure instruction.
 macro_rules! instructions {
     ($($(#[$doc:meta])* $name:ident($($arg:ident: $type:ty = $class:ident),*)
@@ -407,6 +416,11 @@ instructions! {
     f32_to_u8(x: f32 = reg32) -> u32 = reg32, "cvt.rzi.u8.f32 {}, {};";
     maximum_sm80(x: f32 = reg32, y: f32 = reg32) -> f32 = reg32, "max.NaN.f32 {}, {}, {};";
     minimum_sm80(x: f32 = reg32, y: f32 = reg32) -> f32 = reg32, "min.NaN.f32 {}, {}, {};";
+    /// Left to itself, LLVM shares the product between arrays, and so holds it in two registers.
+    wide_multiply_add(a: u32 = reg32, b: u32 = reg32, c: u64 = reg64) -> u64 = reg64,
+        "mad.wide.u32 {}, {}, {}, {};";
+    and_of_three(a: u32 = reg32, b: u32 = reg32, c: u32 = reg32) -> u32 = reg32,
+        "lop3.b32 {}, {}, {}, {}, 0x80;";
     /// Zero, which neither LLVM nor `ptxas` can know.
     opaque_zero() -> u64 = reg64, "ld.const.b64 {}, [opaque_zero];";
     /// In this form `ptxas` merges the joining with the conversions around it.

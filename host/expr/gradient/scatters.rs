@@ -16,10 +16,20 @@ pub(super) fn by_source<'a>(
     node: &Arc<Node>,
     flow: &Expr<'a>,
 ) -> Expr<'a> {
+    to_source(gather, request, [0, 1].map(|at| Expr::of(&node.args[at])), flow)
+}
+
+/// Sums `flow` into the shape of `source`, where `gather` along the request's axis would read it.
+pub(super) fn to_source<'a>(
+    gather: Gather,
+    request: &Request,
+    [source, indices]: [Expr<'a>; 2],
+    flow: &Expr<'a>,
+) -> Expr<'a> {
     let Over::Axes(axes) = &request.over else { unreachable!("a gather names its axis") };
     let along = IndexedAxis { axis: axes.first(), names_elements: gather == Gather::TakeAlongAxis };
     let is_checked = gather != Gather::TakeUnchecked;
-    let operands = [flow.clone(), Expr::of(&node.args[1]), Expr::of(&node.args[0])];
+    let operands = [flow.clone(), indices, source];
     Scatter::Reduce { rule: Rule::Sum, along, size: None, is_checked }.of(request.name, operands)
 }
 

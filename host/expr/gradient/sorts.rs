@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::guarded::times;
-use crate::base::error::error;
+use super::scatters::to_source;
 use crate::expr::Expr;
 use crate::expr::node::Node;
-use crate::expr::task::{Request, Sort, Task};
+use crate::expr::task::{Gather, Request, Sort, Task};
 
 pub(super) fn by_operand<'a>(
     sort: Sort,
@@ -18,7 +18,11 @@ pub(super) fn by_operand<'a>(
     let x = Expr::of(&node.args[0]);
     let over_rows = |task| Request { task, ..request.clone() };
     match sort {
-        Sort::Values(_) => Some(Expr::failed(error!(Argument, "gradients: a sort has none"))),
+        Sort::Values(how) => {
+            let indices = over_rows(Task::Sort(Sort::Indices(how))).of([x.clone()]);
+            let gather = Request { name: "take_along_axis", ..request.clone() };
+            Some(to_source(Gather::TakeAlongAxis, &gather, [x, indices], flow))
+        }
         Sort::Quantile(q) => {
             let shares = over_rows(Task::Sort(Sort::Shares(q))).of([x.clone()]);
             Some(times(&over_rows(Task::Spread).of([x, flow.clone()]), shares))

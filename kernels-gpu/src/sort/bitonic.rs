@@ -167,7 +167,8 @@ fn sort_entries<V: Bits, E: Entry>(thread: &mut dyn Simt, args: Sort) {
 
     unroll!(for item in 0..ITEMS {
         let (row, column) = row_and_column(item);
-        if (row < rows) & (column < keep) {
+        if column < keep && row < rows {
+            let place = (row * keep + column, rows * keep);
             let (key, mut position) = entries[item].key_and_position();
             let (key, source) = (V::Register::from_word(key), row * len + position);
             if args.sorted_values != 0 {
@@ -175,15 +176,19 @@ fn sort_entries<V: Bits, E: Entry>(thread: &mut dyn Simt, args: Sort) {
                 if order.is_ambiguous::<V>(key) {
                     value = tile::load_widened::<V>(thread, values, source);
                 }
-                let array = address_in::<V>(args.sorted_values, to);
-                tile::store_narrowed::<V>(thread, array, row * keep + column, value);
+                tile::store_below::<V>(
+                    thread,
+                    address_in::<V>(args.sorted_values, to),
+                    place,
+                    value,
+                );
             }
             if args.sorted_positions != 0 {
                 if args.positions != 0 {
                     position = thread.load(address_in::<u32>(args.positions, from), source);
                 }
-                let array = (args.sorted_positions, args.position_bytes);
-                tile::store_position(thread, array, (to, row * keep + column), position);
+                let array = (args.sorted_positions, args.position_bytes, to);
+                tile::store_position(thread, array, place, position);
             }
         }
     });

@@ -3,16 +3,19 @@
 //! [`count`] counts each span's digits, [`scan`] sums those counts along a row of many spans, and
 //! [`scatter`] moves each tile's values to their places. No block waits for another.
 
+use core::hint::select_unpredictable;
+
 use super::for_each_width;
 use super::order::{Bits, Order};
 use super::tile::{self, ITEMS, Span, THREADS, TILE, WARPS, address_at, divide};
 use crate::simt::collective::{Sums, block_scan, earlier_lanes};
 use crate::simt::{Simt, WARP, WholeKernel, address_in, arguments, unroll, whole_kernel};
+use crate::snippets::words::join_halves;
 use crate::word::{Word, join_double, split_double};
 
 /// A block has a thread for each digit.
 pub const DIGITS: u32 = THREADS;
-const SPANS_PER_THREAD: usize = 8;
+const SPANS_PER_THREAD: usize = 4;
 /// The most spans in a row.
 pub const MAX_SPANS: u32 = THREADS * SPANS_PER_THREAD as u32;
 
@@ -55,8 +58,9 @@ fn count<V: Bits>(thread: &mut dyn Simt, args: Count) {
         let tile = span.row * len.div_ceil(TILE) + start / TILE;
         thread.store(address_at::<u32>(args.tile_counts, DIGITS, tile, 0), own, count);
         thread.barrier();
+        let within = tile::items_within(thread, len - start);
         unroll!(for item in 0..ITEMS {
-            if tile::index_of(thread, item) < len - start {
+            if (item as u32) < within {
                 thread.atomic_add_shared(digit_of(values[item], order, shift, mask), 1);
             }
         });
@@ -150,12 +154,15 @@ fn scatter<V: Bits>(thread: &mut dyn Simt, args: Scatter) {
     let in_row = counts_in_row(thread, &args, row, start);
 
     // What lies past the row's end takes the last digit, and so stays at the end of the tile.
-    let mut digits = [0; ITEMS];
-    unroll!(for item in 0..ITEMS {
-        let digit = digit_of(values[item], order, shift, mask);
-        digits[item] = if tile::index_of(thread, item) < left { digit } else { mask };
-    });
-    let (ranks, digit_start) = rank_in_tile(thread, digits);
+    let within = tile::items_within(thread, left);
+    let (ranks, digit_start) = rank_in_tile(
+        thread,
+        #[inline(always)]
+        |item| {
+            let digit = digit_of(values[item], order, shift, mask);
+            select_unpredictable((item as u32) < within, digit, mask)
+        },
+    );
     let smaller = block_scan::<WARPS>(thread, in_row.total, SUMS + WARPS as u32).before;
     thread.store_shared(OFFSETS + own, (smaller + in_row.before).wrapping_sub(digit_start));
     unroll!(for item in 0..ITEMS {
@@ -178,15 +185,16 @@ fn scatter<V: Bits>(thread: &mut dyn Simt, args: Scatter) {
 
     let (row_start, mut places) = (u64::from(row) * u64::from(keep), [0; ITEMS]);
     let sorted_values = address_in::<V>(args.sorted_values, row_start);
+    let (own_left, values_end) =
+        (left.saturating_sub(own), if args.sorted_values == 0 { 0 } else { keep });
     unroll!(for item in 0..ITEMS {
         let rank = own + item as u32 * THREADS;
         let high = if V::BITS > 32 { thread.load_shared(SORTED + TILE + rank) } else { 0 };
         let value = V::Register::from_word(join_double(thread.load_shared(SORTED + rank), high));
         let offset = thread.load_shared(OFFSETS + digit_of(value, order, shift, mask));
-        places[item] = if rank < left { offset.wrapping_add(rank) } else { keep };
-        if (places[item] < keep) & (args.sorted_values != 0) {
-            tile::store_narrowed::<V>(thread, sorted_values, places[item], value);
-        }
+        places[item] =
+            if item as u32 * THREADS < own_left { offset.wrapping_add(rank) } else { keep };
+        tile::store_below::<V>(thread, sorted_values, (places[item], values_end), value);
     });
     if args.sorted_positions == 0 {
         return;
@@ -198,10 +206,8 @@ fn scatter<V: Bits>(thread: &mut dyn Simt, args: Scatter) {
     thread.barrier();
     unroll!(for item in 0..ITEMS {
         let position = thread.load_shared(SORTED + own + item as u32 * THREADS);
-        if places[item] < keep {
-            let array = (args.sorted_positions, args.position_bytes);
-            tile::store_position(thread, array, (row_start, places[item]), position);
-        }
+        let array = (args.sorted_positions, args.position_bytes, row_start);
+        tile::store_position(thread, array, (places[item], keep), position);
     });
 }
 
@@ -233,22 +239,26 @@ fn counts_in_row(thread: &mut dyn Simt, args: &Scatter, row: u32, start: u32) ->
 /// Each item's index in the tile once that is sorted by digit, and the index at which the thread's own
 /// digit starts there.
 #[inline(always)]
-fn rank_in_tile(thread: &mut dyn Simt, digits: [u32; ITEMS]) -> ([u32; ITEMS], u32) {
+fn rank_in_tile(thread: &mut dyn Simt, digit_of: impl Fn(usize) -> u32) -> ([u32; ITEMS], u32) {
     let (own, lane) = (thread.thread_index(), thread.lane());
     let (of_warp, mut ranks) = (COUNTS + thread.warp() * DIGITS, [0; ITEMS]);
     unroll!(for part in 0..WARPS {
         thread.store_shared(of_warp + part as u32 * WARP + lane, 0);
     });
     thread.warp_barrier();
-    // The last of the lanes that have one digit counts them all.
+    // The last of the lanes that have one digit counts them all. To save registers, an item's rank in
+    // its warp shares a word with its digit.
+    let earlier = earlier_lanes(thread);
     unroll!(for item in 0..ITEMS {
-        let peers = thread.matching_lanes(digits[item]);
-        let (last, earlier) = (31 - (peers | 1).leading_zeros(), peers & earlier_lanes(thread));
-        let mut count = 0;
-        if lane == last {
-            count = thread.atomic_add_shared(of_warp + digits[item], earlier.count_ones() + 1);
+        let digit = digit_of(item);
+        let peers = thread.matching_lanes(digit);
+        let rank = thread.load_shared(of_warp + digit) + (peers & earlier).count_ones();
+        thread.warp_barrier();
+        if peers & !earlier << 1 == 0 {
+            thread.store_shared(of_warp + digit, rank + 1);
         }
-        ranks[item] = thread.shuffle(count, last) + earlier.count_ones();
+        thread.warp_barrier();
+        ranks[item] = join_halves(digit as u16, rank as u16);
     });
     thread.barrier();
 
@@ -263,7 +273,7 @@ fn rank_in_tile(thread: &mut dyn Simt, digits: [u32; ITEMS]) -> ([u32; ITEMS], u
     });
     thread.barrier();
     unroll!(for item in 0..ITEMS {
-        ranks[item] += thread.load_shared(of_warp + digits[item]);
+        ranks[item] = thread.load_shared(of_warp + (ranks[item] & 0xffff)) + (ranks[item] >> 16);
     });
     (ranks, start)
 }

@@ -128,9 +128,10 @@ fn count<V: Bits>(thread: &mut dyn Simt, args: Count) {
     while start < span.end {
         let address = address_at::<V>(args.values, len, span.row, start);
         let values = tile::load::<V>(thread, address, len - start);
+        let within = tile::items_within(thread, len - start);
         unroll!(for item in 0..ITEMS {
             let bin = order.key(values[item]).wrapping_sub(&low) >> args.shift as usize;
-            if (bin.to_word() < BINS.into()) & (tile::index_of(thread, item) < len - start) {
+            if (bin.to_word() < BINS.into()) & ((item as u32) < within) {
                 thread.atomic_add_shared(bin.to_word() as u32, 1);
             }
         });
@@ -225,13 +226,14 @@ arguments! {
 struct Candidates {
     values: u64,
     positions: u64,
+    capacity: u32,
 }
 
 impl Candidates {
     #[inline(always)]
     fn store<V: Bits>(self, thread: &mut dyn Simt, place: u32, value: V::Register, position: u32) {
-        tile::store_narrowed::<V>(thread, self.values, place, value);
-        thread.store(self.positions, place, position);
+        tile::store_below::<V>(thread, self.values, (place, self.capacity), value);
+        tile::store_below::<u32>(thread, self.positions, (place, self.capacity), position);
     }
 }
 
@@ -243,6 +245,7 @@ fn collect<V: Bits>(thread: &mut dyn Simt, args: Collect) {
     let candidates = Candidates {
         values: address_at::<V>(args.candidates, capacity, span.row, 0),
         positions: address_at::<u32>(args.positions, capacity, span.row, 0),
+        capacity,
     };
     // The next places for a value before the bucket, and for one in it.
     let ([mut lesser, mut inside], end) = places_of_span(thread, &args, span, bucket);
@@ -262,38 +265,68 @@ fn collect<V: Bits>(thread: &mut dyn Simt, args: Collect) {
     while (start < span.end) & ((lesser < ends[0]) | (inside < ends[1])) {
         let address = address_at::<V>(args.values, len, span.row, start);
         let values = tile::load::<V>(thread, address, len - start);
-        // The low half has a bit for each item before the bucket, and the high for each in it.
-        let mut found = 0u32;
-        unroll!(for item in 0..ITEMS {
-            let key = order.key(values[item]);
-            if (key <= high) & (tile::index_of(thread, item) < len - start) {
-                found |= if key < low { 1 << item } else { 1 << (16 + item) };
-            }
-        });
+        let found = find(values, order, [low, high], tile::items_within(thread, len - start));
         let counts = (found & 0xffff).count_ones() | (found >> 16).count_ones() << 16;
         let sums = block_scan::<WARPS>(thread, counts, 0);
         if thread.ballot(found != 0) != 0 {
             let before = thread.shuffle(sums.before, 0);
-            let mut places = [lesser + (before & 0xffff), inside + (before >> 16)];
-            unroll!(for item in 0..ITEMS {
-                let mut place = capacity;
-                unroll!(for half in 0..2 {
-                    let is_found = found >> (16 * half + item) & 1 == 1;
-                    let lanes = thread.ballot(is_found);
-                    if is_found {
-                        place = places[half] + (lanes & earlier_lanes(thread)).count_ones();
-                    }
-                    places[half] += lanes.count_ones();
-                });
-                if place < capacity {
-                    let position = start + tile::index_of(thread, item);
-                    candidates.store::<V>(thread, place, values[item], position);
-                }
-            });
+            let places = [lesser + (before & 0xffff), inside + (before >> 16)];
+            copy_found::<V>(thread, candidates, places, (address, start), found);
         }
         (lesser, inside) = (lesser + (sums.total & 0xffff), inside + (sums.total >> 16));
         start += TILE;
         thread.barrier();
+    }
+}
+
+/// The low half has a bit for each item before the bucket, and the high half for each in it.
+#[inline(always)]
+fn find<R: Bits>(values: [R; ITEMS], order: Order, [low, high]: [R; 2], within: u32) -> u32 {
+    let (mut found, mut least) = (0u32, R::max_value());
+    unroll!(for item in 0..ITEMS {
+        least = least.min(order.key(values[item]));
+    });
+    if least <= high {
+        unroll!(for item in 0..ITEMS {
+            let key = order.key(values[item]);
+            if key <= high {
+                found |= if key < low { 1 << item } else { 1 << (16 + item) };
+            }
+        });
+    }
+    found & (((1 << within) - 1) * 0x1_0001)
+}
+
+/// Copies what a warp has found in the tile at `address`, whose first position is `start`. Few items
+/// have a candidate as a rule, so those are loaded again, and not held in registers.
+#[inline(always)]
+fn copy_found<V: Bits>(
+    thread: &mut dyn Simt,
+    candidates: Candidates,
+    mut places: [u32; 2],
+    (address, start): (u64, u32),
+    found: u32,
+) {
+    let mut items = (found | found >> 16) & 0xffff;
+    unroll!(for step in 0..5 {
+        items |= thread.shuffle(items, thread.lane() ^ 1 << step);
+    });
+    while items != 0 {
+        let (item, mut place) = (items.trailing_zeros() as usize, candidates.capacity);
+        unroll!(for half in 0..2 {
+            let is_found = found >> (16 * half + item) & 1 == 1;
+            let lanes = thread.ballot(is_found);
+            if is_found {
+                place = places[half] + (lanes & earlier_lanes(thread)).count_ones();
+            }
+            places[half] += lanes.count_ones();
+        });
+        if place < candidates.capacity {
+            let index = tile::index_of(thread, item);
+            let value = tile::load_widened::<V>(thread, address, index);
+            candidates.store::<V>(thread, place, value, start + index);
+        }
+        items &= items - 1;
     }
 }
 

@@ -25,30 +25,38 @@ pub(super) fn index_of(thread: &dyn Simt, item: usize) -> u32 {
     thread.warp() * WARP * ITEMS as u32 + thread.lane() + item as u32 * WARP
 }
 
+/// How many of the thread's items lie within a row that has `left` more values.
+#[inline(always)]
+pub(super) fn items_within(thread: &dyn Simt, left: u32) -> u32 {
+    left.saturating_sub(index_of(thread, 0)).div_ceil(WARP).min(ITEMS as u32)
+}
+
 /// The address of an element of a matrix whose rows have `len`.
 #[inline(always)]
 pub(super) fn address_at<T>(matrix: u64, len: u32, row: u32, column: u32) -> u64 {
     address_in::<T>(matrix, u64::from(row) * u64::from(len) + u64::from(column))
 }
 
-/// The thread's items of the tile at `address`, where the row has `left` more values. The last one
-/// stands in for those past the end, which keeps branches from between the loads.
+/// The thread's items of the tile at `address`, where the row has `left` more values. Those past the
+/// end are 0.
 #[inline(always)]
 pub(super) fn load<V: Bits>(
     thread: &mut dyn Simt,
     address: u64,
     left: u32,
 ) -> [V::Register; ITEMS] {
-    let mut items = [Default::default(); ITEMS];
+    let (first, mut items) =
+        (address_in::<V>(address, index_of(thread, 0)), [Default::default(); ITEMS]);
     if left >= TILE {
-        let first = address_in::<V>(address, index_of(thread, 0));
         unroll!(for item in 0..ITEMS {
             items[item] = load_widened::<V>(thread, first, item as u32 * WARP);
         });
     } else {
+        let within = items_within(thread, left);
         unroll!(for item in 0..ITEMS {
-            let index = index_of(thread, item).min(left - 1);
-            items[item] = load_widened::<V>(thread, address, index);
+            if (item as u32) < within {
+                items[item] = load_widened::<V>(thread, first, item as u32 * WARP);
+            }
         });
     }
     items
@@ -59,28 +67,36 @@ pub(super) fn load_widened<V: Bits>(thread: &mut dyn Simt, array: u64, index: u3
     Word::from_word(thread.load_bytes(address_in::<V>(array, index), size_of::<V>()))
 }
 
+/// Stores to an element of the array that starts at the address `array`, if `index` is below `end`.
 #[inline(always)]
-pub(super) fn store_narrowed<V: Bits>(
+pub(super) fn store_below<V: Bits>(
     thread: &mut dyn Simt,
     array: u64,
-    index: u32,
+    (index, end): (u32, u32),
     value: V::Register,
 ) {
-    thread.store_bytes(address_in::<V>(array, index), size_of::<V>(), value.to_word());
+    #[cfg(target_arch = "nvptx64")]
+    let address =
+        crate::gpu::wide_multiply_add(index, size_of::<V>() as u32, crate::gpu::pinned(array));
+    #[cfg(not(target_arch = "nvptx64"))]
+    let address = address_in::<V>(array, index);
+    if index < end {
+        thread.store_bytes(address, size_of::<V>(), value.to_word());
+    }
 }
 
-/// Stores a position as an integer of 4 or 8 `bytes`, at `start + index` of the array.
+/// The same for a position, in an array of integers of 4 or 8 `bytes` whose indices count from `start`.
 #[inline(always)]
 pub(super) fn store_position(
     thread: &mut dyn Simt,
-    (array, bytes): (u64, u32),
-    (start, index): (u64, u32),
+    (array, bytes, start): (u64, u32, u64),
+    place: (u32, u32),
     position: u32,
 ) {
     if bytes == 8 {
-        thread.store(address_in::<u64>(array, start), index, u64::from(position));
+        store_below::<u64>(thread, address_in::<u64>(array, start), place, position.into());
     } else {
-        thread.store(address_in::<u32>(array, start), index, position);
+        store_below::<u32>(thread, address_in::<u32>(array, start), place, position);
     }
 }
 

@@ -78,14 +78,22 @@ fn long_rows_of_one_tile_and_more(device: &Device) -> Outcome {
     Ok(())
 }
 
-/// The candidates are `k + 512`, padded to a power of two if a block can sort `k`. A row of fewer than
-/// twice as many is sorted whole.
+/// The candidates are `k + len / 64`, padded to a power of two if a block can sort `k`. A row of fewer
+/// than twice as many is sorted whole, and so is one of up to 2,048.
 fn selection_on_each_side_of_its_limits(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(4);
-    let limits =
-        [(TILE + 1, 1), (TILE + 1, 512), (TILE + 1, 513), (TILE + 1, 1537), (TILE + 1, TILE + 1)];
-    for (len, k) in limits.into_iter().chain([(2 * TILE, TILE), (9217, TILE + 1), (9218, TILE + 1)])
-    {
+    for (len, k) in [
+        (2048, 1),
+        (2049, 1),
+        (2049, 992),
+        (2049, 993),
+        (TILE + 1, 1984),
+        (TILE + 1, 1985),
+        (TILE + 1, TILE + 1),
+        (2 * TILE, TILE),
+        (8457, TILE + 1),
+        (8458, TILE + 1),
+    ] {
         Case { len, k: Some(k), is_descending: rng.bool() }.check::<bf16>(rng, 2, device)?;
     }
     Ok(())

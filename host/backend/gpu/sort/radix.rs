@@ -33,7 +33,7 @@ pub(super) fn add(plan: &mut PlanBuilder<Config>, mut rows: Rows, sorted: Sorted
 }
 
 fn add_pass(plan: &mut PlanBuilder<Config>, rows: Rows, sorted: Sorted, shift: u32, mask: u32) {
-    let ((spans, span_len), digits) = (rows.spans(SPANS), DIGITS as usize);
+    let ((spans, span_len), digits) = (rows.spans(), DIGITS as usize);
     let [tile_counts, span_counts] = [rows.tiles(), spans + 1]
         .map(|lines| Array::temporary(plan, size_of::<u32>(), rows.count() * lines * digits));
     let launch = |kernel, blocks_in_row, shared_words, resident_blocks| WholeLaunch {

@@ -4,6 +4,7 @@ use stridewise_kernels::simt::WholeKernel;
 use stridewise_kernels::sort::order::Order;
 use stridewise_kernels::sort::tile::TILE;
 
+use crate::backend::gpu::tuning::sort::SPANS;
 use crate::backend::gpu::whole_launch::{Address, Array, Number};
 
 /// Rows to be sorted.
@@ -38,9 +39,9 @@ impl Rows {
         self.len.div_ceil(TILE as usize)
     }
 
-    /// The spans in a row and their length, for about `blocks` spans in all.
-    pub fn spans(&self, blocks: usize) -> (usize, usize) {
-        let span_len = self.tiles().div_ceil(blocks.div_ceil(self.count())) * TILE as usize;
+    /// The spans in a row and their length.
+    pub fn spans(&self) -> (usize, usize) {
+        let span_len = self.tiles().div_ceil(SPANS.div_ceil(self.count())) * TILE as usize;
         (self.len.div_ceil(span_len), span_len)
     }
 }

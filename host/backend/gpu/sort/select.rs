@@ -9,7 +9,8 @@ use super::rows::Rows;
 use crate::backend::gpu::kernels::whole::BlockSize;
 use crate::backend::gpu::launch::Config;
 use crate::backend::gpu::tuning::sort::{
-    MAX_BLOCK_LEN, MIN_LEN_PER_CANDIDATE, SELECT_SPANS, SPARE_CANDIDATES,
+    LEN_PER_SPARE_CANDIDATE, MAX_BLOCK_LEN, MAX_SPARE_CANDIDATES, MAX_UNSELECTED_LEN,
+    MIN_LEN_PER_CANDIDATE, RESIDENT_SELECT_BLOCKS,
 };
 use crate::backend::gpu::whole_launch::Address::{Read, Written};
 use crate::backend::gpu::whole_launch::Number::{Fixed, Given};
@@ -18,11 +19,11 @@ use crate::job::plan::PlanBuilder;
 
 /// The candidates for the first `keep` of a row of `len`, if selecting them pays.
 pub(super) fn capacity(len: usize, keep: usize) -> Option<usize> {
-    let wanted = keep + SPARE_CANDIDATES;
+    let wanted = keep + (len / LEN_PER_SPARE_CANDIDATE).min(MAX_SPARE_CANDIDATES);
     // A block pads its row to a power of two anyway.
     let capacity =
         if keep <= MAX_BLOCK_LEN { wanted.next_power_of_two().min(MAX_BLOCK_LEN) } else { wanted };
-    (len > MAX_BLOCK_LEN && capacity <= len / MIN_LEN_PER_CANDIDATE).then_some(capacity)
+    (len > MAX_UNSELECTED_LEN && capacity <= len / MIN_LEN_PER_CANDIDATE).then_some(capacity)
 }
 
 /// Gives rows of `capacity` candidates, whose first `keep` in sorted order are those of `rows`.
@@ -32,14 +33,17 @@ pub(super) fn add(
     keep: usize,
     capacity: usize,
 ) -> Rows {
-    let ((spans, span_len), bins) = (rows.spans(SELECT_SPANS), BINS as usize);
+    let ((spans, span_len), bins) = (rows.spans(), BINS as usize);
     let mut for_each_row = |width, len| Array::temporary(plan, width, rows.count() * len);
     let buckets = for_each_row(BUCKET_BYTES, 1);
     let [totals, ranks, positions] =
         [bins, spans * (bins + 1), capacity].map(|len| for_each_row(size_of::<u32>(), len));
     let candidates = for_each_row(rows.values.width, capacity);
-    let block =
-        BlockSize { threads: THREADS as usize, shared_words: SHARED_WORDS, resident_blocks: None };
+    let block = BlockSize {
+        threads: THREADS as usize,
+        shared_words: SHARED_WORDS,
+        resident_blocks: Some(RESIDENT_SELECT_BLOCKS),
+    };
     let launch = |kernel, blocks_in_row| WholeLaunch {
         kernel,
         blocks: rows.count() * blocks_in_row,

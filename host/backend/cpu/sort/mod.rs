@@ -1,4 +1,6 @@
-//! Sorts each row's keys with the standard library's stable sort.
+//! Sorts each row's keys with the standard library's sorts.
+
+mod values;
 
 use std::mem::MaybeUninit;
 use std::slice;
@@ -7,6 +9,7 @@ use smallvec::smallvec;
 use stridewise_kernels::sort::order::{Bits, Order};
 use stridewise_kernels::word::Word;
 
+use super::simd::with_width;
 use super::threads::{self, TASK_WORK, TASKS_PER_THREAD};
 use crate::base::error::Result;
 use crate::base::memory::{pointer_to, reserve};
@@ -41,15 +44,9 @@ pub(super) fn plan(job: SortJob) -> (SortPass, IterSpace) {
 /// # Safety
 /// The operands must be live row-major arrays, and no result may share memory with another operand.
 pub(super) unsafe fn run(pass: &SortPass, space: &IterSpace) -> Result<()> {
+    let width = space.operands[space.operands.len() - 1].width;
     // SAFETY: passed on from the caller.
-    unsafe {
-        match space.operands[space.operands.len() - 1].width {
-            1 => run_as::<u8>(pass, space),
-            2 => run_as::<u16>(pass, space),
-            4 => run_as::<u32>(pass, space),
-            _ => run_as::<u64>(pass, space),
-        }
-    }
+    with_width!(width, V => unsafe { run_as::<V>(pass, space) })
 }
 
 /// # Safety
@@ -69,8 +66,17 @@ unsafe fn run_as<V: Bits>(pass: &SortPass, space: &IterSpace) -> Result<()> {
         }
     }
     let threads = if space.len() > TASK_LEN { threads::count() } else { 1 };
-    let sorter = Sorter { pass, threads, len: space.len() };
-    if pass.has_indices { sorter.divide::<V, u32>(rows) } else { sorter.divide::<V, ()>(rows) }
+    Sorter { pass, threads, len: space.len() }.divide(rows)
+}
+
+#[inline(always)]
+fn key_of<V: Bits>(order: Order, value: V) -> V {
+    V::from_word(order.key(value.widen()).to_word())
+}
+
+#[inline(always)]
+fn value_of<V: Bits>(order: Order, key: V) -> V {
+    V::from_word(order.value(key.widen()).to_word())
 }
 
 /// Some rows, and their results. One that is not wanted is empty.
@@ -80,29 +86,8 @@ struct Rows<'a, V> {
     indices: &'a mut [MaybeUninit<i64>],
 }
 
-/// What travels with a key: its position, or nothing.
-trait Payload: Copy + Send {
-    fn new(position: usize) -> Self;
-    fn position(self) -> i64;
-}
-
-impl Payload for u32 {
-    fn new(position: usize) -> Self {
-        position as u32
-    }
-
-    fn position(self) -> i64 {
-        self.into()
-    }
-}
-
-impl Payload for () {
-    fn new(_: usize) {}
-
-    fn position(self) -> i64 {
-        0
-    }
-}
+/// A key and its position.
+type Entry<V> = (V, u32);
 
 struct Sorter<'a> {
     pass: &'a SortPass,
@@ -112,8 +97,9 @@ struct Sorter<'a> {
 }
 
 impl Sorter<'_> {
-    fn divide<V: Bits, P: Payload>(&self, rows: Rows<'_, V>) -> Result<()> {
-        let (Rows { input, values, indices }, &SortPass { len, keep, .. }) = (rows, self.pass);
+    fn divide<V: Bits>(&self, rows: Rows<'_, V>) -> Result<()> {
+        let (Rows { input, values, indices }, &SortPass { order, len, keep, .. }) =
+            (rows, self.pass);
         let count = input.len() / len;
         let task_len = TASK_LEN.max(self.len / (TASKS_PER_THREAD * self.threads));
         if count > 1 && self.threads > 1 && input.len() > task_len {
@@ -123,23 +109,37 @@ impl Sorter<'_> {
                 indices.split_at_mut(indices.len().min(count / 2 * keep));
             let later = Rows { input: later_input, values: later_values, indices: later_indices };
             let (low, high) = threads::join(
-                || self.divide::<V, P>(Rows { input, values, indices }),
-                || self.divide::<V, P>(later),
+                || self.divide(Rows { input, values, indices }),
+                || self.divide(later),
             );
             return low.and(high);
         }
-        let mut entries = reserve::<(V, P)>(self.room(len))?;
+        if indices.is_empty() && keep == len {
+            values::sort(input, values, len, order, self.is_shared(len));
+            return Ok(());
+        }
+        let mut entries = reserve(self.room(len))?;
         let (mut values, mut indices) = (values.chunks_mut(keep), indices.chunks_mut(keep));
         for row in input.chunks(len) {
             self.find_first(row, 0, &mut entries)?;
-            if let Some(values) = values.next() {
-                self.write_values(row, &entries, values);
+            for (value, entry) in values.next().unwrap_or_default().iter_mut().zip(&entries) {
+                let is_ambiguous = order.is_ambiguous::<V>(entry.0.widen());
+                value.write(if is_ambiguous {
+                    row[entry.1 as usize]
+                } else {
+                    value_of(order, entry.0)
+                });
             }
             for (index, entry) in indices.next().unwrap_or_default().iter_mut().zip(&entries) {
-                index.write(entry.1.position());
+                index.write(entry.1.into());
             }
         }
         Ok(())
+    }
+
+    /// Whether `len` values of one row are too many for one thread.
+    fn is_shared(&self, len: usize) -> bool {
+        len > TASK_LEN && len > self.len.div_ceil(self.threads)
     }
 
     /// The entries that are held at once for `len` values.
@@ -147,27 +147,23 @@ impl Sorter<'_> {
         len.min(2 * self.pass.keep + SPARE_KEYS)
     }
 
-    fn key<V: Bits>(&self, value: V) -> V {
-        V::from_word(self.pass.order.key(value.widen()).to_word())
-    }
-
     /// Sets `entries` to the first of `part` in sorted order. It starts at `start` in its row.
-    fn find_first<V: Bits, P: Payload>(
+    fn find_first<V: Bits>(
         &self,
         part: &[V],
-        start: usize,
-        entries: &mut Vec<(V, P)>,
+        start: u32,
+        entries: &mut Vec<Entry<V>>,
     ) -> Result<()> {
-        let sort = |entries: &mut Vec<(V, P)>| {
+        let sort = |entries: &mut Vec<Entry<V>>| {
             entries.sort_by_key(|entry| entry.0);
             entries.truncate(self.pass.keep);
         };
-        if part.len() > TASK_LEN.max(self.len.div_ceil(self.threads)) {
+        if self.is_shared(part.len()) {
             let (low, high) = part.split_at(part.len() / 2);
             let mut later = reserve(self.room(high.len()))?;
             let (low, high) = threads::join(
                 || self.find_first(low, start, entries),
-                || self.find_first(high, start + low.len(), &mut later),
+                || self.find_first(high, start + low.len() as u32, &mut later),
             );
             low.and(high)?;
             // The stable sort finds the two runs, and only merges them.
@@ -175,17 +171,18 @@ impl Sorter<'_> {
             sort(entries);
             return Ok(());
         }
-        let room = self.room(part.len());
-        let mut keyed = part.iter().zip(start..).map(|(&value, at)| (self.key(value), P::new(at)));
+        let (order, room) = (self.pass.order, self.room(part.len()));
+        let (first, rest) = part.split_at(room);
+        let entry = move |at: usize, value| (key_of(order, value), start + at as u32);
         entries.clear();
-        entries.extend(keyed.by_ref().take(room));
+        entries.extend(first.iter().enumerate().map(move |(at, &value)| entry(at, value)));
         sort(entries);
-        if room < part.len() {
+        if !rest.is_empty() {
             // A later value is wanted only if its key is below the last of those that are kept.
             let mut bound = entries[entries.len() - 1].0;
-            for entry in keyed {
-                if entry.0 < bound {
-                    entries.push(entry);
+            for (at, &value) in rest.iter().enumerate() {
+                if key_of(order, value) < bound {
+                    entries.push(entry(room + at, value));
                     if entries.len() == room {
                         sort(entries);
                         bound = entries[entries.len() - 1].0;
@@ -195,24 +192,5 @@ impl Sorter<'_> {
             sort(entries);
         }
         Ok(())
-    }
-
-    /// Zeros and NaNs have their own bits, which are found again in the row's order.
-    fn write_values<V: Bits, P>(
-        &self,
-        row: &[V],
-        entries: &[(V, P)],
-        values: &mut [MaybeUninit<V>],
-    ) {
-        let (order, mut search) = (self.pass.order, None);
-        for (value, &(key, _)) in values.iter_mut().zip(entries) {
-            value.write(if order.is_ambiguous::<V>(key.widen()) {
-                search.take_if(|(sought, _)| *sought != key);
-                let (_, rest) = search.get_or_insert((key, row.iter()));
-                *rest.find(|&&value| self.key(value) == key).expect("the key came from the row")
-            } else {
-                V::from_word(order.value(key.widen()).to_word())
-            });
-        }
     }
 }
