@@ -28,9 +28,13 @@ pub(super) fn sort<V: Bits>(
         );
         // SAFETY: each has just been written.
         let keys = unsafe { results.assume_init_mut() };
-        // Equal keys cannot be told apart, so this sort need not be stable.
+        // Equal keys cannot be told apart, so either sort will do. The stable one is quicker on bytes.
         for row in keys.chunks_mut(len) {
-            if is_shared { row.par_sort_unstable() } else { row.sort_unstable() }
+            match (is_shared, V::BITS) {
+                (true, _) => row.par_sort_unstable(),
+                (false, 8) => row.sort(),
+                (false, _) => row.sort_unstable(),
+            }
         }
         if has_lost_bits {
             let rows = input.chunks(len).zip(keys.chunks_mut(len));
