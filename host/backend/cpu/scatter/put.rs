@@ -13,7 +13,7 @@ use crate::job::scatter::PutJob;
 
 /// # Safety
 /// The iteration space must be the job's, in live memory that nothing else uses.
-pub(in crate::backend::cpu) unsafe fn run(job: &PutJob, space: &IterSpace) -> Result<()> {
+pub(crate) unsafe fn run(job: &PutJob, space: &IterSpace) -> Result<()> {
     // SAFETY: as the caller vouches.
     unsafe { divide(job, space, 0..job.indexing.size, tasks_for(space.len())) }
 }

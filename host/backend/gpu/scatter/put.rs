@@ -19,7 +19,7 @@ const STRATEGY: &str = "put";
 /// A launch numbers its threads in 32 bits.
 const MAX_POINTS: usize = 1 << 31;
 
-pub(in crate::backend::gpu) fn add_put(
+pub(crate) fn add_put(
     plan: &mut PlanBuilder<Config>,
     job: &PutJob,
     mut space: IterSpace,
