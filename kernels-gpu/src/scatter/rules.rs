@@ -5,7 +5,6 @@ use core::marker::PhantomData;
 use num_traits::float::FloatCore;
 
 use crate::cast::Cast;
-use crate::exact::float::{maximum, minimum};
 use crate::half::{Bf16, F16};
 use crate::word::Word;
 
@@ -105,9 +104,22 @@ macro_rules! impl_working {
     )*};
 }
 
+/// IEEE 754's `minimum`, in a form that a CPU's scalar code takes without a branch. The two choices differ
+/// only for zeros and NaNs, and their union is then the negative zero or a NaN.
+#[inline(always)]
+fn lesser<F: FloatCore + Word>(x: F, y: F) -> F {
+    let [first, second] = [if x < y { x } else { y }, if y < x { y } else { x }];
+    F::from_word(first.to_word() | second.to_word())
+}
+
+#[inline(always)]
+fn greater<F: FloatCore + Word>(x: F, y: F) -> F {
+    -lesser(-x, -y)
+}
+
 impl_working! {
-    f32: [-0.0, INFINITY, NEG_INFINITY] core::ops::Add::add, minimum, maximum;
-    f64: [-0.0, INFINITY, NEG_INFINITY] core::ops::Add::add, minimum, maximum;
+    f32: [-0.0, INFINITY, NEG_INFINITY] core::ops::Add::add, lesser, greater;
+    f64: [-0.0, INFINITY, NEG_INFINITY] core::ops::Add::add, lesser, greater;
     i32: [0, MAX, MIN] i32::wrapping_add, Ord::min, Ord::max;
     i64: [0, MAX, MIN] i64::wrapping_add, Ord::min, Ord::max;
 }

@@ -6,6 +6,7 @@ use stridewise::{Device, Expr, Program, Tensor, eval_all};
 
 use super::reference::{Array, Form, Rule};
 use super::{assert_gives, assert_holds, index_dtypes, spread};
+use crate::operations::value::Value;
 use crate::support::Outcome;
 
 on_every_device!(
@@ -15,6 +16,7 @@ on_every_device!(
     rows_of_every_width,
     every_axis_form_and_layout,
     a_target_has_the_bits_of_sum_and_mean,
+    extremes_of_every_pair_of_edge_values,
     half_types_keep_growing,
     a_mean_is_right_where_the_sum_overflows,
     expressions_go_in_and_come_out,
@@ -142,6 +144,25 @@ fn a_target_has_the_bits_of_sum_and_mean(device: &Device) -> Outcome {
         ];
         for (scattered, reduced) in pairs {
             assert!(scattered.equal(reduced).all(..).eval()?.item::<bool>()?, "{dtype}");
+        }
+    }
+    Ok(())
+}
+
+fn extremes_of_every_pair_of_edge_values(device: &Device) -> Outcome {
+    let edges = [0.0, -0.0, 1.5, -1.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, -f64::NAN];
+    let indices = Array::of_targets(&Vec::from_iter((0..128).map(|at| at / 2)));
+    for dtype in [F16, BF16, F32, F64] {
+        let pair = |at: usize| Value::Float(edges[[at / 16, at / 2 % 8][at % 2]]).cast(dtype);
+        for rule in [Rule::Min, Rule::Max] {
+            check(device, rule, &Array::drawn(dtype, &[128], pair), &indices, 64)?;
+            check(
+                device,
+                rule,
+                &Array::drawn(dtype, &[128, 16], |at| pair(at / 16)),
+                &indices,
+                64,
+            )?;
         }
     }
     Ok(())

@@ -19,11 +19,7 @@ const STRATEGY: &str = "put";
 /// A launch numbers its threads in 32 bits.
 const MAX_POINTS: usize = 1 << 31;
 
-pub(crate) fn add_put(
-    plan: &mut PlanBuilder<Config>,
-    job: &PutJob,
-    mut space: IterSpace,
-) {
+pub(crate) fn add_put(plan: &mut PlanBuilder<Config>, job: &PutJob, mut space: IterSpace) {
     let [outer, len, inner] = job.index_shape;
     let (indices, size) = (Array::of(&space.operands[1], outer * len * inner), job.indexing.size);
     let mut last_positions = Address::Null;
