@@ -1,7 +1,9 @@
 //! Times the adapter beside candle's own kernels, step by step and over a whole model, and checks that
 //! they agree. It uses the first GPU under the `cuda` feature.
 
-#[path = "embed/made_up.rs"]
+#[path = "common/device.rs"]
+mod device;
+#[path = "common/made_up.rs"]
 mod made_up;
 #[path = "embed/model.rs"]
 mod model;
@@ -98,25 +100,8 @@ fn pass(model: &Model, sentences: usize, tokens: usize, device: &Device) -> Resu
     )
 }
 
-/// The driver's pool would give its memory back at each wait, and taking it again would be timed.
-#[cfg(feature = "cuda")]
-fn keep_freed_memory(device: &Device) -> Result<()> {
-    use candle_core::cuda::WrapErr;
-    use candle_core::cuda::cudarc::driver::result::{device::get_mem_pool, mem_pool};
-    use candle_core::cuda::cudarc::driver::sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-    let (gpu, mut bytes) = (device.as_cuda_device()?.cuda_stream().context().cu_device(), u64::MAX);
-    // SAFETY: the GPU is open, and the attribute is a u64.
-    unsafe {
-        let pool = get_mem_pool(gpu).w()?;
-        mem_pool::set_attribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, (&raw mut bytes).cast())
-            .w()
-    }
-}
-
 fn main() -> Result<()> {
-    let device = &Device::cuda_if_available(0)?;
-    #[cfg(feature = "cuda")]
-    keep_freed_memory(device)?;
+    let device = &device::best()?;
     let scale = if device.is_cuda() { 64 } else { 1 };
     println!("| Step | stridewise, ms | candle, ms | Lead | Difference |\n|---|--:|--:|--:|--:|");
     for dtype in [DType::F32, DType::BF16] {

@@ -5,41 +5,64 @@
 //! gradient in one call, and each link hands on its own.
 
 use std::collections::HashMap;
+use std::iter;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
-use std::{array, iter};
 
 use candle_core::op::BackpropOp;
 use candle_core::{
-    CpuStorage, CudaStorage, CustomOp2, Layout, Result, Shape, Storage, Tensor, bail,
+    CpuStorage, CudaStorage, CustomOp1, CustomOp2, Layout, Result, Shape, Storage, Tensor, bail,
 };
 use stridewise::Expr;
 
-use crate::memory::{Computed, Loans, Operand, Wanted, evaluate};
+use crate::memory::{Computed, Loans, Operand, evaluate};
 use crate::site::Site;
-use crate::support::{TryAll, lock};
+use crate::support::lock;
+use crate::watch::Watch;
 
-/// `N` is how many gradients one call computes: as many as the closure had inputs. Each further
-/// derivative adds an operand, and so may take a second call.
-struct Chain<const N: usize> {
+struct Chain {
     /// The expression that the forward pass ran.
     value: Expr<'static>,
     /// All that `value` reads.
     operands: Vec<Operand>,
+    /// One for each operand.
+    watches: Vec<Watch>,
     /// The places of the operands that get a gradient.
     tracked: Vec<usize>,
     /// Gradients that their links have yet to hand on. Each thread may go backward on its own.
     waiting: Mutex<HashMap<(ThreadId, usize), Tensor>>,
 }
 
-struct Link<const N: usize> {
-    chain: Arc<Chain<N>>,
+struct Link {
+    chain: Arc<Chain>,
     place: usize,
-    /// Until candle asks for it. Only the last link's has a meaning.
-    result: Mutex<Option<Computed>>,
+    /// Only the last link's has a meaning.
+    result: Ready,
 }
 
-fn untracked((storage, shape): Computed) -> Tensor {
+/// An operation without a gradient, which candle's backward pass refuses by this name.
+struct Refusal(&'static str, Ready);
+
+/// An operation's result, until candle asks for it.
+struct Ready(Mutex<Option<Computed>>);
+
+impl Ready {
+    fn on_cpu(&self) -> Result<(CpuStorage, Shape)> {
+        match lock(&self.0).take() {
+            Some((Storage::Cpu(storage), shape)) => Ok((storage, shape)),
+            _ => bail!("fuse: a link runs once, on its inputs' device"),
+        }
+    }
+
+    fn on_cuda(&self) -> Result<(CudaStorage, Shape)> {
+        match lock(&self.0).take() {
+            Some((Storage::Cuda(storage), shape)) => Ok((storage, shape)),
+            _ => bail!("fuse: a link runs once, on its inputs' device"),
+        }
+    }
+}
+
+pub fn untracked((storage, shape): Computed) -> Tensor {
     Tensor::from_storage(storage, shape, BackpropOp::none(), false)
 }
 
@@ -48,7 +71,7 @@ pub fn is_tracked(tensor: &Tensor) -> bool {
 }
 
 /// The tensor of `result`, which `value` gave. `operands` must include all that `value` reads.
-pub fn attach<const N: usize>(
+pub fn attach(
     site: &Site,
     result: Computed,
     value: Expr<'static>,
@@ -62,22 +85,32 @@ pub fn attach<const N: usize>(
     let tracked =
         Vec::from_iter((0..operands.len()).filter(|&place| is_tracked(&operands[place].tensor)));
     let Some(&last) = tracked.last() else { return Ok(untracked(result)) };
-    let chain = Arc::new(Chain::<N> { value, operands, tracked, waiting: Mutex::default() });
+    let watches = operands.iter().map(|one| Watch::new(one.key)).collect();
+    let chain = Arc::new(Chain { value, operands, watches, tracked, waiting: Mutex::default() });
     let mut result = Some(result);
     let dummy = || site.allocate(&().into(), candle_core::DType::F32).map(|one| (one, ().into()));
     chain.tracked.iter().try_fold(untracked(dummy()?), |earlier, &place| {
-        let result = Mutex::new(Some(result.take_if(|_| place == last).map_or_else(dummy, Ok)?));
+        let result = result.take_if(|_| place == last).map_or_else(dummy, Ok)?;
+        let result = Ready(Some(result).into());
         earlier
             .apply_op2(&chain.operands[place].tensor, Link { chain: chain.clone(), place, result })
     })
 }
 
-impl<const N: usize> Chain<N> {
+/// The tensor of `result`, through which a backward pass to `tracked` fails, and so loses no gradient.
+pub fn attach_refusal(name: &'static str, result: Computed, tracked: &Tensor) -> Result<Tensor> {
+    tracked.apply_op1(Refusal(name, Ready(Some(result).into())))
+}
+
+impl Chain {
     /// Leaves each gradient waiting, itself attached so that it can be derived again.
     fn derive(&self, incoming: &Tensor) -> Result<()> {
-        let site = Site::of(&[&self.operands[0].tensor, incoming])?;
+        let site = Site::of("fuse", &[&self.operands[0].tensor, incoming])?;
         let loans = Loans::new(self.operands.iter().map(|one| &one.tensor).chain([incoming]));
         let (mut operands, guards) = loans.operands(&site)?;
+        if self.watches.iter().any(Watch::is_written) {
+            bail!("fuse: an input was updated after the forward pass; go backward first");
+        }
         for (now, before) in iter::zip(&mut operands, &self.operands) {
             if now.vector != before.vector {
                 bail!(
@@ -87,29 +120,21 @@ impl<const N: usize> Chain<N> {
             now.expr = before.expr.clone();
         }
         let incoming = &operands[self.operands.len()].expr;
-        let mut results = Vec::new();
-        for places in self.tracked.chunks(N) {
-            let by = array::from_fn(|nth| &operands[*places.get(nth).unwrap_or(&places[0])].expr);
-            let gradients: [_; N] = self.value.gradients_from(incoming, by);
-            let wanted: [_; N] = array::from_fn(|nth| match places.get(nth) {
-                Some(_) => Wanted::new(gradients[nth].clone()),
-                None => Ok(Wanted::nothing()),
-            });
-            results.extend(
-                places.iter().zip(iter::zip(evaluate(&site, wanted.try_all()?)?, gradients)),
-            );
-        }
+        let by = Vec::from_iter(self.tracked.iter().map(|&place| &operands[place].expr));
+        let gradients = self.value.gradients_from(incoming, by);
+        let results = evaluate(&site, &gradients)?;
         drop(guards);
         drop(loans);
-        for (&place, (result, gradient)) in results {
-            let gradient = attach::<N>(&site, result, gradient, &operands)?;
+        for (&place, (result, gradient)) in iter::zip(&self.tracked, iter::zip(results, gradients))
+        {
+            let gradient = attach(&site, result, gradient, &operands)?;
             lock(&self.waiting).insert((thread::current().id(), place), gradient);
         }
         Ok(())
     }
 }
 
-impl<const N: usize> CustomOp2 for Link<N> {
+impl CustomOp2 for Link {
     fn name(&self) -> &'static str {
         "fuse"
     }
@@ -121,10 +146,7 @@ impl<const N: usize> CustomOp2 for Link<N> {
         _: &CpuStorage,
         _: &Layout,
     ) -> Result<(CpuStorage, Shape)> {
-        match lock(&self.result).take() {
-            Some((Storage::Cpu(storage), shape)) => Ok((storage, shape)),
-            _ => bail!("fuse: a link runs once, on its inputs' device"),
-        }
+        self.result.on_cpu()
     }
 
     fn cuda_fwd(
@@ -134,10 +156,7 @@ impl<const N: usize> CustomOp2 for Link<N> {
         _: &CudaStorage,
         _: &Layout,
     ) -> Result<(CudaStorage, Shape)> {
-        match lock(&self.result).take() {
-            Some((Storage::Cuda(storage), shape)) => Ok((storage, shape)),
-            _ => bail!("fuse: a link runs once, on its inputs' device"),
-        }
+        self.result.on_cuda()
     }
 
     fn bwd(
@@ -151,6 +170,20 @@ impl<const N: usize> CustomOp2 for Link<N> {
             self.chain.derive(incoming)?;
         }
         let own = lock(&self.chain.waiting).remove(&(thread::current().id(), self.place));
-        Ok((Some(earlier.zeros_like()?), own))
+        Ok((earlier.track_op().then(|| earlier.zeros_like()).transpose()?, own))
+    }
+}
+
+impl CustomOp1 for Refusal {
+    fn name(&self) -> &'static str {
+        self.0
+    }
+
+    fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> Result<(CpuStorage, Shape)> {
+        self.1.on_cpu()
+    }
+
+    fn cuda_fwd(&self, _: &CudaStorage, _: &Layout) -> Result<(CudaStorage, Shape)> {
+        self.1.on_cuda()
     }
 }

@@ -7,7 +7,6 @@ use candle_core::{Error, Layout, Result, Shape, Storage, StorageRef, Tensor, bai
 use stridewise::{DType, Expr, TensorView, View, ViewMut, update_all};
 
 use crate::site::{Guard, Site};
-use crate::support::TryAll;
 use crate::vector::Vector;
 
 /// The dtypes that both libraries have.
@@ -24,10 +23,22 @@ const DTYPES: [(candle_core::DType, DType); 10] = [
     (candle_core::DType::F64, DType::F64),
 ];
 
+pub fn dtype_of(tensor: &Tensor) -> Result<DType> {
+    match DTYPES.iter().find(|pair| pair.0 == tensor.dtype()) {
+        Some(pair) => Ok(pair.1),
+        None => bail!("stridewise has no dtype like {:?}", tensor.dtype()),
+    }
+}
+
+/// Tells storages apart, and orders their locks as candle does. The thread must not hold this one's.
+pub fn storage_key(tensor: &Tensor) -> usize {
+    ptr::from_ref(&*tensor.storage_and_layout().0).addr()
+}
+
 /// # Safety
 /// The vector must be of `site`, and borrowed as the view's type needs for as long as the view is used.
-/// A mutable view's layout must be contiguous.
-unsafe fn view_of<Borrow>(
+/// A mutable view's layout must not repeat an element.
+pub unsafe fn view_of<Borrow>(
     site: &Site,
     (start, len, dtype): Vector,
     layout: &Layout,
@@ -38,7 +49,7 @@ unsafe fn view_of<Borrow>(
         last.checked_add(size.saturating_sub(1).checked_mul(stride)?)
     });
     if !shape.contains(&0) && last.is_none_or(|last| last >= len) {
-        bail!("fuse: {layout:?} reaches outside its storage of {len} elements");
+        bail!("{layout:?} reaches outside its storage of {len} elements");
     }
     let address = start.wrapping_add(offset.wrapping_mul(dtype.size()) as u64);
     let strides = Vec::from_iter(strides.iter().map(|stride| stride.cast_signed()));
@@ -56,6 +67,8 @@ pub struct Operand {
     /// Comes first, to be dropped before the stream that `tensor` holds.
     pub expr: Expr<'static>,
     pub vector: Vector,
+    /// See [`storage_key`].
+    pub key: usize,
     pub tensor: Tensor,
 }
 
@@ -69,8 +82,7 @@ pub struct Loans<'a> {
 impl<'a> Loans<'a> {
     pub fn new(tensors: impl IntoIterator<Item = &'a Tensor>) -> Self {
         let guard = |tensor: &'a Tensor| tensor.storage_and_layout().0;
-        let keyed = |tensor| (ptr::from_ref(&*guard(tensor)).addr(), tensor);
-        let tensors = Vec::from_iter(tensors.into_iter().map(keyed));
+        let tensors = Vec::from_iter(tensors.into_iter().map(|one| (storage_key(one), one)));
         let distinct = BTreeMap::from_iter(tensors.iter().copied()).into_iter();
         Self { guards: distinct.map(|(key, tensor)| (key, guard(tensor))).collect(), tensors }
     }
@@ -83,56 +95,43 @@ impl<'a> Loans<'a> {
     /// One for each tensor. The guards must be kept until the expressions have run.
     pub fn operands<'b>(&'b self, site: &'b Site) -> Result<(Vec<Operand>, Vec<Guard<'b>>)> {
         let operand = |&(key, tensor): &(usize, &Tensor)| {
-            if DTYPES.iter().all(|pair| pair.0 != tensor.dtype()) {
-                bail!("fuse: stridewise has no dtype like {:?}", tensor.dtype());
-            }
+            dtype_of(tensor)?;
             let (vector, guard) = site.read(&self.guards[&key])?;
             // SAFETY: by the rule of `Operand`, the view is read only while its storage is locked.
             let view: View<'static> = unsafe { view_of(site, vector, tensor.layout())? };
-            Ok((Operand { expr: view.into(), vector, tensor: tensor.clone() }, guard))
+            Ok((Operand { expr: view.into(), vector, key, tensor: tensor.clone() }, guard))
         };
         self.tensors.iter().map(operand).collect()
-    }
-}
-
-/// An expression, with the tensor that is to hold it.
-pub struct Wanted<'a> {
-    value: Expr<'a>,
-    shape: Shape,
-    dtype: candle_core::DType,
-}
-
-impl<'a> Wanted<'a> {
-    pub fn new(value: Expr<'a>) -> Result<Self> {
-        let ours = value.dtype().map_err(Error::wrap)?;
-        let stored = if ours == DType::Bool { DType::U8 } else { ours };
-        let Some(&(dtype, _)) = DTYPES.iter().find(|pair| pair.1 == stored) else {
-            bail!("fuse: a result is {ours}, which candle lacks; cast it")
-        };
-        Ok(Self { shape: value.shape().map_err(Error::wrap)?.into(), value, dtype })
-    }
-
-    /// Fills a place for which nothing is to be computed.
-    pub fn nothing() -> Self {
-        Self { value: 0.into(), shape: 0.into(), dtype: candle_core::DType::U8 }
     }
 }
 
 /// What a new contiguous tensor is made from.
 pub type Computed = (Storage, Shape);
 
-pub fn evaluate<const N: usize>(site: &Site, wanted: [Wanted<'_>; N]) -> Result<[Computed; N]> {
-    let allocate =
-        |one: &Wanted<'_>| Ok((site.allocate(&one.shape, one.dtype)?, one.shape.clone()));
-    let mut results = wanted.each_ref().map(allocate).try_all()?;
-    let mut guards = Vec::new();
-    let targets = results.each_mut().map(|(storage, shape)| -> Result<ViewMut<'_>> {
-        let (vector, guard) = site.write(storage)?;
+/// The dtype of the tensor that is to hold `value`.
+fn dtype_for(value: &Expr<'_>) -> Result<candle_core::DType> {
+    let ours = value.dtype().map_err(Error::wrap)?;
+    let stored = if ours == DType::Bool { DType::U8 } else { ours };
+    match DTYPES.iter().find(|pair| pair.1 == stored) {
+        Some(pair) => Ok(pair.0),
+        None => bail!("a result is {ours}, which candle lacks; cast it"),
+    }
+}
+
+pub fn evaluate(site: &Site, values: &[Expr<'_>]) -> Result<Vec<Computed>> {
+    let allocate = |value: &Expr<'_>| {
+        let shape = value.shape().map_err(Error::wrap)?.into();
+        Ok((site.allocate(&shape, dtype_for(value)?)?, shape))
+    };
+    let mut results = values.iter().map(allocate).collect::<Result<Vec<_>>>()?;
+    let (mut targets, mut guards) = (Vec::<ViewMut<'_>>::new(), Vec::new());
+    for (storage, shape) in &mut results {
+        let (vector, guard) = site.write(storage.into())?;
         guards.push(guard);
         // SAFETY: the storage is new, and stays borrowed until the views are gone.
-        unsafe { view_of(site, vector, &Layout::contiguous(&*shape)) }
-    });
-    update_all(targets.try_all()?, |_| wanted.map(|one| one.value)).map_err(Error::wrap)?;
+        targets.push(unsafe { view_of(site, vector, &Layout::contiguous(&*shape))? });
+    }
+    update_all(targets, |_| values.to_vec()).map_err(Error::wrap)?;
     drop(guards);
     Ok(results)
 }

@@ -2,7 +2,7 @@
 
 use candle_core::backend::BackendDevice;
 use candle_core::cpu_backend::CpuDevice;
-use candle_core::{CpuStorage, DType, Error, Result, Shape, Storage, Tensor, bail};
+use candle_core::{CpuStorage, CudaStorage, DType, Error, Result, Shape, Storage, Tensor, bail};
 use stridewise::Device;
 
 #[cfg(feature = "cuda")]
@@ -15,6 +15,22 @@ pub type Guard<'a> = Option<candle_core::cuda::cudarc::driver::SyncOnDrop<'a>>;
 #[cfg(not(feature = "cuda"))]
 pub type Guard<'a> = Option<&'a ()>;
 
+/// A storage to write. candle lends an in-place operation only the variant, not the `Storage`.
+pub enum Writable<'a> {
+    Cpu(&'a mut CpuStorage),
+    Cuda(#[cfg_attr(not(feature = "cuda"), expect(dead_code))] &'a mut CudaStorage),
+}
+
+impl<'a> From<&'a mut Storage> for Writable<'a> {
+    fn from(storage: &'a mut Storage) -> Self {
+        match storage {
+            Storage::Cpu(storage) => Self::Cpu(storage),
+            Storage::Cuda(storage) => Self::Cuda(storage),
+            Storage::Metal(_) => unreachable!("no site allocates it"),
+        }
+    }
+}
+
 pub enum Site {
     Cpu,
     #[cfg(feature = "cuda")]
@@ -22,12 +38,14 @@ pub enum Site {
 }
 
 impl Site {
-    /// The device of `tensors`, which must not be empty.
-    pub fn of(tensors: &[&Tensor]) -> Result<Self> {
-        let device = tensors[0].device();
+    /// The device of `tensors`, which the call `name` was given.
+    pub fn of(name: &'static str, tensors: &[&Tensor]) -> Result<Self> {
+        let Some(device) = tensors.first().map(|first| first.device()) else {
+            bail!("{name}: the list is empty, so it has no device")
+        };
         if let Some(other) = tensors.iter().find(|other| !other.device().same_device(device)) {
             let (lhs, rhs) = (device.location(), other.device().location());
-            return Err(Error::DeviceMismatchBinaryOp { lhs, rhs, op: "fuse" });
+            return Err(Error::DeviceMismatchBinaryOp { lhs, rhs, op: name });
         }
         Self::on(device)
     }
@@ -38,7 +56,7 @@ impl Site {
             #[cfg(feature = "cuda")]
             candle_core::Device::Cuda(gpu) => Ok(Self::Cuda(gpu.clone(), Queue::of(gpu)?)),
             _ => {
-                bail!("fuse: {device:?} is not the CPU, nor a GPU under this crate's cuda feature")
+                bail!("{device:?} is not the CPU, nor a GPU under stridewise-candle's cuda feature")
             }
         }
     }
@@ -70,20 +88,20 @@ impl Site {
             (Self::Cuda(_, queue), Storage::Cuda(storage)) => {
                 queue.read(storage).map(|(vector, guard)| (vector, Some(guard)))
             }
-            _ => bail!("fuse: a tensor's storage is not on its device"),
+            _ => bail!("a tensor's storage is not on its device"),
         }
     }
 
-    pub fn write<'a>(&'a self, storage: &'a mut Storage) -> Result<(Vector, Guard<'a>)> {
+    pub fn write<'a>(&'a self, storage: Writable<'a>) -> Result<(Vector, Guard<'a>)> {
         match (self, storage) {
-            (Self::Cpu, Storage::Cpu(storage)) => vector!(CpuStorage, storage, |values| {
+            (Self::Cpu, Writable::Cpu(storage)) => vector!(CpuStorage, storage, |values| {
                 (values.as_mut_ptr().expose_provenance() as u64, None)
             }),
             #[cfg(feature = "cuda")]
-            (Self::Cuda(_, queue), Storage::Cuda(storage)) => {
+            (Self::Cuda(_, queue), Writable::Cuda(storage)) => {
                 queue.write(storage).map(|(vector, guard)| (vector, Some(guard)))
             }
-            _ => bail!("fuse: a tensor's storage is not on its device"),
+            _ => bail!("a tensor's storage is not on its device"),
         }
     }
 }

@@ -1,47 +1,17 @@
 //! The adapter against candle's own operations, on a GPU under the `cuda` feature.
 
+mod common;
+
 use std::process::Command;
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
 use candle_core::op::BackpropOp;
-use candle_core::{
-    CpuStorage, D, DType, Device, InplaceOp1, Layout, Result, Shape, Storage, Tensor, Var,
-};
+use candle_core::{CpuStorage, D, DType, Device, InplaceOp1, Layout, Result, Storage, Tensor, Var};
 use fastrand::Rng;
 use stridewise_candle::stridewise::{Fill, Generator};
-use stridewise_candle::{fuse, fuse_all, stridewise, synchronize};
+use stridewise_candle::{fuse, fuse_all, fuse_list, stridewise, synchronize};
 
-/// A test that reads nothing back must wait for it, or its thread can hang at exit with a copy queued.
-static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::cuda_if_available(0).unwrap());
-
-fn random(rng: &mut Rng, shape: impl Into<Shape>) -> Result<Tensor> {
-    let shape = shape.into();
-    Tensor::from_iter((0..shape.elem_count()).map(|_| rng.f64() + 0.5), &DEVICE)?.reshape(shape)
-}
-
-fn variable(rng: &mut Rng, shape: impl Into<Shape>) -> Result<Var> {
-    Var::from_tensor(&random(rng, shape)?)
-}
-
-fn values(tensor: &Tensor) -> Result<Vec<f64>> {
-    // candle's own cast from fp8 to f64 overflows the stack.
-    let between = if tensor.dtype() == DType::F8E4M3 { DType::F32 } else { DType::F64 };
-    tensor
-        .to_device(&Device::Cpu)?
-        .to_dtype(between)?
-        .to_dtype(DType::F64)?
-        .flatten_all()?
-        .to_vec1()
-}
-
-#[track_caller]
-fn assert_close(found: &Tensor, expected: &Tensor, tolerance: f64) -> Result<()> {
-    assert_eq!((found.dims(), found.dtype()), (expected.dims(), expected.dtype()));
-    for (found, expected) in values(found)?.into_iter().zip(values(expected)?) {
-        assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
-    }
-    Ok(())
-}
+use crate::common::{DEVICE, assert_close, assert_refused, random, values, variable};
 
 /// Weighs each element differently, so that the incoming gradient matters.
 #[track_caller]
@@ -59,12 +29,6 @@ fn assert_same_gradients(ours: &Tensor, theirs: &Tensor, by: &[&Var]) -> Result<
         }
     }
     Ok(())
-}
-
-#[track_caller]
-fn assert_refused<T>(result: Result<T>, words: &[&str]) {
-    let message = result.err().expect("an error").to_string();
-    assert!(words.iter().all(|word| message.contains(word)), "{message}");
 }
 
 fn views(x: &Tensor) -> Result<[Tensor; 6]> {
@@ -165,6 +129,21 @@ fn several_results_and_several_calls_add_their_gradients() -> Result<()> {
 }
 
 #[test]
+fn lists_of_any_length_get_their_gradients() -> Result<()> {
+    let rng = &mut Rng::with_seed(13);
+    let parts = (1..12).map(|len| variable(rng, len)).collect::<Result<Vec<_>>>()?;
+    let tensors = Vec::from_iter(parts.iter().map(Var::as_tensor));
+    let ours = fuse_list(&tensors, |parts| {
+        let whole = stridewise::concat(0, parts).sin();
+        Vec::from_iter((0..3).map(|third| whole.slice(0, 22 * third..22 * (third + 1))))
+    })?;
+    let theirs = Tensor::cat(&tensors, 0)?.sin()?;
+    assert_same_gradients(&Tensor::cat(&ours, 0)?, &theirs, &Vec::from_iter(&parts))?;
+    assert_refused(fuse_list(&[], |none| none), &["fuse", "empty"]);
+    Ok(())
+}
+
+#[test]
 fn threads_may_go_backward_through_one_result() -> Result<()> {
     let rng = &mut Rng::with_seed(5);
     let (x, y) = (variable(rng, 8)?, variable(rng, 8)?);
@@ -225,12 +204,11 @@ fn a_half_gets_a_gradient_of_its_own_dtype() -> Result<()> {
 }
 
 #[test]
-fn a_tracked_table_runs_forward_and_is_refused_backward() -> Result<()> {
+fn a_table_gets_its_gradient() -> Result<()> {
     let rng = &mut Rng::with_seed(6);
-    let (table, ids) = (variable(rng, (4, 2))?, Tensor::new(&[3u32, 0], &DEVICE)?);
+    let (table, ids) = (variable(rng, (4, 2))?, Tensor::new(&[3u32, 0, 3], &DEVICE)?);
     let rows = fuse([&table, &ids], |[table, ids]| table.take(0, ids))?;
-    assert_close(&rows, &table.index_select(&ids, 0)?, 0.0)?;
-    assert_refused(rows.sum_all()?.backward(), &["take"]);
+    assert_same_gradients(&rows, &table.index_select(&ids, 0)?, &[&table])?;
 
     let scale = variable(rng, 2)?;
     let ours =
@@ -245,8 +223,7 @@ fn a_tracked_table_may_share_memory_with_another_input() -> Result<()> {
     let [rows, squares] = fuse_all([&table, &ids, &row], |[table, ids, row]| {
         [table.take(0, ids) + &row, row.square()]
     })?;
-    assert_close(&rows, &table.index_select(&ids, 0)?.broadcast_add(&row)?, 0.0)?;
-    assert_refused(rows.sum_all()?.backward(), &["take"]);
+    assert_same_gradients(&rows, &table.index_select(&ids, 0)?.broadcast_add(&row)?, &[&table])?;
     assert_same_gradients(&squares, &row.sqr()?, &[&table])
 }
 

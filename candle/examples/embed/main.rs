@@ -3,6 +3,7 @@
 //! The package's README shows how to run it.
 
 #[cfg(test)]
+#[path = "../common/made_up.rs"]
 mod made_up;
 mod model;
 mod steps;
