@@ -76,7 +76,7 @@ pub(crate) fn chunk_ranges(
 }
 
 /// The positions of `axes` among `rank`, if they are all different and there are `count`.
-fn distinct(axes: &[i128], rank: usize, count: usize) -> Option<Shape> {
+pub(crate) fn distinct(axes: &[i128], rank: usize, count: usize) -> Option<Shape> {
     let own: Shape = axes.iter().map(|&axis| position(axis, rank)).collect::<Option<_>>()?;
     let are_distinct = (0..own.len()).all(|at| !own[..at].contains(&own[at]));
     (are_distinct && own.len() == count).then_some(own)

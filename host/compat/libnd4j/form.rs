@@ -5,9 +5,9 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::base::error::{Result, ensure, error};
-use crate::base::integer::{Integer, position};
+use crate::base::integer::Integer;
 use crate::base::layout::Shape;
-use crate::base::method::listed;
+use crate::base::method::{distinct, listed};
 use crate::tensor::view::{TensorView, View};
 
 /// How a [`BroadcastOp`](super::BroadcastOp) lays X and Y on each other.
@@ -60,17 +60,9 @@ impl Form {
     /// The dimensions as axes of the `large` operand.
     fn axes(&self, name: &str, large: &[usize]) -> Result<Option<Shape>> {
         let Some(dimensions) = &self.dimensions else { return Ok(None) };
-        let mut axes = Shape::new();
-        for &dimension in dimensions {
-            let axis = position(dimension, large.len()).filter(|axis| !axes.contains(axis));
-            axes.push(axis.ok_or_else(|| {
-                error!(
-                    Shape,
-                    "{name}: dimensions {dimensions:?} are not different axes of {large:?}"
-                )
-            })?);
-        }
-        Ok(Some(axes))
+        distinct(dimensions, large.len(), dimensions.len()).map(Some).ok_or_else(|| {
+            error!(Shape, "{name}: dimensions {dimensions:?} are not different axes of {large:?}")
+        })
     }
 
     /// Lays out `small` so that NumPy's rule stretches it over `large` as this form says.
