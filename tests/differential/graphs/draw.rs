@@ -1,4 +1,4 @@
-//! Draws a graph of views, joins, gathers, reductions, scans, fills and arithmetic.
+//! Draws a graph of views, joins, gathers, reductions, scans, sorts, scatters, fills and arithmetic.
 
 use fastrand::Rng;
 use stridewise::{Axes, DType, Expr, Fill, Generator, INFER, concat, stack};
@@ -51,13 +51,16 @@ macro_rules! step {
         $(, |$index:ident| $source:expr)?) => {{
         let text = format!("{}{}", stringify!($build), [String::new() $(, format!(", {} = {:?}", stringify!($value), $value))*].concat());
         let (args, shape) = ($args.to_vec(), $shape.to_vec());
-        let build: Build = { $(let $value = $value.to_owned();)* Box::new(move |$x| $build) };
+        let build: Build = { $(#[allow(unused_variables)] let $value = $value.to_owned();)* Box::new(move |$x| $build) };
         #[allow(unused_mut)]
         let source = None::<Source> $(.or(Some(Box::new(move |mut $index| $source))))?;
         $graph.steps.push(Step { text, args, shape, build: Some(build), source });
         $graph.steps.len() - 1
     }};
 }
+
+// It comes after `step!`, which it uses.
+mod ordering;
 
 impl Graph {
     /// The first step is an input, and the last has its shape.
@@ -75,7 +78,8 @@ impl Graph {
             let from = if graph.rng.u8(..5) == 0 { graph.rng.usize(..=last) } else { last };
             last = graph.grow(from);
         }
-        graph.fitted(last, &shape);
+        // An update then writes in place.
+        if graph.rng.u8(..8) == 0 { graph.put(0, last) } else { graph.fitted(last, &shape) };
         graph
     }
 
@@ -94,20 +98,29 @@ impl Graph {
     fn partner(&mut self, shape: Vec<usize>) -> usize {
         let alike =
             Vec::from_iter((0..self.steps.len()).filter(|&at| self.steps[at].shape == shape));
-        let (dtype, key) = (self.dtype, Generator::new(self.rng.u64(..)).next_key());
+        let dtype = self.dtype;
         match (self.rng.u8(..8), self.rng.choice(alike)) {
             (0..4, Some(known)) => known,
             (0..3, None) => {
                 let from = self.rng.usize(..self.steps.len());
                 self.fitted(from, &shape)
             }
-            (4, _) => step!(self, [], shape, [shape], |_x| Fill::uniform(-1.0, 1.0, key)
-                .expr(&shape, dtype)),
+            (4, _) => self.random(shape),
             (5, _) => step!(self, [], shape, [shape], |_x| Fill::range(0.0, 0.0625)
                 .expr(&shape, dtype)
                 .cos()),
             _ => self.input(shape),
         }
+    }
+
+    /// A value from which indices are made. In a smooth graph no input moves it.
+    fn decider(&mut self, shape: Vec<usize>) -> usize {
+        if self.is_smooth { self.random(shape) } else { self.partner(shape) }
+    }
+
+    fn random(&mut self, shape: Vec<usize>) -> usize {
+        let (dtype, key) = (self.dtype, Generator::new(self.rng.u64(..)).next_key());
+        step!(self, [], shape, [shape], |_x| Fill::uniform(-1.0, 1.0, key).expr(&shape, dtype))
     }
 
     /// The elements of `from`, cut or repeated to fill `shape`.
@@ -135,14 +148,21 @@ impl Graph {
             ));
         }
         let axis = self.rng.usize(..shape.len());
-        match self.rng.u8(..18) {
+        match self.rng.u8(..23) {
             0..3 if may_grow => self.join(from, shape, axis),
             3 if may_grow => self.repeat(from, shape, axis),
             0..8 => self.view(from, shape, axis),
             8 | 9 => self.reduce(from, shape, axis),
-            16 | 17 => self.scan(from, shape, axis),
-            10 if !self.is_smooth => self.gather(from, shape, axis),
-            10 | 11 => step!(self, [from], shape, [], |x| (&x[0] * 1.25).sin()),
+            10 => self.gather(from, shape, axis),
+            11 => step!(self, [from], shape, [], |x| (&x[0] * 1.25).sin()),
+            12 if !self.is_smooth => self.count(from, shape, axis),
+            12..14 => self.scan(from, shape, axis),
+            14 | 15 => self.sort(from, shape, axis),
+            16 | 17 => self.scatter(from, shape, axis),
+            18 => {
+                let values = self.rng.usize(..self.steps.len());
+                self.put(from, values)
+            }
             _ => {
                 let own = if self.rng.u8(..4) == 0 { with(&shape, axis, 1) } else { shape.clone() };
                 let args = [from, self.partner(own)];
@@ -330,15 +350,6 @@ impl Graph {
         }
     }
 
-    fn scan(&mut self, from: usize, shape: Vec<usize>, axis: usize) -> usize {
-        match self.rng.u8(..4) {
-            0 => step!(self, [from], shape, [axis], |x| x[0].logcumsumexp(axis)),
-            1 => step!(self, [from], shape, [axis], |x| x[0].cos().cumprod(axis)),
-            2 if !self.is_smooth => step!(self, [from], shape, [axis], |x| x[0].cummax(axis)),
-            _ => step!(self, [from], shape, [axis], |x| x[0].cumsum(axis) * 0.125),
-        }
-    }
-
     fn gather(&mut self, from: usize, shape: Vec<usize>, axis: usize) -> usize {
         let (size, count) = (shape[axis], self.rng.usize(1..=shape[axis]));
         let new = with(&shape, axis, count);
@@ -346,10 +357,10 @@ impl Graph {
             (x * 100).cast(DType::I32) % size
         }
         if self.rng.bool() {
-            let args = [from, self.partner(vec![count])];
+            let args = [from, self.decider(vec![count])];
             return step!(self, args, new, [axis], |x| x[0].take(axis, indices(&x[1], size)));
         }
-        let args = [from, self.partner(new.clone())];
+        let args = [from, self.decider(new.clone())];
         step!(self, args, new, [axis], |x| x[0].take_along_axis(axis, indices(&x[1], size)))
     }
 }

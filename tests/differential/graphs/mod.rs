@@ -95,7 +95,8 @@ impl Graph {
 }
 
 fn ensure_same(what: &str, found: &Values, expected: &Values) -> Outcome {
-    let differs = |at: &usize| found[*at].to_bits() != expected[*at].to_bits();
+    let bits = |x: f64| (!x.is_nan()).then(|| x.to_bits());
+    let differs = |at: &usize| bits(found[*at]) != bits(expected[*at]);
     match (0..expected.len()).find(differs) {
         None if found.len() == expected.len() => Ok(()),
         None => Err(format!("{what} has {} elements", found.len()).into()),
@@ -136,36 +137,63 @@ fn check_values(graph: &Graph, rng: &mut Rng, device: &Device) -> Outcome {
     ensure_same("the program", &read(first)?, &expected[last])
 }
 
-/// The gradient by the first input, along a random direction, against central differences.
-fn check_gradient(graph: &Graph, rng: &mut Rng, device: &Device) -> Outcome {
+fn dot(a: &Values, b: &Values) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+/// Holds a gradient of `value` by the first input to central differences along `direction`.
+fn ensure_slope(
+    what: &str,
+    gradient: &Values,
+    inputs: &[Values],
+    direction: &Values,
+    mut value: impl FnMut(&[Values]) -> Result<f64>,
+) -> Outcome {
     const STEP: f64 = 1.0 / 16_384.0;
-    let [inputs, directions, weights] = [(); 3].map(|()| graph.random_inputs(rng));
-    let dot = |a: &Values, b: &Values| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    let moved = |steps: f64| {
-        let mut inputs = inputs.clone();
-        inputs[0].iter_mut().zip(&directions[0]).for_each(|(x, by)| *x += by * steps * STEP);
-        graph.step_by_step(&inputs).map(|steps| dot(&steps[steps.len() - 1], &weights[0]))
+    let mut moved = |steps: f64| {
+        let mut inputs = inputs.to_vec();
+        inputs[0].iter_mut().zip(direction).for_each(|(x, by)| *x += by * steps * STEP);
+        value(&inputs)
     };
     let expected =
         (8.0 * (moved(1.0)? - moved(-1.0)?) - (moved(2.0)? - moved(-2.0)?)) / (12.0 * STEP);
+    match dot(gradient, direction) {
+        found if (found - expected).abs() <= 1e-6 * (1.0 + expected.abs()) => Ok(()),
+        found => Err(format!("the {what} is {found}, not {expected}").into()),
+    }
+}
+
+/// The gradient by the first input, and at times its own gradient.
+fn check_gradient(graph: &Graph, rng: &mut Rng, device: &Device) -> Outcome {
+    let [inputs, directions, weights] = [(); 3].map(|()| graph.random_inputs(rng));
     let derive = |inputs: Vec<Expr<'static>>, incoming: Expr<'static>| {
         // The zeros make sure that the input is read.
         let result = graph.fused(inputs.clone()).pop().unwrap() + &inputs[0] * 0.0;
         result.gradients_from(incoming, [&inputs[0]])
     };
-    let mut eager = |device: &Device| {
-        let [inputs, weights] =
-            [&inputs, &weights].map(|values| graph.on_device(values, rng, device));
-        let [gradient] =
-            derive(inputs?.into_iter().map(Expr::from).collect(), weights?.remove(0).into());
+    let (is_derived_again, cpu) = (rng.u8(..3) == 0, Device::cpu());
+    let mut eager = |inputs: &[Values], is_second: bool, device: &Device| {
+        let [inputs, weights] = [inputs, &weights[..1]].map(|own| graph.on_device(own, rng, device));
+        let inputs = Vec::from_iter(inputs?.into_iter().map(Expr::from));
+        let weights = Expr::from(weights?.remove(0));
+        let [mut gradient] = derive(inputs.clone(), weights.clone());
+        if is_second {
+            [gradient] = (gradient + &inputs[0] * 0.0).gradients_from(weights, [&inputs[0]]);
+        }
         read(&gradient.eval()?)
     };
-    let on_cpu = eager(&Device::cpu())?;
-    let found = dot(&on_cpu, &directions[0]);
-    if (found - expected).abs() > 1e-6 * (1.0 + expected.abs()) || found.is_nan() {
-        return Err(format!("the slope is {found}, not {expected}").into());
+    let on_cpu = eager(&inputs, false, &cpu)?;
+    ensure_slope("slope", &on_cpu, &inputs, &directions[0], |inputs| {
+        graph.step_by_step(inputs).map(|steps| dot(&steps[steps.len() - 1], &weights[0]))
+    })?;
+    ensure_same("the gradient", &eager(&inputs, false, device)?, &on_cpu)?;
+    if is_derived_again {
+        let second = eager(&inputs, true, &cpu)?;
+        ensure_slope("second derivative", &second, &inputs, &directions[0], |inputs| {
+            Ok(dot(&eager(inputs, false, &cpu)?, &weights[0]))
+        })?;
+        ensure_same("the second derivative", &eager(&inputs, true, device)?, &second)?;
     }
-    ensure_same("the gradient", &eager(device)?, &on_cpu)?;
     let program = Program::new(|slots| {
         derive(inputs.iter().map(|_| slots.input(F64)).collect(), slots.output(F64))
     })?;
