@@ -22,6 +22,11 @@ fn of_function(function: &'static Function) -> usize {
     function.result.size() * FACTORS.get(function).copied().unwrap_or(1)
 }
 
+/// Whether the function takes longer than memory needs to move its arguments and result.
+pub(super) fn is_slow(function: &'static Function) -> bool {
+    of_function(function) >= 16 * function.result.size()
+}
+
 /// About how many additions take as long as the operation.
 fn factor(code: OpCode) -> usize {
     use OpCode::*;

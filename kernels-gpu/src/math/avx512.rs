@@ -17,7 +17,8 @@ use crate::function::{Columns, Formula};
 use crate::host::assume_fma;
 
 const LANES: usize = 16;
-/// The elements whose rows are fetched together.
+/// The elements whose logarithms come before their exponentials. Two short loops overlap better than
+/// one long one.
 const BATCH: usize = 4 * LANES;
 
 pub trait Lookup: Real {
@@ -87,23 +88,27 @@ pub unsafe fn run<P: Formula, F: Lookup>(columns: Columns, out: *mut u8, len: us
 fn pow_until_rare<F: Lookup>(x: &[F], y: &[F], out: &mut [MaybeUninit<F>]) -> usize {
     // SAFETY: AVX-512 implies both features.
     unsafe { assume_fma() };
-    let (mut rows, mut done) = ([[lit(0.0); BATCH]; 3], 0);
+    let ([mut high, mut low], mut done) = ([[lit(0.0); BATCH]; 2], 0);
     let batches = x.as_chunks::<BATCH>().0.iter().zip(y.as_chunks::<BATCH>().0);
     for ((x, y), out) in batches.zip(out.as_chunks_mut::<BATCH>().0) {
         for (vector, x) in x.as_chunks::<LANES>().0.iter().enumerate() {
             let mut indices = [0; LANES];
-            for (index, &x) in indices.iter_mut().zip(x) {
-                *index = base(x).split_by_row().2;
+            for lane in 0..LANES {
+                indices[lane] = base(x[lane]).split_by_row().2;
             }
-            for (column, found) in rows.iter_mut().enumerate() {
-                // SAFETY: this function has the features.
-                found.as_chunks_mut().0[vector] = unsafe { F::log_column(column, indices) };
+            // SAFETY: this function has the features.
+            let [inverses, row_highs, row_lows] = unsafe {
+                [F::log_column(0, indices), F::log_column(1, indices), F::log_column(2, indices)]
+            };
+            for lane in 0..LANES {
+                let (at, row) =
+                    (vector * LANES + lane, [inverses[lane], row_highs[lane], row_lows[lane]]);
+                (high[at], low[at]) = log_with_row(base(x[lane]), row);
             }
         }
         let mut any_rare = false;
         for at in 0..BATCH {
-            let logarithm = log_with_row(base(x[at]), [rows[0][at], rows[1][at], rows[2][at]]);
-            let (value, is_rare) = pow_from_log(x[at], y[at], logarithm);
+            let (value, is_rare) = pow_from_log(x[at], y[at], (high[at], low[at]));
             out[at].write(value);
             any_rare |= is_rare;
         }

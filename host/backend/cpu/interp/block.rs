@@ -6,6 +6,7 @@ use stridewise_kernels::function::Columns;
 use super::gather::{check_indices, gather};
 use super::schedule::{Allocation, Chain, Instruction, Link, Schedule};
 use super::strip::{Contents, Cursor, MIN_STRIP, STRIP, Strip};
+use crate::backend::cpu::cost::is_slow;
 use crate::backend::cpu::memory::copy::PointRange;
 use crate::backend::cpu::memory::nontemporal::{self, NonTemporalCopy};
 use crate::backend::cpu::simd::{GROUP, fill};
@@ -36,7 +37,7 @@ pub(crate) struct Routine<'a> {
     pub is_in_place: bool,
     /// The most bytes that an element of a value has.
     pub widest: usize,
-    /// For each operand, whether it is too large for the caches.
+    /// For each operand, whether it is too large for the caches, and so worth moving with care.
     is_uncached: SmallVec<[bool; 8]>,
 }
 
@@ -51,9 +52,12 @@ impl<'a> Routine<'a> {
         let mut addresses = Memo::default();
         outputs.iter().for_each(|output| addresses.get_or_insert_with(output.address, |_| ()));
         let is_in_place = inputs.iter().any(|input| addresses.get(&input.address).is_some());
+        // One slow loop reads and writes evenly, and the processor's own prefetching keeps up with it.
+        let hides_memory = matches!(graph.steps[..], [Step { work: Work::Call(function), .. }] if is_slow(function));
         let is_uncached = |operand: &Operand| {
             let moving = space.sizes.iter().zip(&operand.strides).filter(|axis| *axis.1 != 0);
-            moving.map(|axis| axis.0).product::<usize>() * operand.width >= UNCACHED_BYTES
+            let bytes = moving.map(|axis| axis.0).product::<usize>() * operand.width;
+            bytes >= UNCACHED_BYTES && !hides_memory
         };
         let is_uncached = space.operands.iter().map(is_uncached).collect();
         let widest = graph.values().map(|value| graph.dtype(value).size()).max().unwrap_or(1);
