@@ -14,6 +14,7 @@ pub(crate) struct Hashed<T: Eq> {
 }
 
 impl<T: Eq + Hash> Hashed<T> {
+    #[inline]
     pub fn new(value: T) -> Self {
         Self { hash: FxBuildHasher.hash_one(&value), value: Arc::new(value) }
     }

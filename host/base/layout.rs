@@ -1,5 +1,6 @@
 //! Shape and stride arithmetic, apart from any memory.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
@@ -24,7 +25,7 @@ pub(crate) type Strides = SmallVec<[isize; 4]>;
 /// Every method yields a layout whose elements are among those of the one it was given, and only
 /// `broadcast_to` and `windows` make two indices share an element. So checking bounds and overlap once, when
 /// memory is first described, covers every view of it.
-#[derive(Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, Eq)]
 pub(crate) struct Layout {
     pub shape: Shape,
     pub strides: Strides,
@@ -41,6 +42,24 @@ impl Clone for Layout {
             strides: Strides::from_slice(&self.strides),
             offset: self.offset,
         }
+    }
+}
+
+// Each is hashed and compared too, which the derived forms do by calls that are made for long slices.
+impl Hash for Layout {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.shape.iter().zip(&self.strides).for_each(|axis| axis.hash(state));
+        self.offset.hash(state);
+    }
+}
+
+impl PartialEq for Layout {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.offset == other.offset
+            && self.shape.iter().eq(&other.shape)
+            && self.strides.iter().eq(&other.strides)
     }
 }
 

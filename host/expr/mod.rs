@@ -69,6 +69,7 @@ pub struct Expr<'a> {
 }
 
 impl<'a> Expr<'a> {
+    #[inline]
     fn new(node: Result<Node>) -> Self {
         Self { node: node.map(Arc::new), borrow: PhantomData }
     }
@@ -82,6 +83,7 @@ impl<'a> Expr<'a> {
         self.node.as_ref().map_err(Error::clone)
     }
 
+    #[inline(always)]
     fn memory(region: Region, owner: Option<Box<Tensor>>) -> Self {
         let mut node = Node::leaf(Term::Tensor, region.dtype, &region.layout.shape, None);
         node.device = Some(region.device.clone());
@@ -150,8 +152,14 @@ impl<'a> Expr<'a> {
         args: impl IntoIterator<Item = Self>,
         make: impl FnOnce(Args) -> Result<N>,
     ) -> Self {
-        let args = args.into_iter().map(|arg| arg.node).collect::<Result<Args>>();
-        Self { node: args.and_then(make).map(Into::into), borrow: PhantomData }
+        let node = || {
+            let mut nodes = Args::new();
+            for arg in args {
+                nodes.push(arg.node?);
+            }
+            make(nodes).map(Into::into)
+        };
+        Self { node: node(), borrow: PhantomData }
     }
 
     /// The caller must hold the borrows that the node stands for.

@@ -182,6 +182,7 @@ pub(crate) fn in_order(roots: &[Arc<Node>]) -> Vec<&Arc<Node>> {
 }
 
 /// The shape to which `args` broadcast.
+#[inline]
 pub(super) fn broadcast_shape(name: &str, args: &[Arc<Node>]) -> Result<Shape> {
     let mut shape = Shape::new();
     for arg in args {

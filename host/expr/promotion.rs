@@ -84,6 +84,15 @@ fn ensure_only_moved(operation: &Operation, args: &Args) -> Result<()> {
 
 /// The dtype `T` in which `operation` takes `args`, and its function for that dtype.
 pub(super) fn resolve(operation: &Operation, args: &Args) -> Result<(DType, &'static Function)> {
+    // The usual case: arithmetic on floats of one dtype, and Rust scalars.
+    if let [first, rest @ ..] = &args[..]
+        && let dtype @ (DType::F16 | DType::BF16 | DType::F32 | DType::F64) = first.dtype
+        && (operation.keeps_type && operation.promoted[0] && !first.is_weak)
+        && rest.iter().all(|arg| arg.is_weak || arg.dtype == dtype)
+        && let Some(function) = operation.function(dtype)
+    {
+        return Ok((dtype, function));
+    }
     ensure_only_moved(operation, args)?;
     let name = operation.name;
     let promoted = || promoted(operation, args);

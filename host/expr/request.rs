@@ -155,6 +155,7 @@ impl Rows<'_> {
             }
             Len => Ok(Shape::new()),
             Positions => Ok(self.shape_of_row()),
+            Spread if broadcasts_to(&self.args[1].shape, &self.outer_shape) => Ok(shape.clone()),
             Spread => self.second().shape().map(|_| shape.clone()),
             Labels(_) => self.second().shape().map(|_| self.args[1].shape.clone()),
             Gather(gather) => self.shape_of_gather(gather),

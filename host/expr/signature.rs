@@ -20,13 +20,16 @@ use crate::base::memo::Memo;
 pub(crate) struct Signature {
     /// Each comes after its arguments.
     entries: Vec<Entry>,
+    /// The numbers of each entry's arguments, end to end.
+    args: SmallVec<[u32; 16]>,
     pub roots: SmallVec<[u32; 4]>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
 struct Entry {
     term: Term,
-    args: SmallVec<[u32; 4]>,
+    /// Where its arguments end in [`Signature::args`].
+    args_end: u32,
     dtype: DType,
     is_weak: bool,
     is_unrounded: bool,
@@ -40,9 +43,11 @@ impl Signature {
         let (mut entries, mut leaves) = (Vec::with_capacity(8), Leaves::new());
         // The nodes on the way down, each with its next argument, and the entries that await a user.
         let (mut path, mut done) = (SmallVec::<[_; 16]>::new(), SmallVec::<[u32; 16]>::new());
-        let mut known = Memo::default();
-        path.extend(roots.iter().rev().map(|&root| (root, 0)));
-        while let Some((node, next)) = path.pop() {
+        let (mut known, mut args) = (Memo::default(), SmallVec::new());
+        let mut roots = roots.iter().map(|&root| (root, 0));
+        let mut below = None;
+        while let Some((node, next)) = below.take().or_else(|| path.pop()).or_else(|| roots.next())
+        {
             // Any other node can be reached in only one way.
             let may_recur =
                 Arc::strong_count(node) > 1 || matches!(node.term, Term::Tensor | Term::Source(..));
@@ -53,13 +58,14 @@ impl Signature {
                 done.push(entry);
             } else if let Some(arg) = node.args.get(next) {
                 path.push((node, next + 1));
-                path.push((arg, 0));
+                below = Some((arg, 0));
             } else {
                 let Node { dtype, is_weak, is_unrounded, .. } = **node;
                 let (entry, first) = (entries.len() as u32, done.len() - next);
-                let args = SmallVec::from_slice(&done[first..]);
+                done[first..].iter().for_each(|&arg| args.push(arg));
                 done.truncate(first);
-                entries.push(Entry { term: node.term.clone(), args, dtype, is_weak, is_unrounded });
+                let (term, args_end) = (node.term.clone(), args.len() as u32);
+                entries.push(Entry { term, args_end, dtype, is_weak, is_unrounded });
                 if node.binding.is_some() {
                     leaves.push(node);
                 }
@@ -69,7 +75,7 @@ impl Signature {
                 done.push(entry);
             }
         }
-        (Self { entries, roots: SmallVec::from_slice(&done) }, leaves)
+        (Self { entries, args, roots: SmallVec::from_slice(&done) }, leaves)
     }
 
     /// The roots as expressions over parameters, with their gradients derived. Tensors, scalars and
@@ -79,7 +85,10 @@ impl Signature {
             (Vec::<Arc<Node>>::new(), [0.., 0.., 0..]);
         // By the entry of their derivation.
         let mut gradients = FxHashMap::default();
-        for Entry { term, args: entries, dtype, is_weak, is_unrounded } in &self.entries {
+        let mut args_start = 0;
+        for Entry { term, args_end, dtype, is_weak, is_unrounded } in &self.entries {
+            let entries = &self.args[args_start..*args_end as usize];
+            args_start = *args_end as usize;
             let finished = |mut node: Node| {
                 (node.is_weak, node.is_unrounded) = (*is_weak, *is_unrounded);
                 Arc::new(node)

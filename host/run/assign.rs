@@ -42,7 +42,9 @@ impl Tensor {
 
     /// See [`ViewMut::assign`].
     pub fn assign<'a>(&mut self, value: impl Into<Expr<'a>>) -> Result<()> {
-        self.view_mut().assign(value)
+        let slots = SlotValues { outputs: &[&self.region], ..SlotValues::default() };
+        // SAFETY: this tensor is borrowed exclusively, so the expression does not read it.
+        unsafe { write("assign", &[value.into()], slots) }
     }
 
     /// See [`ViewMut::update`].

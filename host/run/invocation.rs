@@ -50,6 +50,7 @@ pub(crate) struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     /// Writes `values` to the outputs of `slots`, or else to tensors that are `new`.
+    #[inline(always)]
     pub fn of(
         name: &'a str,
         values: &'a [Expr<'_>],
@@ -57,7 +58,10 @@ impl<'a> Invocation<'a> {
         new: Output,
         device: &'a Device,
     ) -> Result<Self> {
-        let roots = values.iter().map(Expr::node).collect::<Result<SmallVec<[_; 4]>>>()?;
+        let mut roots = SmallVec::<[_; 4]>::new();
+        for value in values {
+            roots.push(value.node()?);
+        }
         let mut devices = roots.iter().filter_map(|root| root.device.as_ref());
         devices.try_for_each(|own| same_device(name, device, own))?;
         let (signature, leaves) = Signature::new(&roots);
@@ -65,6 +69,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// `leaves` must be those of the signature, and their tensors on `device`.
+    #[inline(always)]
     pub fn new(
         name: &'a str,
         signature: Hashed<Signature>,
@@ -75,15 +80,15 @@ impl<'a> Invocation<'a> {
     ) -> Result<Self> {
         let mut regions = slots.outputs.iter().chain(slots.inputs);
         regions.try_for_each(|region| same_device(name, device, &region.device))?;
-        let outputs = match slots.outputs {
-            [] => signature.roots.iter().map(|_| new.clone()).collect(),
-            outputs => outputs.iter().map(|output| Output::Existing(type_of(output))).collect(),
-        };
-        let (inputs, keys) = Default::default();
+        let (count, (outputs, inputs, keys)) = (signature.roots.len(), Default::default());
         let call = Call { signature, outputs, inputs, keys, processor: device.processor() };
         let (inputs, scalars, keys) = Default::default();
         let mut invocation =
             Self { name, device, call, outputs: slots.outputs, inputs, scalars, keys };
+        for at in 0..count {
+            let existing = slots.outputs.get(at).map(|output| Output::Existing(type_of(output)));
+            invocation.call.outputs.push(existing.unwrap_or_else(|| new.clone()));
+        }
         leaves.into_iter().try_for_each(|leaf| invocation.bind(leaf, &slots))?;
         Ok(invocation)
     }
@@ -149,7 +154,7 @@ impl<'a> Invocation<'a> {
             new.push(Tensor::uninitialised(layout.clone(), *dtype, self.device)?);
         }
         let regions = new.iter().map(|tensor| &tensor.region).chain(self.regions());
-        arguments.tensors.extend(regions.clone().map(start_of));
+        regions.clone().for_each(|region| arguments.tensors.push(start_of(region)));
         // SAFETY: the plan was made for these layouts and alignments, which are all in `self.call`.
         // It writes only the outputs, which the caller vouches for, as for the inputs.
         unsafe {
@@ -194,6 +199,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// The plan, and its arguments but for the tensors.
+    #[inline(always)]
     fn prepare(&self, action: Action) -> Result<(Rc<Planned>, Arguments)> {
         let Self { name, device, .. } = *self;
         let (planned, scalars) = self.plan()?;
@@ -205,7 +211,10 @@ impl<'a> Invocation<'a> {
             "{name}: a random fill with a host key cannot be captured into a graph, whose every replay \
              would repeat its values; take the key from a DeviceGenerator during the capture"
         );
-        Ok((planned, Arguments { scalars, keys: self.keys.clone(), ..Arguments::default() }))
+        Ok((
+            planned,
+            Arguments { scalars, keys: SmallVec::from_slice(&self.keys), ..Arguments::default() },
+        ))
     }
 
     /// The outputs that exist, and then the inputs.
@@ -236,6 +245,7 @@ fn start_of(region: &Region) -> u64 {
     region.address() - misalignment(region)
 }
 
+#[inline(always)]
 fn type_of(region: &Region) -> TensorType {
     let offset = (misalignment(region) as usize / region.dtype.size()) as isize;
     TensorType { dtype: region.dtype, layout: Layout { offset, ..region.layout.clone() } }

@@ -45,6 +45,7 @@ impl Application {
 
 impl Scalars {
     /// The table for a call with these scalars. None if that call needs another plan, or an error.
+    #[inline]
     pub fn evaluate(&self, own: &[Scalar]) -> Option<SmallVec<[u64; 16]>> {
         let mut words = SmallVec::from_slice(&self.words);
         words.iter_mut().zip(own).for_each(|(word, scalar)| *word = scalar.word);

@@ -39,6 +39,7 @@ impl Describe for Config {
 
 impl Launch<Config> {
     /// The value of a kernel's parameter. `error_record` is where it may report a bad index.
+    #[inline]
     pub fn argument(&self, param: Param, arguments: &Arguments, error_record: u64) -> u64 {
         let (operands, scalar) =
             (&self.space.operands, |at: usize| arguments.scalars[self.scalars[at]]);

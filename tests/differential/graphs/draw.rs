@@ -79,7 +79,11 @@ impl Graph {
             last = graph.grow(from);
         }
         // An update then writes in place.
-        if graph.rng.u8(..8) == 0 { graph.put(0, last) } else { graph.fitted(last, &shape) };
+        if graph.rng.u8(..8) == 0 {
+            graph.put(0, last)
+        } else {
+            graph.fitted(last, &shape)
+        };
         graph
     }
 

@@ -173,7 +173,8 @@ fn check_gradient(graph: &Graph, rng: &mut Rng, device: &Device) -> Outcome {
     };
     let (is_derived_again, cpu) = (rng.u8(..3) == 0, Device::cpu());
     let mut eager = |inputs: &[Values], is_second: bool, device: &Device| {
-        let [inputs, weights] = [inputs, &weights[..1]].map(|own| graph.on_device(own, rng, device));
+        let [inputs, weights] =
+            [inputs, &weights[..1]].map(|own| graph.on_device(own, rng, device));
         let inputs = Vec::from_iter(inputs?.into_iter().map(Expr::from));
         let weights = Expr::from(weights?.remove(0));
         let [mut gradient] = derive(inputs.clone(), weights.clone());

@@ -79,8 +79,7 @@ impl Graph {
             |x, axis, _| x.median(Axes::keep(axis)),
             |x, axis, k| x.quantile(Axes::keep(axis), 0.9 / k as f64),
         ];
-        let (sorts, len) =
-            self.rng.choice([(&whole[..], size), (&first, k), (&one, 1)]).unwrap();
+        let (sorts, len) = self.rng.choice([(&whole[..], size), (&first, k), (&one, 1)]).unwrap();
         let (name, sort) = *self.rng.choice(sorts).unwrap();
         let from = self.untied(from, &shape, axis);
         step!(self, [from], with(&shape, axis, len), [name, axis, k, inner], |x| {
@@ -132,11 +131,16 @@ impl Graph {
         let axis = self.rng.usize(..shape.len());
         let (size, count) = (shape[axis], self.rng.usize(1..=shape[axis] + 1));
         let written = with(&shape, axis, count);
-        let [own, of_values] = [axis, shape.len()].map(|kept| self.partly_broadcast(&written, kept));
+        let [own, of_values] =
+            [axis, shape.len()].map(|kept| self.partly_broadcast(&written, kept));
         let values = self.fitted(from, &of_values);
         if self.rng.bool() {
             let args = [target, self.decider(vec![count]), values];
-            return step!(self, args, shape, [axis], |x| x[0].put(axis, indices(&x[1], size), &x[2]));
+            return step!(self, args, shape, [axis], |x| x[0].put(
+                axis,
+                indices(&x[1], size),
+                &x[2]
+            ));
         }
         let args = [target, self.decider(own), values];
         step!(self, args, shape, [axis], |x| x[0].put_along_axis(axis, indices(&x[1], size), &x[2]))
@@ -155,7 +159,8 @@ impl Graph {
                 tamed(x[0].histogram(edges), len.div_ceil(size), dtype)
             }),
             2 => step!(self, [from], with(&shape, axis, 1), [axis], |x| {
-                tamed(tamed(x[0].clone(), 1, dtype).categorical(axis, key), 4, dtype).unsqueeze(axis)
+                tamed(tamed(x[0].clone(), 1, dtype).categorical(axis, key), 4, dtype)
+                    .unsqueeze(axis)
             }),
             _ => {
                 let side = self.rng.choice([Side::Left, Side::Right]).unwrap();
