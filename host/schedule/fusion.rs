@@ -180,7 +180,9 @@ impl Fusion<'_> {
                 let of_index = self.maps.through(map, &vertex.indices_in(&dag[index]).merged())?;
                 let starts = self.maps.through(map, &layout.with_axes(0..last).merged())?;
                 let mut of_source = self.maps[starts].layout.clone();
-                of_source.push(layout.shape[last], layout.strides[last]);
+                // An empty job can store nothing, so its source must not be one that needs to be.
+                let stride = if self.maps.len() == 0 { 0 } else { layout.strides[last] };
+                of_source.push(layout.shape[last], stride);
                 let of_source = self.maps.add(of_source, Some((index, of_index)));
                 Some(Way::Computed(smallvec![(index, of_index), (source, of_source)]))
             }

@@ -2,8 +2,8 @@
 //! is one step, and so is a gradient, which is derived again over dense tensors.
 //!
 //! `random_cases` draws a case from each seed, and `chains` sweeps short chains of operations in
-//! numbered kernels. A failure is shrunk, and printed with the way to replay it. `random_graphs` and
-//! `random_joins` stop at their first failure, and name the seed.
+//! numbered kernels. A failure is shrunk, and printed with the way to replay it. The other tests stop at
+//! their first failure, and name the seed.
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -21,6 +21,7 @@ mod support;
 mod campaign;
 mod case;
 mod check;
+mod corners;
 mod data;
 mod fused;
 mod generate;
@@ -57,7 +58,7 @@ use stridewise::Device;
 use campaign::Campaign;
 use support::Outcome;
 
-on_every_device!(random_cases, random_graphs, random_joins, chains);
+on_every_device!(random_cases, random_graphs, random_joins, corner_cases, chains);
 
 fn random_cases(device: &Device) -> Outcome {
     Campaign::from_environment("random_cases", 400, 1)?.run(device, generate::case)
@@ -70,6 +71,11 @@ fn random_graphs(device: &Device) -> Outcome {
 fn random_joins(device: &Device) -> Outcome {
     Campaign::from_environment("random_joins", 100, 1)?
         .in_turn(|seed| Ok(joins::check(seed, device)?))
+}
+
+fn corner_cases(device: &Device) -> Outcome {
+    Campaign::from_environment("corner_cases", 1000, 1)?
+        .in_turn(|number| corners::check(number, device))
 }
 
 fn chains(device: &Device) -> Outcome {
