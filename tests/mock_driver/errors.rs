@@ -10,7 +10,7 @@ use crate::{fresh_device, stream_of};
 fn gather_badly(driver: &Driver, x: &Tensor) -> Result<()> {
     x.take(0, 1).eval()?;
     let args = driver.launches().pop().unwrap().args;
-    let site = args.iter().find(|&&word| word >> 60 != 0 && word << 4 >> 4 == x.len() as u64);
+    let site = args.iter().find(|&&word| word >> 57 != 0 && word << 7 >> 7 == x.len() as u64);
     let record = args.iter().find(|&&word| driver.is_mapped(word));
     let record = std::ptr::with_exposed_provenance_mut::<[u64; 2]>(*record.unwrap() as usize);
     // SAFETY: the kernel was given this memory to write.
