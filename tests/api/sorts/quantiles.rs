@@ -1,12 +1,16 @@
 //! Medians and quantiles.
 
 use fastrand::Rng;
-use stridewise::DType::{F32, I32};
+use stridewise::DType::{self, F32, I32};
 use stridewise::{Axes, Device, Tensor, explain_all};
 
 use crate::support::Outcome;
 
-on_every_device!(any_axes_interpolate_linearly, extreme_and_empty_rows);
+on_every_device!(
+    any_axes_interpolate_linearly,
+    every_dtype_gives_that_of_a_mean,
+    extreme_and_empty_rows
+);
 
 fn any_axes_interpolate_linearly(device: &Device) -> Outcome {
     let rng = &mut Rng::with_seed(1);
@@ -28,6 +32,16 @@ fn any_axes_interpolate_linearly(device: &Device) -> Outcome {
         assert_eq!(found.shape(), [1, shape[1], 1]);
         assert_eq!(found.to_vec::<f64>()?, Vec::from_iter(expected), "{shape:?} at {q}");
         assert_eq!(x.median(..).eval()?.item::<f64>()?, quantile(&mut rows, 0.5));
+    }
+    Ok(())
+}
+
+fn every_dtype_gives_that_of_a_mean(device: &Device) -> Outcome {
+    let data = Tensor::from_slice(&[127u8, 0, 126, 3], [4], device)?;
+    for &dtype in DType::ARITHMETIC {
+        let (x, expected) = (data.cast(dtype), if dtype == DType::Bool { 1.0 } else { 64.5 });
+        assert_eq!(x.median(0).dtype()?, x.mean(0).dtype()?);
+        assert_eq!(x.median(0).cast(F32).eval()?.item::<f32>()?, expected, "{dtype}");
     }
     Ok(())
 }

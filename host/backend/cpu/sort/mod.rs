@@ -1,5 +1,6 @@
 //! Sorts each row's keys with the standard library's sorts.
 
+mod keys;
 mod values;
 
 use std::mem::MaybeUninit;
@@ -7,8 +8,8 @@ use std::slice;
 
 use smallvec::smallvec;
 use stridewise_kernels::sort::order::{Bits, Order};
-use stridewise_kernels::word::Word;
 
+use self::keys::{key_of, value_of};
 use super::simd::with_width;
 use super::threads::{self, TASK_WORK, TASKS_PER_THREAD};
 use crate::base::error::Result;
@@ -67,16 +68,6 @@ unsafe fn run_as<V: Bits>(pass: &SortPass, space: &IterSpace) -> Result<()> {
     }
     let threads = if space.len() > TASK_LEN { threads::count() } else { 1 };
     Sorter { pass, threads, len: space.len() }.divide(rows)
-}
-
-#[inline(always)]
-fn key_of<V: Bits>(order: Order, value: V) -> V {
-    V::from_word(order.key(value.widen()).to_word())
-}
-
-#[inline(always)]
-fn value_of<V: Bits>(order: Order, key: V) -> V {
-    V::from_word(order.value(key.widen()).to_word())
 }
 
 /// Some rows, and their results. One that is not wanted is empty.

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use rayon::slice::ParallelSliceMut;
 use stridewise_kernels::sort::order::{Bits, Order};
 
-use super::{key_of, value_of};
+use super::keys::{key_of, value_of};
 use crate::backend::cpu::simd::widely;
 
 /// Short rows are taken about this many elements at a time, which stay in a core's cache.
