@@ -32,7 +32,7 @@ fn bincount_of_every_dtype(device: &Device) -> Outcome {
         let x = Array::drawn(dtype, &[7, 43], |at| Value::Int(targets[at] as i128))
             .laid_out(device, layout)?;
         let x = x.view()?;
-        for x in [Expr::from(&x), &x | &x] {
+        for x in [Expr::from(&x), x.maximum(&x)] {
             assert_eq!(x.bincount(130).eval()?.to_vec::<i64>()?, counted(&targets, 130), "{dtype}");
         }
     }

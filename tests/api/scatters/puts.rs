@@ -30,7 +30,7 @@ fn check(device: &Device, form: Form, arrays: [&Array; 3], layouts: [usize; 3]) 
         arrays.map(|own| (own.dtype, &own.shape))
     );
     assert_gives(form.put(target.into(), (&indices).into(), (&values).into()), &expected, &what)?;
-    for indices in [Expr::from(&indices), &indices | &indices] {
+    for indices in [Expr::from(&indices), indices.maximum(&indices)] {
         let mut target = laid_out(0)?;
         target.view_mut()?.update(|old| form.put(old, indices, (&values).into()))?;
         assert_holds(&target.read()?, &expected, &what)?;

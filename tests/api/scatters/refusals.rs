@@ -29,7 +29,7 @@ fn a_bad_index_is_named(device: &Device) -> Outcome {
             let indices =
                 Array::drawn(dtype, &[len], |at| Value::Int(if at == len / 2 { bad } else { 2 }));
             let (indices, values) = (indices.on(device)?, Tensor::zeros([len], F32, device)?);
-            for indices in [Expr::from(&indices), &indices | &indices] {
+            for indices in [Expr::from(&indices), indices.maximum(&indices)] {
                 let along = Form { axis: 0, is_along: true };
                 let [by_table] = table.take(0, &indices).gradients_from(1, [&table]);
                 for (name, result) in [

@@ -26,7 +26,7 @@ pub(super) fn share_out<T: Send>(
     rows: Range<usize>,
     table: Table<'_, T>,
     tasks: usize,
-    task: &(dyn Fn(Range<usize>, Table<'_, T>) -> Result<()> + Sync),
+    task: &(impl Fn(Range<usize>, Table<'_, T>) -> Result<()> + Sync),
 ) -> Result<()> {
     let tasks = tasks.min(rows.len());
     if tasks == 1 {
