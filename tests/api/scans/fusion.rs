@@ -1,7 +1,9 @@
 //! What feeds and follows a scan shares its kernel, and changes no bit.
 
 use stridewise::DType::{F32, I64};
-use stridewise::{Device, ErrorKind, Expr, Fill, Generator, Program, Tensor, eval_all};
+use stridewise::{
+    Device, ErrorKind, Expr, Fill, Generator, Program, Tensor, eval_all, update_each,
+};
 
 use super::{read, vector};
 use crate::reductions::samples::{assert_same_bits, noise};
@@ -11,6 +13,7 @@ use crate::support::{Outcome, assert_refused};
 on_every_device!(
     steps_around_a_scan_share_its_kernel,
     a_scan_runs_in_place_and_in_a_program,
+    a_list_of_tensors_is_scanned_in_one_call,
     a_row_may_span_axes_in_any_order,
     a_graph_too_large_for_a_kernel_is_cut,
     only_real_elements_report_bad_indices,
@@ -49,6 +52,17 @@ fn a_scan_runs_in_place_and_in_a_program(device: &Device) -> Outcome {
     x.update(|x| x.flip(0).cumsum(0))?;
     assert_eq!(x.to_vec::<f32>()?, [4.0, 6.0, 7.0]);
     Ok(())
+}
+
+/// The long rows' carries must not meet in launches that the tensors share.
+fn a_list_of_tensors_is_scanned_in_one_call(device: &Device) -> Outcome {
+    let (mut list, mut expected) = (Vec::new(), Vec::new());
+    for (seed, len) in (0..).zip([41_000, 7, 41_000, 0, 7, 45_000]) {
+        list.push(noise([len], seed, device)?);
+        expected.push(noise([len], seed, &Device::cpu())?.cumsum(0).eval()?);
+    }
+    update_each(list.iter_mut().map(|x| ([x.view_mut()], [])), |[x], []| [x.cumsum(0)])?;
+    Ok(list.iter().zip(&expected).try_for_each(|(a, b)| assert_same_bits(a, b, "a tensor"))?)
 }
 
 fn a_row_may_span_axes_in_any_order(device: &Device) -> Outcome {

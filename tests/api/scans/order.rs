@@ -101,7 +101,7 @@ fn lengths_beside_each_power_of_two_follow_the_tree(device: &Device) -> Outcome 
 
 /// These pass the simulator's window, and have enough rows for its blocks to take chunks in turn.
 fn long_and_many_rows_follow_the_tree(device: &Device) -> Outcome {
-    let shapes = vec![(vec![(1 << 17) + 8195], 0), (vec![1283, 352], 0), (vec![2, 1100, 8], 1)];
+    let shapes = vec![(vec![(1 << 17) + 8195], 0), (vec![1283, 352], 0), (vec![2, 2100, 8], 1)];
     Ok(shapes.into_par_iter().try_for_each(|(shape, axis)| check_sums(&shape, axis, device))?)
 }
 

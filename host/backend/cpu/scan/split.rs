@@ -25,6 +25,8 @@ const MIN_ROWS: usize = 16;
 const TASK_ROWS: usize = 128;
 /// Neighbouring rows with this many elements are a task of their own, which then reads memory in order.
 const PLANE_LEN: usize = 1 << 14;
+/// Rows side by side that are worth a block for each of their elements.
+const LONG_RUN: usize = 512;
 /// The longest block that stays in the first-level cache while a scan goes over it level by level.
 const SHORT_BLOCK_LEN: usize = 1024;
 
@@ -61,14 +63,15 @@ pub(crate) unsafe fn run(
     sweep: Sweep,
     chunk: usize,
 ) -> Result<()> {
-    let schedule = Schedule::new(graph, |_| false);
+    let (schedule, tasks) = (Schedule::new(graph, |_| false), tasks(graph, matrix));
     let is_direct = graph.scans().all(|(_, reducer)| direct::loop_for(reducer).is_some());
     let splitter = Splitter {
         block_len: schedule.block_len().min(if is_direct { usize::MAX } else { SHORT_BLOCK_LEN }),
         routine: Routine::new(graph, scalars, &matrix.space, schedule),
         sweep,
         chunk,
-        task_len: matrix.space.len().div_ceil(tasks(graph, matrix)),
+        task_len: matrix.space.len().div_ceil(tasks),
+        share: matrix.space.len().div_ceil(if tasks > 1 { threads::count() } else { 1 }),
     };
     // SAFETY: the job is sound, and no other thread runs any of it.
     unsafe { splitter.divide(matrix, 0..matrix.row_len()) }
@@ -81,6 +84,8 @@ struct Splitter<'a> {
     block_len: usize,
     /// The elements below which a task is not cut for the sake of other threads.
     task_len: usize,
+    /// The elements for each thread.
+    share: usize,
 }
 
 impl Splitter<'_> {
@@ -93,11 +98,9 @@ impl Splitter<'_> {
         let plane = neighbours(matrix);
         let is_too_wide = plane >= MIN_ROWS && rows > self.block_len.max(TASK_ROWS)
             || plane > 1 && rows > plane && plane * range.len() >= PLANE_LEN;
-        // Tasks that are many enough for the threads keep the longest runs.
-        let is_large = rows * range.len() > self.task_len
-            && (matrix.is_along
-                || rows * range.len() > self.task_len * TASKS_PER_THREAD / 2
-                || rows > plane);
+        // Parting neighbours shortens the runs in memory, so that stops at one task for each thread.
+        let least = if rows == plane { self.task_len.max(self.share) } else { self.task_len };
+        let is_large = rows * range.len() > least;
         // SAFETY: the halves write different elements.
         let (low, high) = unsafe {
             if chunks > 1 {
@@ -132,7 +135,10 @@ impl Splitter<'_> {
             false => ([matrix.along(), matrix.across()], 1),
         };
         let points = space_of(matrix, &order);
-        let block_len = self.block_len;
+        // A block is copied unless it is consecutive in memory, as one long run is.
+        let is_by_run =
+            neighbours(matrix) >= LONG_RUN && rows == neighbours(matrix) && points.rank() > 1;
+        let block_len = if is_by_run { side_by_side } else { self.block_len };
         let len = self.chunk.min(1 << (block_len / side_by_side).max(1).ilog2());
         let group = if is_across || len < row_len { 1 } else { (block_len / row_len).min(rows) };
         let together = group * side_by_side;
@@ -214,7 +220,7 @@ impl Splitter<'_> {
                     Instruction::Step(step) => match graph.steps[step].work {
                         // Only at its last value does a state have all of its buffers.
                         Work::Scan(reducer, at) if at + 1 < reducer.components() => {}
-                        Work::Scan(reducer, at) => {
+                        Work::Scan(_, at) => {
                             let args = graph.steps[step].args.iter();
                             let args = State::from_iter(args.map(|&arg| block.start_of(arg)));
                             let values = (step - at..=step).map(Value::Step);

@@ -76,9 +76,10 @@ impl Levels<'_> {
         let (lanes, is_ordered) = (self.layout.lanes, self.tree.reducer.is_ordered());
         for row in 0..self.rows.len() {
             let (all, mut folded) = (0..self.layout.held(), self.tree.identity());
+            let own = Vec::from_iter(carries.iter().map(|of_rows| &of_rows[row]));
             for bit in 0..bits {
                 let source = (lanes > 1).then(|| self.mask_to(bit % lanes, lanes));
-                let carry = self.shuffled(carries[bit / lanes][row].clone(), source);
+                let carry = self.shuffled(own[bit / lanes].clone(), source);
                 let takes = self.takes(number, bit);
                 if is_ordered {
                     self.merge(row, all.clone(), &carry, Some(takes));
