@@ -17,6 +17,7 @@ pub(crate) enum Sweep {
 
 impl Graph {
     /// How many values the states of all scans have.
+    #[cfg(any(feature = "cuda", feature = "simulator"))]
     pub fn scanned_values(&self) -> usize {
         self.scans().map(|(_, reducer)| reducer.components()).sum()
     }

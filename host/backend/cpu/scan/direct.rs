@@ -1,7 +1,6 @@
 //! Scans whose state is one value. They go over a block once, and keep what they work on in registers.
 
 use std::array::from_fn;
-use std::slice;
 
 use stridewise_kernels::dtype::DType::{F32, F64, I32, I64, U32, U64};
 use stridewise_kernels::exact::{float, integer};
@@ -84,43 +83,39 @@ impl<T: Copy> Work<T> {
     }
 
     /// Where any order gives the same bits, each element takes the one before it. A block then leaves
-    /// just one carry, as that for bit 0.
+    /// just one carry, as that for bit 0, which no task is given.
     #[inline(always)]
     unsafe fn one_by_one(self, merge: impl Fn(T, T) -> T) {
         let Tile { rows, len, side_by_side: width } = self.tile;
         let bits = if self.place.is_first { self.place.index } else { 1 };
-        // SAFETY: each slice lies in the tile or among the carries, and is written before it is read.
+        // SAFETY: each line lies in the tile or among the carries, and is written before it is read.
         unsafe {
-            if width == 1 {
-                for start in (0..rows).map(|row| row * len) {
-                    let (from, to) = (self.from.add(start), self.to.add(start));
+            for start in (0..rows).map(|row| row * len * width) {
+                let (from, to) = (self.from.add(start), self.to.add(start));
+                if width == 1 {
                     let mut total = set_bits(bits).fold(*from, |x, bit| merge(*self.carry(bit), x));
                     to.write(total);
                     for at in 1..len {
                         total = merge(total, *from.add(at));
                         to.add(at).write(total);
                     }
+                    continue;
                 }
-            } else {
-                let merge_line = |totals: *const T, from: *const T, to: *mut T| {
-                    let [totals, from] = [totals, from].map(|at| slice::from_raw_parts(at, width));
-                    (0..width).for_each(|at| to.add(at).write(merge(totals[at], from[at])));
-                };
-                self.to.copy_from_nonoverlapping(self.from, width);
-                for bit in set_bits(bits) {
-                    let line = slice::from_raw_parts_mut(self.to, width);
-                    let totals = slice::from_raw_parts(self.carry(bit), width);
-                    line.iter_mut().zip(totals).for_each(|(x, &total)| *x = merge(total, *x));
+                if bits == 0 {
+                    write_line(to, width, |at| *from.add(at));
+                }
+                let mut first = from;
+                for totals in set_bits(bits).map(|bit| self.carry(bit)) {
+                    write_line(to, width, |at| merge(*totals.add(at), *first.add(at)));
+                    first = to;
                 }
                 for start in (1..len).map(|index| index * width) {
-                    merge_line(
-                        self.to.add(start - width),
-                        self.from.add(start),
-                        self.to.add(start),
-                    );
+                    let (totals, from) = (to.add(start - width), from.add(start));
+                    write_line(to.add(start), width, |at| merge(*totals.add(at), *from.add(at)));
                 }
             }
-            self.carry(0).copy_from_nonoverlapping(self.to.add((len - 1) * width), width);
+            let last = self.to.add((len - 1) * width);
+            write_line(self.carry(0), width, |at| *last.add(at));
         }
     }
 
@@ -229,6 +224,18 @@ impl<T: Copy> Work<T> {
                 }
             }
         }
+    }
+}
+
+/// This also serves for copies, which took several times as long by `memcpy` on an AMD EPYC.
+///
+/// # Safety
+/// `to` must have room for `width` elements.
+#[inline(always)]
+unsafe fn write_line<T>(to: *mut T, width: usize, element: impl Fn(usize) -> T) {
+    for at in 0..width {
+        // SAFETY: the caller vouches for the room.
+        unsafe { to.add(at).write(element(at)) };
     }
 }
 
