@@ -6,7 +6,7 @@ use stridewise::{Axes, Device, Expr, Fill, Generator, Result, Tensor, View};
 use crate::operations::value::{Value, values};
 use crate::support::Outcome;
 
-on_every_device!(each_call_gives_what_it_does_on_a_new_thread);
+on_every_device!(each_call_gives_what_it_does_on_a_new_thread, a_half_form_is_not_taken_for_the_full);
 
 /// Of two square matrices.
 type Formula = for<'a> fn(View<'a>, View<'a>) -> Result<Expr<'a>>;
@@ -82,6 +82,19 @@ fn each_call_gives_what_it_does_on_a_new_thread(device: &Device) -> Outcome {
         }
         // So that the next round has other addresses.
         kept.push((x, y));
+    }
+    Ok(())
+}
+
+/// The two gradients have the same steps but for the function that `softplus` takes.
+fn a_half_form_is_not_taken_for_the_full(device: &Device) -> Outcome {
+    let x = Tensor::from_slice(&[-0.068_449_02f32], [1], device)?;
+    let z = x.cast(F32);
+    let [half] = z.cast(F16).softplus().gradients_from(1.0, [&x]);
+    let [full] = z.cast(F16).cast(F32).softplus().gradients_from(1.0, [&z]);
+    for _ in 0..2 {
+        assert_eq!(full.eval()?.item::<f32>()?, 0.482_901_57);
+        assert_eq!(half.eval()?.item::<f32>()?, half.eval()?.item::<f32>()?);
     }
     Ok(())
 }
