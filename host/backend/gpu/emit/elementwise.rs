@@ -1,6 +1,6 @@
 //! The body of a map, and the second body of a transpose: load every input, compute, and store.
 
-use super::eval::{Division, Evaluator};
+use super::eval::Evaluator;
 use super::global::{Accessor, Index};
 use crate::backend::gpu::ir::builder::Builder;
 use crate::backend::gpu::ir::kernel::{Arg, Call};
@@ -70,8 +70,7 @@ fn evaluate<'a>(
     pattern: &'a AccessPattern,
     inputs: &[Vec<Arg>],
 ) -> Evaluator<'a> {
-    let mut values =
-        Evaluator::new(code, graph, pattern, pattern.vector_len, Division::SharedInverse);
+    let mut values = Evaluator::new(code, graph, pattern, pattern.vector_len);
     for (input, vector) in inputs.iter().enumerate() {
         values.set(Value::Input(input), vector.clone());
     }

@@ -12,21 +12,13 @@ use super::words::{pack, select_for, sized};
 use crate::backend::gpu::ir::builder::Builder;
 use crate::backend::gpu::ir::kernel::{Arg, Callee, Param};
 use crate::backend::gpu::pattern::AccessPattern;
+use crate::backend::gpu::tuning::QUOTIENTS_TOGETHER;
 use crate::job::graph::{Graph, Step, Value, Work};
-
-/// How to divide where several elements share a divisor. The bits are the same either way.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Division {
-    /// Inverts the divisor once. That takes registers, to keep the dividends for the rare path.
-    SharedInverse,
-    Plain,
-}
 
 /// The registers of a graph's values. Each value has one for each element, in whole vectors.
 pub(crate) struct Evaluator<'a> {
     graph: &'a Graph,
     pattern: &'a AccessPattern,
-    division: Division,
     /// By value number.
     registers: Vec<Vec<Arg>>,
     /// For each element, whether a bad index in it counts. Empty if all do.
@@ -40,14 +32,13 @@ impl<'a> Evaluator<'a> {
         graph: &'a Graph,
         pattern: &'a AccessPattern,
         len: usize,
-        division: Division,
     ) -> Self {
         let known = |value| match value {
             Value::Scalar(scalar) => vec![code.param(Param::Scalar(scalar)); len],
             Value::Input(_) | Value::Step(_) => Vec::new(),
         };
         let registers = graph.values().map(known).collect();
-        Self { graph, pattern, division, registers, are_checked: Vec::new() }
+        Self { graph, pattern, registers, are_checked: Vec::new() }
     }
 
     /// Reports bad indices only in the elements whose flag is set, where the others are no copies of
@@ -106,7 +97,7 @@ impl<'a> Evaluator<'a> {
 
     fn call(&self, code: &mut Builder, function: &'static Function, args: &[Value]) -> Vec<Arg> {
         let mut columns = self.arguments(code, args);
-        if self.division == Division::Plain || !is_division_by_few(function, &columns) {
+        if !is_division_by_few(function, &columns) {
             return apply(code, function, &columns);
         }
         let dtype = function.result;
@@ -116,13 +107,19 @@ impl<'a> Evaluator<'a> {
             }
             _ => apply(code, INVERSE.function(dtype), &columns[1..]),
         });
-        let mut common = common_paths(code, QUOTIENT.function(dtype), &columns);
-        // A true division serves any element, and one flag for all takes fewer registers.
-        let flags = common.iter().map(|&[_, is_rare]| is_rare);
-        let any =
-            flags.reduce(|a, b| code.snippet(Snippet::Or, &[a, b])).expect("there are elements");
-        common.iter_mut().for_each(|[_, is_rare]| *is_rare = any);
-        patched(code, QUOTIENT.function(dtype), &columns, &common)
+        let (quotient, len) = (QUOTIENT.function(dtype), columns[0].len());
+        let together = if len > self.pattern.vector_len { QUOTIENTS_TOGETHER } else { len };
+        let divide = |start: usize| {
+            let part = |column: &Vec<Arg>| column[start..len.min(start + together)].to_vec();
+            let columns = Vec::from_iter(columns.iter().map(part));
+            let mut common = common_paths(code, quotient, &columns);
+            // A true division serves any element, and one flag for all takes fewer registers.
+            let flags = common.iter().map(|&[_, is_rare]| is_rare);
+            let any = flags.reduce(|a, b| code.snippet(Snippet::Or, &[a, b]));
+            common.iter_mut().for_each(|[_, is_rare]| *is_rare = any.expect("there are elements"));
+            patched(code, quotient, &columns, &common)
+        };
+        (0..len).step_by(together).flat_map(divide).collect()
     }
 
     fn gather(&self, code: &mut Builder, args: &[Value]) -> Vec<Arg> {
@@ -150,7 +147,8 @@ fn report_bad_index(code: &mut Builder, columns: &[Vec<Arg>]) {
     let [] = code.outputs(Snippet::Store16, &[&[is_bad, record], &words[..]].concat());
 }
 
-/// Whether several elements share each divisor, as with a scalar.
+/// Whether several elements share each divisor, as with a scalar. It is then inverted once, which also
+/// spares a dividend of 0 the slow path of the GPU's own division.
 fn is_division_by_few(function: &Function, columns: &[Vec<Arg>]) -> bool {
     let distinct = |column: &[Arg]| FxHashSet::from_iter(column).len();
     OpCode::Divide.operation().function(function.result) == Some(function)

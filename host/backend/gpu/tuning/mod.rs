@@ -25,3 +25,7 @@ pub(super) const FREE_IDLE_BLOCKS: usize = 64;
 pub(super) const MAX_KERNEL_STEPS: usize = 512;
 pub(super) const MAX_OPERANDS: usize = 32;
 pub(super) const MAX_SCALARS: usize = 96;
+
+/// The quotients that share one test for the rare path, where a thread holds several vectors. Their
+/// dividends stay in registers until then: on an H100, 32 spill in a large block, and 8 are a little slower.
+pub(super) const QUOTIENTS_TOGETHER: usize = 4;

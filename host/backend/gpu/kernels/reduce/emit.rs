@@ -11,7 +11,7 @@ use super::mapping::{Mapping, Position};
 use super::memory::Elements;
 use super::plan::{Checks, ReducePlan, Tail};
 use super::thread::constant;
-use crate::backend::gpu::emit::eval::{Division, Evaluator};
+use crate::backend::gpu::emit::eval::Evaluator;
 use crate::backend::gpu::ir::builder::Builder;
 use crate::backend::gpu::ir::kernel::{Arg, Call, Kernel};
 use crate::backend::gpu::ir::reorder::depth_first;
@@ -54,8 +54,7 @@ fn body(code: &mut Builder, graph: &Graph, plan: &ReducePlan, tail: Option<Tail>
     };
     let mut elements =
         Elements { graph, plan, pattern, tail, mapping: Mapping::new(code, plan, tail, 0) };
-    // A thread that reduces has no registers to spare for a shared inverse.
-    let mut values = Evaluator::new(code, graph, pattern, elements.len(), Division::Plain);
+    let mut values = Evaluator::new(code, graph, pattern, elements.len());
     let (stages, due, mut shared_bytes) = (graph.stages(), due_stages(graph), 0);
     for stage in 0..=stages.iter().copied().max().unwrap_or(0) {
         let is_ready = |value| stages[graph.number(value)] == stage;

@@ -7,7 +7,7 @@ use super::args::ScanCount::{Chunks, EarlierChunks, FirstBlocks, WholeChunks};
 use super::levels::Levels;
 use super::mapping::Position;
 use super::plan::ScanPlan;
-use crate::backend::gpu::emit::eval::{Division, Evaluator};
+use crate::backend::gpu::emit::eval::Evaluator;
 use crate::backend::gpu::emit::global::{Accessor, Index};
 use crate::backend::gpu::ir::builder::Builder;
 use crate::backend::gpu::ir::kernel::{Arg, Call, Kernel};
@@ -46,7 +46,7 @@ fn body(code: &mut Builder, graph: &Graph, plan: &ScanPlan, last_chunk: Option<b
         Vec::from_iter(rows.iter().flat_map(|row| positions.iter().map(move |at| (row, at))));
 
     let len = vectors.len() * pattern.vector_len;
-    let mut values = Evaluator::new(code, graph, pattern, len, Division::Plain);
+    let mut values = Evaluator::new(code, graph, pattern, len);
     let carries = if plan.sweep == Sweep::Down { graph.scanned_values() } else { 0 };
     for input in 0..graph.inputs.len() - carries {
         let accessor = Accessor::new(graph, pattern, graph.outputs.len() + input);
