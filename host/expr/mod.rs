@@ -91,6 +91,7 @@ impl<'a> Expr<'a> {
         Self::new(Ok(node))
     }
 
+    #[inline(always)]
     fn scalar(Scalar { dtype, word }: Scalar, is_weak: bool) -> Self {
         let mut node = Node::leaf(Term::Scalar, dtype, &[], Some(Binding::Word(word)));
         node.is_weak = is_weak;

@@ -41,6 +41,7 @@ pub(super) struct Planned {
 }
 
 /// A plan for a call with these scalars, and the table of words that its launches take.
+#[inline]
 pub(super) fn plan(
     name: &str,
     call: &Call,

@@ -80,11 +80,22 @@ impl<'a> Invocation<'a> {
     ) -> Result<Self> {
         let mut regions = slots.outputs.iter().chain(slots.inputs);
         regions.try_for_each(|region| same_device(name, device, &region.device))?;
-        let (count, (outputs, inputs, keys)) = (signature.roots.len(), Default::default());
-        let call = Call { signature, outputs, inputs, keys, processor: device.processor() };
-        let (inputs, scalars, keys) = Default::default();
-        let mut invocation =
-            Self { name, device, call, outputs: slots.outputs, inputs, scalars, keys };
+        let count = signature.roots.len();
+        let mut invocation = Self {
+            name,
+            device,
+            call: Call {
+                signature,
+                outputs: SmallVec::new(),
+                inputs: SmallVec::new(),
+                keys: SmallVec::new(),
+                processor: device.processor(),
+            },
+            outputs: slots.outputs,
+            inputs: SmallVec::new(),
+            scalars: SmallVec::new(),
+            keys: SmallVec::new(),
+        };
         for at in 0..count {
             let existing = slots.outputs.get(at).map(|output| Output::Existing(type_of(output)));
             invocation.call.outputs.push(existing.unwrap_or_else(|| new.clone()));
@@ -139,6 +150,7 @@ impl<'a> Invocation<'a> {
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn plan(&self) -> Result<(Rc<Planned>, SmallVec<[u64; 16]>)> {
         cache::plan(self.name, &self.call, &self.scalars)
     }
@@ -264,6 +276,8 @@ fn stray_slot() -> Error {
 /// As for [`Invocation::run`].
 pub(crate) unsafe fn write(name: &str, values: &[Expr<'_>], slots: SlotValues<'_>) -> Result<()> {
     let Some(Region { device, .. }) = slots.outputs.first() else { return Ok(()) };
+    // An invocation is large, so it is used where it lies.
+    let invocation = Invocation::of(name, values, slots, Output::New, device);
     // SAFETY: the caller vouches for the outputs, and the expressions borrow their inputs.
-    unsafe { Invocation::of(name, values, slots, Output::New, device)?.run(Action::Run).map(drop) }
+    unsafe { invocation.as_ref().map_err(Error::clone)?.run(Action::Run).map(drop) }
 }
