@@ -6,7 +6,10 @@ use stridewise::{Axes, Device, Expr, Fill, Generator, Result, Tensor, View};
 use crate::operations::value::{Value, values};
 use crate::support::Outcome;
 
-on_every_device!(each_call_gives_what_it_does_on_a_new_thread, a_half_form_is_not_taken_for_the_full);
+on_every_device!(
+    each_call_gives_what_it_does_on_a_new_thread,
+    a_half_form_is_not_taken_for_the_full
+);
 
 /// Of two square matrices.
 type Formula = for<'a> fn(View<'a>, View<'a>) -> Result<Expr<'a>>;

@@ -20,6 +20,8 @@ const LANES: usize = 16;
 /// The elements whose logarithms come before their exponentials. Two short loops overlap better than
 /// one long one.
 const BATCH: usize = 4 * LANES;
+/// How far ahead memory is asked for. The processor itself stops at the end of each page.
+const AHEAD_BYTES: usize = 2048;
 
 pub trait Lookup: Real {
     /// One column of [`Real::log_row`] for each index.
@@ -91,6 +93,13 @@ fn pow_until_rare<F: Lookup>(x: &[F], y: &[F], out: &mut [MaybeUninit<F>]) -> us
     let ([mut high, mut low], mut done) = ([[lit(0.0); BATCH]; 2], 0);
     let batches = x.as_chunks::<BATCH>().0.iter().zip(y.as_chunks::<BATCH>().0);
     for ((x, y), out) in batches.zip(out.as_chunks_mut::<BATCH>().0) {
+        for start in [x.as_ptr(), y.as_ptr(), out.as_ptr().cast()] {
+            for line in 0..size_of::<[F; BATCH]>() / 64 {
+                _mm_prefetch::<_MM_HINT_T0>(
+                    start.cast::<i8>().wrapping_add(AHEAD_BYTES + 64 * line),
+                );
+            }
+        }
         for (vector, x) in x.as_chunks::<LANES>().0.iter().enumerate() {
             let mut indices = [0; LANES];
             for lane in 0..LANES {
