@@ -49,8 +49,8 @@ impl Lookup for f64 {
         // SAFETY: as for f32.
         unsafe {
             let quarters: [[__m512d; 2]; 4] = transmute(LOG_TABLE_F64.0[column]);
-            let (halves, mut found): ([__m256i; 2], [__m512d; 2]) =
-                (transmute(indices), quarters[0]);
+            let halves: [__m256i; 2] = transmute(indices);
+            let mut found = quarters[0];
             for (indices, found) in halves.into_iter().zip(&mut found) {
                 let indices = _mm512_cvtepi32_epi64(indices);
                 // An index's low four bits pick within a quarter, and the next two pick the quarter.
