@@ -1,5 +1,5 @@
 //! Queues a kernel. One that waits for those before it by itself may start while they end, which takes
-//! about 2 µs off each later pass of a reduction.
+//! about 2 µs off each later kernel of a call.
 
 use std::ffi::c_void;
 use std::ptr::null;

@@ -15,6 +15,7 @@ use crate::job::graph::Graph;
 pub(crate) fn emit(graph: &Graph, plan: &MapPlan) -> Kernel {
     let mut code = Builder::default();
     let mut body = |pattern: &AccessPattern| {
+        let [] = code.outputs(Snippet::AwaitLaunch, &[]);
         let vectors = match plan {
             MapPlan::Flat(_) => flat(&mut code, pattern),
             MapPlan::Realigned(_) => vec![realigned(&mut code, graph, pattern)],
