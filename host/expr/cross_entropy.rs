@@ -4,6 +4,7 @@ use stridewise_kernels::dtype::DType::U64;
 
 use super::Expr;
 use super::gather::checked;
+use super::node::Node;
 use super::promotion::working;
 use super::request::Rows;
 use super::statistics::spoilt_by_infinity;
@@ -33,19 +34,32 @@ impl Rows<'_> {
         checked(self.request.name, is_valid, &labels, self.len).select(&labels, &labels)
     }
 
+    pub(super) fn is_label(&self) -> Expr<'static> {
+        let dtype = self.dtype_of_positions();
+        self.positions().cast(dtype).equal(self.second().cast(dtype))
+    }
+
     pub(super) fn cross_entropy(&self, ignored: Option<i64>) -> Expr<'static> {
         let (labels, x) = (self.second(), self.as_float());
         let ([maximum, excess], index) = (self.exponentials(), labels.cast(U64));
         let is_in_range = index.less(self.len as u64);
         // A sum picks the value from an expression in the pass that computes it anyway.
-        let picked = if self.args[0].term == Term::Tensor && self.len > 0 {
+        let picked = if is_in_memory(&self.args[0]) && self.len > 0 {
             self.gather(is_in_range.select(index, 0), 1, &self.shape_of_result())
                 .cast(working(self.dtype))
         } else {
-            self.sum_of(self.positions().equal(index).select(x, 0))
+            self.sum_of(self.is_label().select(x, 0))
         };
         let loss = &maximum - picked + spoilt_by_infinity(excess, &maximum).log1p();
         let loss = is_in_range.select(loss, f64::NAN);
         self.rounded(ignored.map_or(loss.clone(), |ignored| labels.equal(ignored).select(0, loss)))
     }
+}
+
+/// Whether the node is a tensor, or only views and casts of one.
+fn is_in_memory(mut node: &Node) -> bool {
+    while matches!(node.term, Term::Cast | Term::View(_)) {
+        node = &node.args[0];
+    }
+    node.term == Term::Tensor
 }

@@ -144,7 +144,9 @@ impl Rows<'_> {
             if gather == Gather::IsInRange {
                 return Ok(is_in_range.broadcast(name, &shape));
             }
-            let taken = self.gather(is_in_range.select(index, 0), width, &shape);
+            // If the index is stored, it is so in the narrower type.
+            let index = is_in_range.select(index.cast(self.dtype_of_positions()), 0);
+            let taken = self.gather(index.cast(DType::U64), width, &shape);
             if gather == Gather::TakeUnchecked {
                 return Ok(taken);
             }

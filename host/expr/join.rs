@@ -163,7 +163,13 @@ impl Join {
             Self::Stack(axis) => {
                 let axis = new_axis_of(call, axis, shape)?;
                 ensure_alike(None)?;
-                end_to_end(axis, operands.iter().map(|part| part.unsqueeze(axis)))
+                if axis == shape.len() || operands.len() == 1 {
+                    return Ok(end_to_end(axis, operands.iter().map(|part| part.unsqueeze(axis))));
+                }
+                // One view of the whole is quicker to build than one of each part.
+                let mut stacked = Shape::from_slice(shape);
+                stacked.insert(axis, operands.len());
+                end_to_end(axis, operands.iter().cloned()).reshape(stacked)
             }
             Self::Roll { axis, shift } => {
                 let axis = axis_of(call, axis, shape)?;

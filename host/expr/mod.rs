@@ -29,6 +29,7 @@ mod search;
 pub(crate) mod signature;
 mod sort;
 mod sorted_matrix;
+pub(crate) mod states;
 mod statistics;
 mod task;
 pub(crate) mod term;

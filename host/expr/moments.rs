@@ -128,7 +128,7 @@ impl Rows<'_> {
     }
 
     /// Of one sum of squares at each scale, one that is far enough inside the range to be divided.
-    fn in_range(
+    pub(super) fn in_range(
         &self,
         plain: &Expr<'static>,
         huge: &Expr<'static>,

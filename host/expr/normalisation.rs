@@ -4,7 +4,7 @@ use stridewise_kernels::dtype::{DType, is_half};
 use stridewise_kernels::exponent::UNIT_SCALE;
 
 use super::Expr;
-use super::moments::{LEAST_NORMAL, has_full_range, two_to};
+use super::moments::{LEAST_NORMAL, Squares, has_full_range, two_to};
 use super::promotion::working;
 use super::request::Rows;
 use super::task::Normalisation;
@@ -13,6 +13,8 @@ use crate::job::reduce::op::{Moments, Rule, Scales};
 
 /// A mean is off by a few ulps. Up to this length, the sum of that many such errors is exact.
 const EXACT_RESIDUALS: usize = 1 << 20;
+/// A longer row is read from memory again for each round of reductions.
+const HELD_ROW: usize = 1 << 15;
 
 impl Normalisation {
     pub fn new(is_centred: bool, epsilon: f64) -> Self {
@@ -83,6 +85,9 @@ impl Rows<'_> {
     /// gives the scale, and the second the variance and all digits of the mean.
     fn centred(&self, how: Normalisation) -> (Expr<'static>, Inverse) {
         let (x, epsilon) = (self.as_float(), how.epsilon.to_f64());
+        if is_half(self.dtype) && self.len > HELD_ROW && !how.is_epsilon_tiny(self.dtype) {
+            return self.centred_in_one_round(epsilon);
+        }
         let is_usual = self.len <= EXACT_RESIDUALS && !how.is_epsilon_tiny(self.dtype);
         let is_narrow = is_usual && is_half(self.dtype) && self.has_spare_digits();
         let scale = has_full_range(self.dtype).then(|| {
@@ -108,6 +113,26 @@ impl Rows<'_> {
         let (variance, scale) =
             (self.over_len(squares, 1.0), scale.unwrap_or_else(|| self.number(1.0)));
         (deviations, self.inverse(variance, scale, epsilon))
+    }
+
+    /// Sums the squared deviations at two scales at once, which takes more arithmetic but one round.
+    /// Only a half type leaves the mean of a subnormal row enough digits without a scale.
+    fn centred_in_one_round(&self, epsilon: f64) -> (Expr<'static>, Inverse) {
+        let is_wide = has_full_range(self.dtype);
+        // No two halves differ by more than the type can hold.
+        let (x, scales) = if is_wide {
+            (self.as_float() * 0.5, Scales::Huge)
+        } else {
+            (self.as_float(), Scales::One)
+        };
+        let (mean, low, sums) = self.moments(Moments { scales, is_compensated: true }, x.clone());
+        let deviations = low.into_iter().fold(x - mean, |rest, low| rest - low);
+        if !is_wide {
+            let variance = self.over_len(sums[0].clone(), 1.0);
+            return (deviations, self.inverse(variance, self.number(1.0), epsilon));
+        }
+        let Squares { sum, scale } = self.in_range(&sums[0], &sums[1], None);
+        (deviations * &scale, self.inverse(self.over_len(sum, 1.0), scale * 0.5, epsilon))
     }
 
     /// Takes the deviations as `len * x - sum`, which rounds no mean. In a half type both terms are

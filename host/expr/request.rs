@@ -6,8 +6,9 @@ use std::sync::Arc;
 use stridewise_kernels::dtype::DType;
 
 use super::Expr;
-use super::node::{Args, Node};
+use super::node::Node;
 use super::promotion::{real, total, working};
+use super::states::reduced_state;
 use super::task::{Over, Request, Scatter, Sort, Task};
 use super::term::Term;
 use crate::base::element::Scalar;
@@ -73,11 +74,10 @@ impl Request {
             }
             Min | Max => dtype,
             ArgMin | ArgMax | CountNonzero | Categorical => DType::I64,
-            Any | All => DType::Bool,
+            Any | All | IsLabel => DType::Bool,
             Normalised(_) | Gain(_) | Direction | SumOfOthers | ProductOfOthers | SoftmaxPivot
             | Len => working(dtype),
             Seed => DType::F32,
-            Positions => DType::U64,
             Spread => args[1].dtype,
             Labels(_) => integers("labels")?,
             Gather(gather) => integers("indices").map(|_| gather.dtype(dtype))?,
@@ -154,9 +154,8 @@ impl Rows<'_> {
                 Ok(shape.clone())
             }
             Len => Ok(Shape::new()),
-            Positions => Ok(self.shape_of_row()),
             Spread if broadcasts_to(&self.args[1].shape, &self.outer_shape) => Ok(shape.clone()),
-            Spread => self.second().shape().map(|_| shape.clone()),
+            Spread | IsLabel => self.second().shape().map(|_| shape.clone()),
             Labels(_) => self.second().shape().map(|_| self.args[1].shape.clone()),
             Gather(gather) => self.shape_of_gather(gather),
             Scan(_) => Ok(shape.clone()),
@@ -194,6 +193,11 @@ impl Rows<'_> {
         (0..shape.len()).map(|axis| if self.is_reduced(axis) { shape[axis] } else { 1 }).collect()
     }
 
+    /// The narrower unsigned type that holds every position in a row.
+    pub fn dtype_of_positions(&self) -> DType {
+        if u32::try_from(self.len).is_ok() { DType::U32 } else { DType::U64 }
+    }
+
     /// Each element's row-major position in its row.
     pub fn positions(&self) -> Expr<'static> {
         Layout::row_major(&self.shape_of_row()).map_or_else(Expr::failed, Expr::offsets)
@@ -218,30 +222,7 @@ impl Rows<'_> {
         rest: Option<Expr<'static>>,
     ) -> State<Expr<'static>> {
         let reducer = Reducer { rule, dtype: first.dtype().unwrap_or(DType::F32) };
-        let operands: State<_> = [first].into_iter().chain(rest).collect();
-        let constant = |scalar| self.constant(scalar);
-        match self.len {
-            0 => reducer.identity().into_iter().map(constant).collect(),
-            1 => operands
-                .iter()
-                .cloned()
-                .chain(reducer.seeds(operands.len()).map(constant))
-                .collect(),
-            _ => {
-                let node = |args: Args, component| {
-                    let term = Term::Reduce { reducer, component, reduced: self.reduced };
-                    Ok(Node::over(
-                        term,
-                        reducer.dtype_of(component),
-                        self.shape_of_result(),
-                        None,
-                        args,
-                    ))
-                };
-                (0..reducer.components())
-                    .map(|component| Expr::over(operands.clone(), |args| node(args, component)))
-                    .collect()
-            }
-        }
+        let operands = [first].into_iter().chain(rest).collect();
+        reduced_state(reducer, operands, &self.args[0].shape, self.reduced)
     }
 }

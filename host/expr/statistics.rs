@@ -3,7 +3,7 @@
 //! A formula may depend on the dtype, the length of a row and the request, and on nothing else. That
 //! is what keeps a row's bits the same in every layout and batch.
 
-use stridewise_kernels::dtype::DType::{self, Bool, I64, U32, U64};
+use stridewise_kernels::dtype::DType::{self, Bool, I64};
 use stridewise_kernels::exponent::{EXPONENT, LDEXP, SIGNIFICAND};
 
 use super::Expr;
@@ -52,7 +52,7 @@ impl Rows<'_> {
             Task::SoftmaxPivot => softmax_pivot(self),
             Task::Len => self.number(self.len as f64),
             Task::Seed => self.constant(Scalar::new(1f32)),
-            Task::Positions => self.positions(),
+            Task::IsLabel => self.is_label(),
             Task::CrossEntropy(ignored) => self.cross_entropy(ignored),
             Task::Labels(ignored) => self.checked_labels(ignored),
             Task::Gather(gather) => self.gathered(gather),
@@ -96,7 +96,7 @@ impl Rows<'_> {
     }
 
     pub fn index_of_greatest(&self, x: Expr<'static>) -> Expr<'static> {
-        let index = if u32::try_from(self.len).is_ok() { U32 } else { U64 };
+        let index = self.dtype_of_positions();
         let [_, position] = self.reduce(Rule::Best(index), x, Some(self.positions().cast(index)));
         // The positions in a row of one element have neither the operand's shape nor its device.
         if self.len == 1 { self.constant(Scalar::new(0i64)) } else { position.cast(I64) }

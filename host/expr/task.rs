@@ -50,8 +50,8 @@ pub(super) enum Task {
     Len,
     /// 1, for an operand of one element: where a gradient starts.
     Seed,
-    /// Each element's position in its row.
-    Positions,
+    /// Whether each element's position in its row is the second operand.
+    IsLabel,
     CrossEntropy(Option<i64>),
     /// The second operand, once each of its labels is found to be this ignored one or within a row.
     Labels(Option<i64>),

@@ -11,4 +11,17 @@ pub(crate) struct Costs {
     pub byte: usize,
     /// The cost of one more launch, however small.
     pub launch: usize,
+    /// What is stored at a time of a value that is far larger than its call's inputs and outputs.
+    /// Up to twice this is left as it is.
+    pub slab_bytes: usize,
+}
+
+/// A slab stays in the last-level cache, and is still far more work than a launch.
+pub(crate) const SLAB_BYTES: usize = 16 << 20;
+
+impl Costs {
+    /// The elements of a row that one slab is sure to hold.
+    pub fn chunk_len(self) -> usize {
+        self.slab_bytes / 16
+    }
 }

@@ -45,6 +45,15 @@ impl Temporaries {
         self.0.push(layout.len() * width);
         Operand::new(Buffer::Scratch(self.0.len() - 1), width, layout, layout.rank())
     }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The bytes of those after the first `count`.
+    pub fn bytes_after(&self, count: usize) -> usize {
+        self.0[count..].iter().copied().fold(0, usize::saturating_add)
+    }
 }
 
 pub(crate) struct PlanBuilder<Config> {

@@ -81,7 +81,7 @@ impl Parts {
 }
 
 /// The lowest and the highest value of a layout that is not empty.
-fn range_of(layout: &Layout) -> [usize; 2] {
+pub(super) fn range_of(layout: &Layout) -> [usize; 2] {
     let ([below, above], first) = (layout.reach(), layout.offset as usize);
     [first - below, first + above]
 }

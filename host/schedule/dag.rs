@@ -6,16 +6,18 @@ use std::ops::Index;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use stridewise_kernels::dtype::DType;
 
+use super::call::Call;
 use super::concat::Parts;
 use super::domain::{Domain, row_major};
-use super::scan::{self, Scan};
+use super::scan::Scan;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Shape};
 use crate::expr::node::{Binding, Node};
+use crate::expr::states::{by_index, in_chunks};
 use crate::expr::term::Term;
 use crate::job::cost::Costs;
 
@@ -46,7 +48,7 @@ pub(super) enum Value {
 pub(super) struct Facts {
     /// The longest path down to a leaf.
     pub depth: u32,
-    /// The largest reduction below it with no other between.
+    /// Of the reductions below it with no other between, the one whose job suits it best.
     pub reduction: Option<Rc<Reduction>>,
     /// A scan of its own level whose job can write it.
     pub scan: Option<Rc<Scan>>,
@@ -55,7 +57,7 @@ pub(super) struct Facts {
     /// The most reductions, scans and unfused jobs on a path down.
     pub stages: u32,
     /// The most concats on a path down, as far as the next value that is always stored.
-    joins: u32,
+    pub joins: u32,
     /// See [`Dag::limit_nesting`].
     pub is_always_stored: bool,
     /// For a concat: where its parts lie.
@@ -64,6 +66,8 @@ pub(super) struct Facts {
     pub cost: usize,
     /// How many steps that takes. A view counts as many, since it needs operands of its own.
     pub size: usize,
+    /// How many of those steps are loads.
+    pub loads: usize,
 }
 
 /// A reduction, as one vertex above it sees it.
@@ -79,6 +83,8 @@ pub(super) struct Dag {
     pub facts: Vec<Facts>,
     pub costs: Costs,
     checks_before_writing: bool,
+    /// The merged domains whose reductions are written out as reductions of their chunks.
+    chunked: FxHashSet<Domain>,
     /// A union-find forest of the vertices that share work: see [`component`](Self::component).
     parents: Vec<Cell<Id>>,
     /// By hash. Of two vertices with one hash, only the later is found again, which is harmless.
@@ -87,10 +93,10 @@ pub(super) struct Dag {
     of_nodes: FxHashMap<*const Node, (Arc<Node>, Id)>,
 }
 
-/// In bytes from memory, what a load costs that the caches serve, and one random element.
+/// In bytes from memory, what a load costs that the caches serve.
 pub(super) const COST_OF_A_CACHED_LOAD: usize = 4;
-const COST_OF_A_RANDOM_ELEMENT: usize = 48;
-const SIZE_OF_A_VIEW: usize = 32;
+/// An axis up to this long, such as a point's coordinates, is better written out index by index.
+pub(super) const SHORT_AXIS: usize = 4;
 
 impl Index<Id> for Dag {
     type Output = Vertex;
@@ -107,11 +113,11 @@ impl Vertex {
 
     pub fn domain(&self, dag: &Dag) -> Option<Domain> {
         let Term::Reduce { reduced, .. } = self.term else { return None };
-        Some(Domain::new(&dag[self.args[0]].shape, |axis| reduced >> axis & 1 == 1))
+        Some(Domain::of_bits(&dag[self.args[0]].shape, reduced))
     }
 
     /// The arguments whose reductions or scans may decide the shape of its job.
-    fn followed_args(&self) -> &[Id] {
+    pub fn followed_args(&self) -> &[Id] {
         match self.term {
             // A gather's source is read at indices that no job runs over.
             Term::Gather(_) => &self.args[..1],
@@ -144,6 +150,10 @@ pub(super) fn stretched(from: &[usize], to: &[usize]) -> Layout {
 }
 
 impl Facts {
+    pub fn count_as_loaded(&mut self) {
+        (self.cost, self.size, self.loads) = (COST_OF_A_CACHED_LOAD, 1, 1);
+    }
+
     /// Values are stored at each checkpoint for what comes after it. Each job of a long chain of
     /// reductions would otherwise compute all of that chain again.
     pub fn checkpoints(&self) -> u32 {
@@ -154,12 +164,13 @@ impl Facts {
 
 impl Dag {
     /// With room for so many vertices.
-    pub fn new(costs: Costs, checks_before_writing: bool, len: usize) -> Self {
+    pub fn new(call: &Call, len: usize, chunked: FxHashSet<Domain>) -> Self {
         let (vertices, facts) = (Vec::with_capacity(len), Vec::with_capacity(len));
         let ids = FxHashMap::with_capacity_and_hasher(len, FxBuildHasher);
         let of_nodes = FxHashMap::with_capacity_and_hasher(len, FxBuildHasher);
+        let (costs, checks_before_writing) = (call.processor.costs(), call.checks_before_writing());
         let parents = Vec::with_capacity(len);
-        Self { vertices, facts, costs, checks_before_writing, parents, ids, of_nodes }
+        Self { vertices, facts, costs, checks_before_writing, chunked, parents, ids, of_nodes }
     }
 
     /// Adding each node after its arguments keeps the recursion within one formula.
@@ -181,6 +192,20 @@ impl Dag {
                 self.view(formula, row_major(&node.shape))
             }
             Term::View(indices) => self.view(args[0], Layout::clone(indices)),
+            &Term::Reduce { reducer, component, reduced }
+                if self
+                    .chunked
+                    .contains(&Domain::of_bits(&node.args[0].shape, reduced).merged()) =>
+            {
+                let state = in_chunks(reducer, &node.args, reduced, self.costs.chunk_len())?;
+                let merged = self.add(state[component].node()?)?;
+                self.view(merged, row_major(&node.shape))
+            }
+            &Term::Reduce { reducer, component, reduced }
+                if let Some(axis) = self.axis_to_split(args[0], reduced) =>
+            {
+                self.add(by_index(reducer, &node.args, reduced, axis)[component].node()?)?
+            }
             Term::Detach => args[0],
             Term::Cast if self[args[0]].dtype == node.dtype && !self.is_of_scalars(args[0]) => {
                 args[0]
@@ -220,8 +245,8 @@ impl Dag {
             facts.joins >= if facts.parts.is_some() { MAX_ADJACENT } else { MAX_APART };
         if facts.is_always_stored {
             for id in path {
-                let facts = &mut self.facts[id];
-                (facts.joins, facts.cost, facts.size) = (0, COST_OF_A_CACHED_LOAD, 1);
+                self.facts[id].joins = 0;
+                self.facts[id].count_as_loaded();
             }
         }
     }
@@ -292,97 +317,5 @@ impl Dag {
         self.ids.insert(hash, id);
         self.vertices.push(vertex);
         id
-    }
-
-    fn facts_of(&self, vertex: &Vertex) -> Facts {
-        let args = || vertex.args.iter().map(|&arg| &self.facts[arg]);
-        let most = |of: fn(&Facts) -> u32| args().map(of).max().unwrap_or(0);
-        let sum = |of: fn(&Facts) -> usize, own| args().map(of).fold(own, usize::saturating_add);
-        let (cost, size) = match vertex.term {
-            Term::Operation { function, .. } | Term::Function(function) if !vertex.is_weak => {
-                ((self.costs.function)(function), 1)
-            }
-            Term::Tensor | Term::Index(_) | Term::Gather(_) => (COST_OF_A_CACHED_LOAD, 1),
-            Term::Source(..) => (COST_OF_A_RANDOM_ELEMENT, 1),
-            Term::View(_) if vertex.len() > 1 => (0, SIZE_OF_A_VIEW),
-            Term::Cast | Term::CheckedCast(_) if !self[vertex.args[0]].is_weak => (1, 1),
-            _ => (0, 0),
-        };
-        let mut facts = Facts {
-            depth: most(|arg| arg.depth) + 1,
-            reduction: self.reduction_below(vertex),
-            scan: self.scan_below(vertex, most(|arg| arg.level)),
-            level: most(|arg| arg.level),
-            stages: most(|arg| arg.stages),
-            joins: most(|arg| arg.joins),
-            is_always_stored: false,
-            parts: None,
-            cost: sum(|arg| arg.cost, cost),
-            size: sum(|arg| arg.size, size),
-        };
-        if let Term::Concat(axis) = vertex.term {
-            let sizes = vertex.args.iter().map(|&part| self[part].shape[axis]);
-            facts.parts = Some(Box::new(Parts::new(&vertex.shape, axis, sizes)));
-            // Each element comes from one part.
-            facts.cost = args().map(|part| part.cost).max().unwrap_or(0);
-            facts.size = args().map(|part| part.size).max().unwrap_or(0);
-            facts.joins += 1;
-        }
-        if let Some(domain) = vertex.domain(self) {
-            let is_alike = facts.reduction.as_ref().is_some_and(|own| own.domain.is_like(&domain));
-            let rows = (vertex.len() > 0).then(|| row_major(&vertex.shape));
-            facts.reduction = Some(Rc::new(Reduction { domain, rows }));
-            (facts.level, facts.stages) = (facts.level + u32::from(!is_alike), facts.stages + 1);
-            (facts.cost, facts.size) = (COST_OF_A_CACHED_LOAD, 1);
-        }
-        if let Term::Scan { .. } | Term::Unfused(..) = vertex.term {
-            (facts.level, facts.stages) = (facts.level + 1, facts.stages + 1);
-            (facts.reduction, facts.joins) = (None, 0);
-            (facts.cost, facts.size) = (COST_OF_A_CACHED_LOAD, 1);
-        }
-        facts
-    }
-
-    /// `level` is the highest among the vertex's arguments.
-    fn scan_below(&self, vertex: &Vertex, level: u32) -> Option<Rc<Scan>> {
-        match vertex.term {
-            _ if vertex.len() == 0 => return None,
-            Term::Reduce { .. } | Term::Unfused(..) => return None,
-            Term::Scan { axis, .. } => {
-                let (row_len, positions) =
-                    (vertex.shape[axis], scan::positions(&vertex.shape, axis));
-                return Some(Rc::new(Scan { level: level + 1, row_len, positions }));
-            }
-            _ => {}
-        }
-        vertex.followed_args().iter().find_map(|&id| {
-            let scan = self.facts[id].scan.as_ref().filter(|scan| scan.level == level)?;
-            match vertex.is_aligned_with(&self[id]) {
-                true => Some(scan.clone()),
-                false => scan.through(vertex.indices_in(&self[id])).map(Rc::new),
-            }
-        })
-    }
-
-    fn reduction_below(&self, vertex: &Vertex) -> Option<Rc<Reduction>> {
-        let below = vertex.followed_args().iter().filter_map(|&arg| {
-            Some((&self[arg], self.facts[arg].reduction.as_ref()?, self.facts[arg].level))
-        });
-        let (arg, reduction, _) =
-            below.max_by_key(|(_, own, level)| (own.domain.len(), *level, own.rows.is_some()))?;
-        if vertex.is_aligned_with(arg) {
-            return Some(reduction.clone());
-        }
-        let Reduction { domain, rows } = &**reduction;
-        let seen = |rows: &Layout| {
-            let seen = vertex.indices_in(arg).split_through(&rows.merged())?;
-            let (before, after) = (Domain::of_repeats(rows), Domain::of_repeats(&seen));
-            // Rows that are repeated along other axes than their own would be read across memory.
-            let is_suited = after.row_len() == before.row_len() || after.is_like(domain);
-            let is_once_each =
-                seen.len() / after.row_len().max(1) <= domain.len() / domain.row_len();
-            (is_suited && is_once_each && seen.len() > 0).then_some(seen)
-        };
-        Some(Rc::new(Reduction { domain: domain.clone(), rows: rows.as_ref().and_then(seen) }))
     }
 }

@@ -18,6 +18,11 @@ impl Domain {
         Self { sizes: long().map(|axis| shape[axis]).collect(), reduced: bits.sum() }
     }
 
+    /// `reduced` has a bit for each axis of a row.
+    pub fn of_bits(shape: &[usize], reduced: u64) -> Self {
+        Self::new(shape, |axis| reduced >> axis & 1 == 1)
+    }
+
     /// The domain whose rows are the elements to which `layout` gives one offset.
     pub fn of_repeats(layout: &Layout) -> Self {
         Self::new(&layout.shape, |axis| layout.strides[axis] == 0)

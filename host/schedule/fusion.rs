@@ -5,15 +5,16 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
+use stridewise_kernels::dtype::DType;
 
 use super::call::Call;
 use super::concat::{Cut, Parts};
-use super::dag::{COST_OF_A_CACHED_LOAD, Dag, Id, Value, stretched};
+use super::dag::{COST_OF_A_CACHED_LOAD, Dag, Id, SHORT_AXIS, Value, stretched};
 use super::domain::row_major;
-use super::maps::{MapId, Maps};
+use super::maps::{Gathers, MapId, Maps};
 use super::queue::{Group, Rows};
 use super::scan;
-use crate::base::layout::Layout;
+use crate::base::layout::{Layout, Shape};
 use crate::expr::term::Term;
 
 /// A value at the indices that a map gives.
@@ -21,7 +22,7 @@ pub(super) type Use = (Id, MapId);
 
 /// How a job gets a value.
 pub(super) enum Way {
-    /// From these arguments.
+    /// From these arguments. A reduction that is unrolled has those of each element of its row in turn.
     Computed(SmallVec<[Use; 3]>),
     /// From a tensor, a source or an index, at the offsets that this map gives.
     Leaf(MapId),
@@ -35,6 +36,8 @@ pub(super) type Ways = FxHashMap<Use, Way>;
 const MAX_COPIED_SIZE: usize = 512;
 
 struct Fusion<'a> {
+    /// Those of the call's inputs and outputs.
+    own_bytes: usize,
     call: &'a Call,
     dag: &'a Dag,
     maps: &'a mut Maps,
@@ -44,6 +47,8 @@ struct Fusion<'a> {
     has_one_target: bool,
     /// How many roots are regions. Each may need a value at indices of its own.
     regions: usize,
+    /// The longest row that has been unrolled, which needs values at so many indices.
+    unrolled: usize,
     /// The concats of which the job reads several parts, each with the map of its coordinates.
     straddled: Vec<Use>,
 }
@@ -53,6 +58,7 @@ struct Fusion<'a> {
 pub(super) fn choose(
     call: &Call,
     dag: &Dag,
+    own_bytes: usize,
     Group { maps, rows, roots }: &mut Group,
 ) -> (Ways, Option<Cut>) {
     let mut fusion = Fusion {
@@ -60,9 +66,14 @@ pub(super) fn choose(
         dag,
         maps,
         rows,
-        wholes: roots.iter().map(|(root, _)| root.whole).collect(),
+        wholes: roots
+            .iter()
+            .flat_map(|(root, _)| root.part_of.into_iter().chain([root.whole]))
+            .collect(),
         has_one_target: roots.iter().all(|(root, _)| root.target == roots[0].0.target),
         regions: roots.iter().filter(|(root, _)| root.region.is_some()).count(),
+        own_bytes,
+        unrolled: 1,
         straddled: Vec::new(),
     };
     fusion.choose(&Vec::from_iter(roots.iter().map(|(root, map)| (root.vertex, *map))))
@@ -125,46 +136,64 @@ impl Fusion<'_> {
     }
 
     fn is_better_stored(&self, id: Id, uses: &[(MapId, Id)], checkpoints: Option<u32>) -> bool {
-        let (vertex, facts, maps) = (&self.dag[id], &self.dag.facts[id], &*self.maps);
+        let (vertex, facts) = (&self.dag[id], &self.dag.facts[id]);
         let is_distant = facts.stages > 0 && Some(facts.checkpoints()) < checkpoints;
-        let copies = uses.len().saturating_sub(self.regions.max(1));
+        let copies = uses.len().saturating_sub(self.regions.max(1) * self.unrolled);
         match vertex.term {
             Term::Tensor | Term::Scalar | Term::Literal(_) | Term::Index(_) | Term::View(_) => {
                 false
             }
             _ if facts.is_always_stored => true,
+            Term::Reduce { .. } if self.dag.is_window_over_concat(vertex) => {
+                is_distant || copies > 0
+            }
             Term::Reduce { .. } | Term::Scan { .. } => is_distant || uses.len() > 1,
             Term::CheckIndex if self.call.checks_before_writing() => true,
             Term::Operation { .. } | Term::Function(_) if is_distant => true,
             _ if copies.saturating_mul(facts.size) > MAX_COPIED_SIZE => true,
+            // Its operand takes less memory.
+            Term::Cast
+                if self.dag[vertex.args[0]].dtype.size() < vertex.dtype.size()
+                    && !self.dag.is_of_scalars(vertex.args[0]) =>
+            {
+                false
+            }
             _ => {
-                let count = |&(map, _): &_| {
-                    maps.len() / if maps.is_per_row(map) { maps.row_len() } else { 1 }
-                };
-                let (count, len) = (uses.iter().map(count).sum::<usize>(), vertex.len());
-                // The value is written and read once. About half as much arithmetic as the job's own
-                // memory traffic could hide is taken to be free.
-                let (costs, bytes) =
-                    (self.dag.costs, (2 * len + count / 2).saturating_mul(vertex.dtype.size()));
-                // A stored value would have to be loaded too.
-                let saving = facts.cost.saturating_sub(COST_OF_A_CACHED_LOAD);
-                let repeated = count.saturating_sub(len).saturating_mul(saving);
-                repeated > bytes.saturating_mul(costs.byte).saturating_add(costs.launch)
+                let is_costly = |cost| self.is_costly(id, cost, uses.iter().map(|one| one.0));
+                is_costly(facts.cost) && is_costly(self.dag.cost_with_sharing(id))
             }
         }
     }
 
+    /// Whether computing a vertex for each of these maps, at `cost` an element, takes longer than
+    /// storing it once.
+    fn is_costly(&self, id: Id, cost: usize, uses: impl Iterator<Item = MapId>) -> bool {
+        let (vertex, maps, costs) = (&self.dag[id], &*self.maps, self.dag.costs);
+        let count = |map| maps.len() / if maps.is_per_row(map) { maps.row_len() } else { 1 };
+        let (count, len) = (uses.map(count).sum::<usize>(), vertex.len());
+        // The value is written and read once. About half as much arithmetic as the job's own memory
+        // traffic could hide is taken to be free.
+        let width = vertex.dtype.size();
+        let free = (count / 2).saturating_mul(if vertex.dtype == DType::Bool { 4 } else { width });
+        let bytes = (2 * len).saturating_mul(width).saturating_add(free);
+        // A stored value would have to be loaded too.
+        let saving = cost.saturating_sub(COST_OF_A_CACHED_LOAD);
+        let repeated = count.saturating_sub(len).saturating_mul(saving);
+        repeated > bytes.saturating_mul(costs.byte).saturating_add(costs.launch)
+    }
+
     /// None if the value cannot follow the map.
     fn way(&mut self, id: Id, map: MapId) -> Option<Way> {
-        let (dag, is_gathered) = (self.dag, self.maps[map].gather.is_some());
+        let (dag, is_gathered) = (self.dag, self.maps.is_gathered(map));
         let vertex = &dag[id];
         let mut leaf = |layout: &Layout| self.maps.through(map, &layout.merged()).map(Way::Leaf);
         match (&vertex.term, vertex.value) {
             (Term::Tensor, Some(Value::Parameter(input))) => leaf(&self.call.input(input).layout),
-            (Term::Index(_) | Term::Source(..) | Term::Gather(_), _) if is_gathered => None,
+            (Term::Index(_) | Term::Source(..), _) if is_gathered => None,
             (Term::Index(layout) | Term::Source(.., layout), _) => leaf(layout),
             (Term::Reduce { .. }, _) => {
-                Some(self.reduce(id, map).map_or(Way::Stored, Way::Computed))
+                let args = self.reduce(id, map).or_else(|| self.unroll(id, map));
+                Some(args.map_or(Way::Stored, Way::Computed))
             }
             (Term::Unfused(..), _) => Some(Way::Stored),
             (&Term::Scan { axis, .. }, _) if !self.holds_scan(id, axis, map) => Some(Way::Stored),
@@ -179,11 +208,10 @@ impl Fusion<'_> {
                     ([0, 1].map(|arg| vertex.args[arg]), layout.rank() - 1);
                 let of_index = self.maps.through(map, &vertex.indices_in(&dag[index]).merged())?;
                 let starts = self.maps.through(map, &layout.with_axes(0..last).merged())?;
-                let mut of_source = self.maps[starts].layout.clone();
                 // An empty job can store nothing, so its source must not be one that needs to be.
                 let stride = if self.maps.len() == 0 { 0 } else { layout.strides[last] };
-                of_source.push(layout.shape[last], stride);
-                let of_source = self.maps.add(of_source, Some((index, of_index)));
+                let axis = (layout.shape[last], stride);
+                let of_source = self.maps.gathered(starts, (index, of_index), axis)?;
                 Some(Way::Computed(smallvec![(index, of_index), (source, of_source)]))
             }
             _ => {
@@ -205,11 +233,10 @@ impl Fusion<'_> {
         let Some((part, indices)) = parts.holding(&self.maps[coordinates].layout) else {
             let Layout { shape, strides, .. } = &self.maps[map].layout;
             // A cut for the sake of a small concat would break up the rows of a large job.
-            let is_repeated =
-                (0..self.maps.row_start()).any(|axis| shape[axis] > 1 && strides[axis] == 0);
-            self.straddled.extend(
-                (!is_repeated && self.maps[map].gather.is_none()).then_some((id, coordinates)),
-            );
+            let is_repeated = self.dag[id].len() < self.maps.len()
+                && (0..self.maps.row_start()).any(|axis| shape[axis] > 1 && strides[axis] == 0);
+            self.straddled
+                .extend((!is_repeated && !self.maps.is_gathered(map)).then_some((id, coordinates)));
             return None;
         };
         Some((self.dag[id].args[part], self.maps.through(map, &indices)?))
@@ -254,10 +281,39 @@ impl Fusion<'_> {
         points.offset *= len as isize;
         points.strides[..start].iter_mut().for_each(|stride| *stride *= len as isize);
         points.strides[start..].copy_from_slice(&row_major(&maps.shape[start..]).strides);
-        let points = maps.add(points, None);
+        let points = maps.add(points, Gathers::default());
         let (points, shape) = (maps.through(points, &domain.by_rows())?, &dag[args[0]].shape);
         let of_arg =
             |&arg: &Id| Some((arg, maps.through(points, &stretched(&dag[arg].shape, shape))?));
         args.iter().map(of_arg).collect()
+    }
+
+    /// The arguments of each element of a reduction's row, if the job is quicker with those than with
+    /// the stored result.
+    fn unroll(&mut self, id: Id, map: MapId) -> Option<SmallVec<[Use; 3]>> {
+        let (dag, vertex) = (self.dag, &self.dag[id]);
+        let (len, shape) = (vertex.domain(dag)?.row_len(), &dag[vertex.args[0]].shape);
+        // A result larger than all tensors is made from small ones, which stay in the caches.
+        let is_large = vertex.len() * vertex.dtype.size() > self.own_bytes;
+        let is_wanted = match dag.facts[id].joins {
+            0 => (len <= SHORT_AXIS || is_large) && dag.can_be_unrolled(vertex),
+            _ => dag.is_window_over_concat(vertex),
+        };
+        if !is_wanted || self.is_costly(id, dag.of_row(vertex, |arg| arg.cost), [map].into_iter()) {
+            return None;
+        }
+        let row = Shape::from_iter(shape.iter().zip(&vertex.shape).map(|(all, kept)| all / kept));
+        let mut uses = SmallVec::new();
+        for position in 0..len {
+            for &arg in &vertex.args {
+                let mut indices = stretched(&dag[arg].shape, shape);
+                for (axis, index) in row_major(&row).indices_at(position).into_iter().enumerate() {
+                    indices.slice(axis, index..index + vertex.shape[axis], 1);
+                }
+                uses.push((arg, self.maps.through(map, &indices.merged())?));
+            }
+        }
+        self.unrolled = self.unrolled.max(len);
+        Some(uses)
     }
 }

@@ -75,8 +75,8 @@ impl<'a> Lowering<'a> {
     fn args(&self, used: Use) -> &'a [Use] {
         match self.ways[&used] {
             Way::Computed(ref args) => args,
-            Way::Leaf(map) => self.maps[map].gather.as_slice(),
-            Way::Stored => self.maps[used.1].gather.as_slice(),
+            Way::Leaf(map) => &self.maps[map].gathers.indices,
+            Way::Stored => &self.maps[used.1].gathers.indices,
         }
     }
 
@@ -126,6 +126,9 @@ impl<'a> Lowering<'a> {
             }
             (_, Term::Gather(_)) => args[1],
             (_, Term::CheckIndex) => steps.check_index(&args),
+            (_, &Term::Reduce { reducer, component, .. }) if args.len() > vertex.args.len() => {
+                steps.unrolled(reducer, component, args.chunks(vertex.args.len()))
+            }
             (_, &Term::Reduce { reducer, component, .. }) => {
                 steps.state(Work::Reduce, reducer, component, &args)
             }
@@ -196,9 +199,12 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    /// Reads memory, at a gather's index if there is one.
-    fn load(&mut self, dtype: DType, leaf: Leaf, index: &[Lowered]) -> Lowered {
-        let [index] = *index else { return self.input(Input::Memory(dtype), leaf) };
+    /// Reads memory, at the `indices` of the gathers above it if there are any.
+    fn load(&mut self, dtype: DType, leaf: Leaf, indices: &[Lowered]) -> Lowered {
+        let (Leaf::Laid { map, .. } | Leaf::Stored(_, map)) = leaf;
+        let Some(index) = self.steps.weighted_sum(indices, &self.maps[map].gathers.factors) else {
+            return self.input(Input::Memory(dtype), leaf);
+        };
         let table = self.input(Input::Table(dtype), leaf);
         self.steps.gather(index, table)
     }

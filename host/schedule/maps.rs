@@ -11,6 +11,7 @@
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::dag::Id;
 use super::domain::row_major;
@@ -21,10 +22,17 @@ pub(super) type MapId = usize;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Map {
-    /// Over the job's axes. Below a gather it has one more, along which the gather's index runs.
+    /// Over the job's axes. Below gathers it has one more, along which their index runs.
     pub layout: Layout,
-    /// That index, and its own map.
-    pub gather: Option<(Id, MapId)>,
+    pub gathers: Gathers,
+}
+
+/// The index of one or more nested gathers: the sum of their own indices, each times a factor.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Gathers {
+    /// Each with its own map.
+    pub indices: SmallVec<[(Id, MapId); 2]>,
+    pub factors: SmallVec<[usize; 2]>,
 }
 
 pub(super) struct Maps {
@@ -50,7 +58,7 @@ impl Maps {
     pub fn new(shape: &[usize], row_rank: usize) -> Self {
         let (list, ids) = Default::default();
         let mut maps = Self { shape: shape.into(), row_rank, list, ids };
-        maps.add(row_major(shape), None);
+        maps.add(row_major(shape), Gathers::default());
         maps
     }
 
@@ -69,16 +77,46 @@ impl Maps {
 
     /// Whether the map is the same all along each row.
     pub fn is_per_row(&self, map: MapId) -> bool {
-        let Map { layout, gather } = &self[map];
+        let Map { layout, gathers } = &self[map];
         layout.strides[self.row_start()..self.shape.len()].iter().all(|&stride| stride == 0)
-            && gather.is_none_or(|(_, of_index)| self.is_per_row(of_index))
+            && gathers.indices.iter().all(|&(_, of_index)| self.is_per_row(of_index))
     }
 
-    pub fn add(&mut self, mut layout: Layout, mut gather: Option<(Id, MapId)>) -> MapId {
-        if gather.take_if(|_| layout.strides.last() == Some(&0)).is_some() {
-            layout = layout.with_axes(0..self.shape.len());
+    pub fn is_gathered(&self, map: MapId) -> bool {
+        !self[map].gathers.indices.is_empty()
+    }
+
+    /// The map that goes on from `starts` by `index` strides, along an axis of `size`. None if
+    /// `starts` runs backward along the axis of another gather.
+    pub fn gathered(
+        &mut self,
+        starts: MapId,
+        index: (Id, MapId),
+        (mut size, mut stride): (usize, isize),
+    ) -> Option<MapId> {
+        let (Map { layout, mut gathers }, rank) = (self[starts].clone(), self.shape.len());
+        let mut factor = 1;
+        if let Some(&outer) = layout.strides.get(rank) {
+            // The two axes become one, with the shorter stride. That must divide the longer.
+            let step = Some(outer.min(stride)).filter(|&step| step > 0)?;
+            (outer.max(stride) % step == 0).then_some(())?;
+            let of_outer = (outer / step).cast_unsigned();
+            gathers.factors.iter_mut().for_each(|factor| *factor *= of_outer);
+            (factor, stride) = ((stride / step).cast_unsigned(), step);
+            size = (layout.shape[rank] - 1) * of_outer + (size - 1) * factor + 1;
         }
-        *self.ids.entry(Map { layout, gather }).or_insert_with_key(|map| {
+        let mut layout = layout.with_axes(0..rank);
+        layout.push(size, stride);
+        gathers.indices.push(index);
+        gathers.factors.push(factor);
+        Some(self.add(layout, gathers))
+    }
+
+    pub fn add(&mut self, mut layout: Layout, mut gathers: Gathers) -> MapId {
+        if layout.strides.get(self.shape.len()) == Some(&0) {
+            (layout, gathers) = (layout.with_axes(0..self.shape.len()), Gathers::default());
+        }
+        *self.ids.entry(Map { layout, gathers }).or_insert_with_key(|map| {
             self.list.push(map.clone());
             self.list.len() - 1
         })
@@ -88,7 +126,7 @@ impl Maps {
     pub fn through(&mut self, map: MapId, inner: &Layout) -> Option<MapId> {
         loop {
             match self[map].layout.through(inner) {
-                Ok(layout) => return Some(self.add(layout, self[map].gather)),
+                Ok(layout) => return Some(self.add(layout, self[map].gathers.clone())),
                 Err(Mismatch::Split { axis, size })
                     if axis < self.shape.len() && self.shape.len() < MAX_RANK =>
                 {

@@ -1,9 +1,9 @@
 //! From the expressions of a call to jobs: what fuses, and what is stored in between.
 //!
 //! ```text
-//! call -> dag         gradients derived, formulas written out, equal values made one
+//! call -> dag         gradients derived, formulas written out, equal values made one (facts)
 //!      -> partition   which values each job writes (queue, scan); for each job:
-//!           fusion      which values it computes, at which indices (maps), and where it is cut (concat)
+//!           fusion      which values it computes, at which indices (maps), and where it is cut (concat, slabs)
 //!           lower       its graph (simplify, scalars)
 //!      -> allocate    layouts for new tensors and temporaries
 //! ```
@@ -13,6 +13,7 @@ pub(crate) mod call;
 mod concat;
 mod dag;
 mod domain;
+mod facts;
 mod fusion;
 pub(crate) mod lower;
 mod maps;
@@ -21,7 +22,11 @@ mod queue;
 pub(crate) mod scalars;
 mod scan;
 mod simplify;
+mod slabs;
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 use stridewise_kernels::dtype::kind_of;
 
 pub(crate) use self::allocate::Schedule;
@@ -32,15 +37,29 @@ use self::scalars::{ScalarBuilder, Scalars};
 use crate::base::element::Scalar;
 use crate::base::error::{Result, ensure};
 use crate::base::layout::broadcasts_to;
+use crate::expr::node::Node;
 use crate::expr::node::in_order;
 use crate::expr::promotion::default_for;
 
 /// The schedule holds for other `scalars` too, as far as its guards allow. Errors name `name`.
 pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<(Schedule, Scalars)> {
     let values = call.signature.expand(|input| &call.input(input).layout.shape)?;
-    let nodes = in_order(&values);
-    let mut dag = Dag::new(call.processor.costs(), call.checks_before_writing(), nodes.len());
-    nodes.iter().try_for_each(|node| dag.add(node).map(drop))?;
+    let (nodes, mut chunked) = (in_order(&values), FxHashSet::default());
+    loop {
+        let mut dag = Dag::new(call, nodes.len(), chunked.clone());
+        nodes.iter().try_for_each(|node| dag.add(node).map(drop))?;
+        let (roots, mut scalars) =
+            (roots(name, call, &values, &mut dag)?, ScalarBuilder::new(scalars));
+        let mut partition = partition::partition(name, call, &mut dag, &roots, &mut scalars)?;
+        if partition.too_long.is_empty() {
+            return Ok((allocate::allocate(call, &dag, &roots, partition)?, scalars.finish()));
+        }
+        chunked.extend(partition.too_long.drain());
+    }
+}
+
+/// What each output is to hold, or the reason that it cannot.
+fn roots(name: &str, call: &Call, values: &[Arc<Node>], dag: &mut Dag) -> Result<Vec<Root>> {
     let mut roots = Vec::new();
     for (number, (node, output)) in values.iter().zip(&call.outputs).enumerate() {
         let mut vertex = dag.add(node)?;
@@ -62,7 +81,5 @@ pub(crate) fn schedule(name: &str, call: &Call, scalars: &[Scalar]) -> Result<(S
         }
         roots.push(Root::new(vertex, dtype, Target::Output(number)));
     }
-    let mut scalars = ScalarBuilder::new(scalars);
-    let partition = partition::partition(name, call, &mut dag, &roots, &mut scalars)?;
-    Ok((allocate::allocate(call, &dag, &roots, partition)?, scalars.finish()))
+    Ok(roots)
 }

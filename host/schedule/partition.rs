@@ -7,13 +7,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::call::{Call, Input, Output};
 use super::concat::Cut;
 use super::dag::{Dag, Id, Value};
-use super::domain::row_major;
+use super::domain::{Domain, row_major};
 use super::fusion::{self, Ways};
 use super::lower::{Leaf, Lowering};
 use super::maps::{MapId, Maps};
 use super::queue::{Group, Next, Queue, Root, Rows, Target};
 use super::scalars::ScalarBuilder;
 use super::simplify::Steps;
+use super::slabs::{Budget, Remedy};
 use crate::base::error::Result;
 use crate::base::layout::Layout;
 use crate::expr::term::Term;
@@ -64,11 +65,15 @@ pub(super) struct Partition {
     pub are_row_major: Vec<bool>,
     /// The outputs that go to a temporary first, and are copied once every job has run.
     pub deferred: FxHashSet<usize>,
+    /// The merged domains whose rows are too long for a slab. The call is better scheduled again,
+    /// with those in chunks.
+    pub too_long: FxHashSet<Domain>,
 }
 
 struct Partitioner<'a> {
     call: &'a Call,
     dag: &'a mut Dag,
+    budget: Budget,
     partition: Partition,
     queue: Queue,
     /// The temporary in which each vertex of the queue is wanted.
@@ -93,6 +98,7 @@ pub(super) fn partition(
         Default::default();
     let mut this = Partitioner {
         call,
+        budget: Budget::new(call, dag, roots),
         dag,
         partition,
         queue,
@@ -106,9 +112,11 @@ pub(super) fn partition(
         match next {
             Next::Fused(mut group) => {
                 group.roots.iter().for_each(|(root, _)| this.close(root));
-                match fusion::choose(call, this.dag, &mut group) {
-                    (_, Some(cut)) if this.allows(&group, &cut) => this.cut(group, &cut),
-                    (ways, _) => this.draft(name, group, &ways, scalars)?,
+                let (ways, cut) = fusion::choose(call, this.dag, this.budget.own_bytes, &mut group);
+                let cut = cut.filter(|cut| this.allows(&group, cut));
+                match cut.or_else(|| this.slabs(&group, &ways)) {
+                    Some(cut) => this.cut(group, &cut),
+                    None => this.draft(name, group, &ways, scalars)?,
                 }
             }
             Next::Unfused(roots) => {
@@ -141,6 +149,16 @@ impl Partitioner<'_> {
         is_allowed
     }
 
+    /// The cut that keeps what the group's job stores within the budget.
+    fn slabs(&mut self, group: &Group, ways: &Ways) -> Option<Cut> {
+        let Rows::Reduced(domain, _) = &group.rows else { return None };
+        match self.budget.remedy(self.dag, group, ways)? {
+            Remedy::Slabs(cut) => return Some(cut),
+            Remedy::Chunks => self.partition.too_long.insert(domain.merged()),
+        };
+        None
+    }
+
     /// Queues the regions of the group's roots in their place.
     fn cut(&mut self, Group { mut maps, roots, .. }: Group, Cut { axis, borders }: &Cut) {
         let (roots, size) = (in_their_wholes(roots, &mut maps), maps.shape[*axis]);
@@ -168,16 +186,24 @@ impl Partitioner<'_> {
         for (root, map) in &roots {
             lowering.output(name, (root.vertex, *map), root.dtype)?;
         }
-        let Lowering { steps: Steps { graph, indices, .. }, leaves, outputs_read, .. } = lowering;
+        let Lowering { steps: Steps { graph, indices, .. }, mut leaves, outputs_read, .. } =
+            lowering;
         let outputs = in_their_wholes(roots, &mut maps);
         self.is_checked_later |= self.call.checks_before_writing()
             && graph.steps.iter().any(|step| step.work == Work::CheckIndex);
         self.protect_old_values(&maps, &outputs, outputs_read);
-        let stored = leaves.iter().filter_map(|leaf| match *leaf {
-            Leaf::Stored(id, map) => Some(self.temporary(id, &maps[map].layout)),
-            Leaf::Laid { .. } => None,
-        });
-        let temporaries = stored.collect();
+        let nesting = outputs.iter().map(|(root, _)| root.nesting + 1).max().unwrap_or(1);
+        let mut temporaries = Vec::new();
+        for leaf in &mut leaves {
+            let Leaf::Stored(id, map) = leaf else { continue };
+            // A job that is for a part of a value, and still cannot compute it, needs the whole.
+            let may_divide = outputs.iter().all(|(root, _)| root.part_of != Some(*id));
+            let part =
+                may_divide.then(|| self.budget.part(self.dag, &mut maps, (*id, *map))).flatten();
+            let within = part.map(|_| (*id, nesting));
+            (*id, *map) = part.unwrap_or((*id, *map));
+            temporaries.push(self.temporary(*id, &maps[*map].layout, within));
+        }
         let axes = ((1 << maps.row_rank) - 1) << maps.row_start();
         let has_scan = || graph.steps.iter().any(|step| matches!(step.work, Work::Scan(..)));
         let kind = match rows {
@@ -246,7 +272,7 @@ impl Partitioner<'_> {
         {
             return Dense::Input(input, offsets.offset);
         }
-        let number = self.temporary(self.dag.unshaped(vertex), &Layout::default());
+        let number = self.temporary(self.dag.unshaped(vertex), &Layout::default(), None);
         self.partition.are_row_major[number] = true;
         Dense::Temporary(number)
     }
@@ -274,14 +300,13 @@ impl Partitioner<'_> {
     }
 
     /// The temporary into which a job that is still to be drafted will write a vertex, for a reader
-    /// that takes it at these row-major `indices`.
-    fn temporary(&mut self, vertex: Id, indices: &Layout) -> usize {
+    /// that takes it at these row-major `indices`. A part for one slab comes with its whole, and its nesting.
+    fn temporary(&mut self, vertex: Id, indices: &Layout, within: Option<(Id, u32)>) -> usize {
         let (are_row_major, own) = (&mut self.partition.are_row_major, &self.dag[vertex]);
         let number = *self.temporaries.entry(vertex).or_insert_with(|| {
-            self.queue.push(
-                self.dag,
-                Root::new(vertex, own.dtype, Target::Temporary(are_row_major.len())),
-            );
+            let (part_of, nesting) = within.unzip();
+            let root = Root::new(vertex, own.dtype, Target::Temporary(are_row_major.len()));
+            self.queue.push(self.dag, Root { part_of, nesting: nesting.unwrap_or(0), ..root });
             are_row_major.push(false);
             are_row_major.len() - 1
         });

@@ -27,6 +27,9 @@ pub(super) struct Root {
     pub whole: Id,
     /// For a region: each element's row-major index in the whole.
     pub region: Option<Layout>,
+    /// For what is stored for one slab: the value that it is a part of, and how many slabs it is within.
+    pub part_of: Option<Id>,
+    pub nesting: u32,
 }
 
 /// Each is known by its number.
@@ -38,7 +41,7 @@ pub(super) enum Target {
 
 impl Root {
     pub fn new(vertex: Id, dtype: DType, target: Target) -> Self {
-        Self { vertex, dtype, target, whole: vertex, region: None }
+        Self { vertex, dtype, target, whole: vertex, region: None, part_of: None, nesting: 0 }
     }
 }
 
@@ -73,6 +76,7 @@ pub(super) struct Group {
 enum Class {
     /// Those without a reduction that have these sizes, none of which is 1. A temporary's number keeps
     /// it apart: written by a later job than it must be, it would be needed before that one again.
+    /// Those that cost far less than a launch all have one number.
     Map(Shape, Option<usize>),
     /// Those above reductions of this merged domain, that take its rows in this order.
     Reduce(Domain, Layout),
@@ -111,8 +115,12 @@ impl Placement {
             reduction.and_then(|own| Some((&own.domain, own.rows.as_ref()?)))
         else {
             let sizes = Domain::new(&dag[vertex].shape, |_| false).sizes;
-            let temporary =
-                if let Target::Temporary(number) = target { Some(number) } else { None };
+            let cost = dag.facts[vertex].cost.saturating_mul(dag[vertex].len());
+            let temporary = match target {
+                Target::Temporary(number) if cost > dag.costs.launch / 8 => Some(number),
+                Target::Temporary(_) => Some(usize::MAX),
+                Target::Output(_) => None,
+            };
             return Self {
                 layout: row_major(&sizes),
                 class: Class::Map(sizes, temporary),
@@ -135,7 +143,8 @@ impl Placement {
 pub(super) struct Queue {
     roots: Vec<Option<(Root, Placement)>>,
     /// Each root comes after those that it needs. It has its component beside its number.
-    by_lateness: BinaryHeap<([u32; 4], usize, Id)>,
+    /// What a slab needs comes straight before it, so that the next slab can use the same memory.
+    by_lateness: BinaryHeap<([u32; 5], usize, Id)>,
     /// The components and numbers of the roots, by the checkpoints below them and their class.
     by_class: FxHashMap<(u32, Class), BTreeSet<(Id, usize)>>,
 }
@@ -144,7 +153,13 @@ impl Queue {
     pub fn push(&mut self, dag: &Dag, root: Root) {
         let (placement, facts) = (Placement::new(dag, &root), &dag.facts[root.vertex]);
         let (checkpoints, number) = (facts.checkpoints(), self.roots.len());
-        let lateness = [checkpoints, facts.level, u32::from(placement.row_rank > 0), facts.depth];
+        let lateness = [
+            root.nesting,
+            checkpoints,
+            facts.level,
+            u32::from(placement.row_rank > 0),
+            facts.depth,
+        ];
         let (component, class) = (dag.component(root.vertex), placement.class.clone());
         self.by_lateness.push((lateness, number, component));
         self.by_class.entry((checkpoints, class)).or_default().insert((component, number));
@@ -154,7 +169,7 @@ impl Queue {
     /// The latest root, and those that can share its job.
     pub fn pop(&mut self, dag: &Dag) -> Option<Next> {
         let mut latest = std::iter::from_fn(|| self.by_lateness.pop());
-        let ([checkpoints, ..], first, own) = latest.find(|one| self.roots[one.1].is_some())?;
+        let ([_, checkpoints, ..], first, own) = latest.find(|one| self.roots[one.1].is_some())?;
         let (root, Placement { class, layout, row_rank }) = self.roots[first].as_ref()?;
         if let Class::Unfused(..) = class {
             let waiting = self.by_class.remove(&(checkpoints, class.clone()))?;

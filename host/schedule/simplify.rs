@@ -13,7 +13,7 @@ use crate::base::element::Scalar;
 use crate::base::error::{Result, error};
 use crate::base::memo::Memo;
 use crate::job::graph::{Graph, Step, Value, Work};
-use crate::job::reduce::op::Reducer;
+use crate::job::reduce::op::{Reducer, State};
 
 #[derive(Clone, Copy)]
 pub(super) enum Lowered {
@@ -21,6 +21,12 @@ pub(super) enum Lowered {
     /// The first scalar where the condition holds, and else the second.
     Choice(Value, [Number; 2]),
     Computed(Value),
+}
+
+/// A value, or a call of earlier entries in a list that is not yet a step.
+enum Listed {
+    Value(Lowered),
+    Call(&'static Function, SmallVec<[usize; MAX_ARITY]>),
 }
 
 pub(super) struct Steps<'a> {
@@ -152,6 +158,59 @@ impl<'a> Steps<'a> {
         let steps = (0..reducer.components())
             .map(|at| self.push(Step { work: work(reducer, at), args: args.clone() }));
         Lowered::Computed(steps.collect::<SmallVec<[_; 3]>>()[component])
+    }
+
+    /// One value of the state into which the `elements` merge, as plain steps. Each starts a state.
+    pub fn unrolled<'e>(
+        &mut self,
+        reducer: Reducer,
+        component: usize,
+        elements: impl Iterator<Item = &'e [Lowered]>,
+    ) -> Lowered {
+        // The calls are listed first, so that only those which the one value needs become steps.
+        let mut listed = Vec::new();
+        let mut list = |entry| {
+            listed.push(entry);
+            listed.len() - 1
+        };
+        let mut states = Vec::from_iter(elements.map(|given| {
+            let seeds = reducer.seeds(given.len()).map(|seed| self.scalars.constant(seed));
+            let values = given.iter().copied().chain(seeds.map(Lowered::Known));
+            State::from_iter(values.map(|value| list(Listed::Value(value))))
+        }));
+        while states.len() > 1 {
+            let merged = states.chunks(2).map(|pair| match pair {
+                [left, right] => reducer
+                    .merge(left, right, |function, args| list(Listed::Call(function, args.into()))),
+                _ => pair[0].clone(),
+            });
+            states = merged.collect();
+        }
+        self.make(&mut listed, states[0][component])
+    }
+
+    fn make(&mut self, listed: &mut [Listed], entry: usize) -> Lowered {
+        let (function, args) = match listed[entry] {
+            Listed::Value(value) => return value,
+            Listed::Call(function, ref args) => (function, args.clone()),
+        };
+        let args =
+            SmallVec::<[_; MAX_ARITY]>::from_iter(args.iter().map(|&arg| self.make(listed, arg)));
+        let value = self.step(function, &args);
+        listed[entry] = Listed::Value(value);
+        value
+    }
+
+    /// The sum of u64 `terms`, each times its factor. None if there are none.
+    pub fn weighted_sum(&mut self, terms: &[Lowered], factors: &[usize]) -> Option<Lowered> {
+        let [add, multiply] = [OpCode::Add, OpCode::Multiply].map(|code| code.function(DType::U64));
+        terms.iter().zip(factors).fold(None, |sum, (&(mut term), &factor)| {
+            if factor != 1 {
+                let factor = self.scalars.constant(Scalar::new(factor as u64));
+                term = self.step(multiply, &[term, Lowered::Known(factor)]);
+            }
+            Some(sum.map_or(term, |sum| self.step(add, &[sum, term])))
+        })
     }
 
     pub fn gather(&mut self, index: Lowered, table: Lowered) -> Lowered {

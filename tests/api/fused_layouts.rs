@@ -17,6 +17,7 @@ on_every_device!(
     an_update_gives_the_out_of_place_result,
     a_program_views_each_shape_anew,
     nested_stencils_and_joins_take_linear_time,
+    a_large_padded_image_is_pooled_without_a_copy,
     lists_may_have_any_length,
     empty_operands_pass_through_with_their_gradients,
     a_join_of_a_thousand_parts_is_right,
@@ -209,5 +210,24 @@ fn an_expression_outlives_the_view_that_it_was_made_from() -> Outcome {
     assert_eq!(identity.eval()?.to_vec::<bool>()?, [true, false, false, true]);
     assert_eq!(total.eval()?.item::<i64>()?, 1);
     assert_eq!(Tensor::full([1], x.len(), I32, x.device())?.item::<i32>()?, 2);
+    Ok(())
+}
+
+fn a_large_padded_image_is_pooled_without_a_copy(device: &Device) -> Outcome {
+    type Pool = for<'a> fn(Expr<'a>) -> Expr<'a>;
+    let pools: [Pool; 3] = [
+        |padded| padded.windows(1, 3, 2).windows(2, 3, 2).max([3, 4]).relu(),
+        |padded| padded.windows(1, 3, 1).windows(2, 3, 1).mean([3, 4]) * 2,
+        |padded| padded.windows(2, 4, 3).argmax(3),
+    ];
+    let planes = if *device == Device::cpu() || *device == Device::simulator() { 16 } else { 2048 };
+    let x = random(&[planes, 61, 64], device)?.cast(F32).eval()?;
+    for (number, pool) in pools.into_iter().enumerate() {
+        let padded = x.pad([(0, 0), (1, 1), (1, 2)], -1);
+        assert_eq!(pool(padded.clone()).explain()?.scratch_bytes(), 0, "pool {number}");
+        let [fused, staged] =
+            [padded.clone(), padded.eval()?.into()].map(|x| pool(x).cast(F64).eval());
+        assert_eq!(fused?.to_vec::<f64>()?, staged?.to_vec::<f64>()?, "pool {number}");
+    }
     Ok(())
 }

@@ -7,9 +7,10 @@ use stridewise_kernels::dtype::DType;
 use stridewise_kernels::function::Function;
 use stridewise_kernels::registry::{OPERATIONS, OpCode};
 
-use crate::job::cost::Costs;
+use crate::job::cost::{Costs, SLAB_BYTES};
 
-pub(crate) const COSTS: Costs = Costs { function: of_function, byte: 1, launch: 1 << 15 };
+pub(crate) const COSTS: Costs =
+    Costs { function: of_function, byte: 1, launch: 1 << 15, slab_bytes: SLAB_BYTES };
 
 fn of_function(function: &'static Function) -> usize {
     static FACTORS: LazyLock<FxHashMap<&Function, usize>> = LazyLock::new(|| {

@@ -2,7 +2,10 @@
 
 use std::ptr::null_mut;
 
-use cust::device::DeviceAttribute::{ComputeCapabilityMajor, ComputeCapabilityMinor, L2CacheSize};
+use cust::device::DeviceAttribute::{
+    ComputeCapabilityMajor, ComputeCapabilityMinor, GlobalMemoryBusWidth, L2CacheSize,
+    MaxThreadsPerMultiprocessor, MemoryClockRate, MultiprocessorCount,
+};
 
 use super::driver::{self, checked};
 use crate::backend::gpu::ptx::Architecture;
@@ -87,10 +90,15 @@ impl Gpu {
         )
         .check("ask about memory pools")?;
         let has_pools = has_pools != 0;
+        // The clock is in kHz and the bus in bits, and each cycle has two transfers.
+        let number = |name| attribute(name).map(f64::from);
+        let bandwidth = number(MemoryClockRate)? * 2e3 * number(GlobalMemoryBusWidth)? / 8.0;
+        let threads = number(MultiprocessorCount)? * number(MaxThreadsPerMultiprocessor)?;
         // A graph can hold a pool's allocations from CUDA 11.4 on.
         let properties = DeviceProperties::new(
             attribute(L2CacheSize)? as usize,
             has_pools && driver_version() >= 11_040,
+            bandwidth / threads,
         );
         let max_params =
             if driver_version() >= 12_010 { MAX_PARAMS_SINCE_12_1 } else { MAX_PARAMS };

@@ -36,7 +36,12 @@ impl Backend for DeviceProperties {
 
     fn costs(&self) -> Costs {
         let function = |function: &Function| SnippetText::named(function.name).cost;
-        Costs { function, byte: COST_OF_A_BYTE, launch: self.cost_of_a_launch }
+        Costs {
+            function,
+            byte: COST_OF_A_BYTE,
+            launch: self.cost_of_a_launch,
+            slab_bytes: self.slab_bytes,
+        }
     }
 
     /// A table stays in the caches, so a lookup takes as long as the job's own memory does.
@@ -48,12 +53,12 @@ impl Backend for DeviceProperties {
     fn plan_map(&self, job: Job, plan: &mut PlanBuilder<Config>) -> Result<()> {
         let space = IterSpace::new(&job.shape, job.operands);
         if split::fits_one_kernel(&job.graph, &space) {
-            add_map(job.graph, job.scalars, space, plan);
+            self.add_map(job.graph, job.scalars, space, plan);
             return Ok(());
         }
         let job = Job { shape: space.sizes, operands: space.operands, ..job };
         for job in split::into_kernels(job, &mut plan.temporaries)? {
-            add_map(job.graph, job.scalars, IterSpace::new(&job.shape, job.operands), plan);
+            self.add_map(job.graph, job.scalars, IterSpace::new(&job.shape, job.operands), plan);
         }
         Ok(())
     }
@@ -151,20 +156,29 @@ impl Backend for DeviceProperties {
     }
 }
 
-/// Adds the launches of a map that fits one kernel.
-fn add_map(graph: Graph, scalars: Vec<usize>, space: IterSpace, plan: &mut PlanBuilder<Config>) {
-    if space.len() > MAX_MAP_LEN {
-        let halves = space.halves(space.rank() - 1).into_iter();
-        return halves.for_each(|half| add_map(graph.clone(), scalars.clone(), half, plan));
-    }
-    let vectorizer = Vectorizer::new(&graph, &space, weight_of(&graph));
-    let (grid, own) = match transpose::choose(&vectorizer) {
-        Some(own) => (transpose::launch(&own, &space), KernelPlan::Transpose(Box::new(own))),
-        None => {
-            let own = map::choose(&vectorizer);
-            (map::launch(&own, &space), KernelPlan::Map(own))
+impl DeviceProperties {
+    /// Adds the launches of a map that fits one kernel.
+    fn add_map(
+        &self,
+        graph: Graph,
+        scalars: Vec<usize>,
+        space: IterSpace,
+        plan: &mut PlanBuilder<Config>,
+    ) {
+        if space.len() > MAX_MAP_LEN {
+            let halves = space.halves(space.rank() - 1).into_iter();
+            return halves
+                .for_each(|half| self.add_map(graph.clone(), scalars.clone(), half, plan));
         }
-    };
-    let config = Config { key: SharedKey::new(KernelKey { graph, plan: own }), grid };
-    plan.launches.push(Launch { config, space, scalars });
+        let vectorizer = Vectorizer::new(&graph, &space, weight_of(&graph));
+        let (grid, own) = match transpose::choose(&vectorizer) {
+            Some(own) => (transpose::launch(&own, &space), KernelPlan::Transpose(Box::new(own))),
+            None => {
+                let own = map::choose(&vectorizer, self.bytes_in_flight);
+                (map::launch(&own, &space), KernelPlan::Map(own))
+            }
+        };
+        let config = Config { key: SharedKey::new(KernelKey { graph, plan: own }), grid };
+        plan.launches.push(Launch { config, space, scalars });
+    }
 }

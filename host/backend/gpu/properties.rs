@@ -24,14 +24,28 @@ pub(crate) struct DeviceProperties {
     pub window: usize,
     /// The instructions that the GPU runs in the time of a launch.
     pub cost_of_a_launch: usize,
+    /// See [`Costs`](crate::job::cost::Costs).
+    pub slab_bytes: usize,
+    /// What each thread of a map should be loading at once, to keep the memory busy.
+    pub bytes_in_flight: usize,
 }
 
 impl DeviceProperties {
+    /// `bandwidth` is the bytes that the memory moves in a second for each thread that the GPU holds.
     #[cfg(feature = "cuda")]
-    pub fn new(cache_bytes: usize, has_free_scratch: bool) -> Self {
+    pub fn new(cache_bytes: usize, has_free_scratch: bool, bandwidth: f64) -> Self {
+        use super::tuning::map::{BYTES_IN_FLIGHT, SECONDS_OF_A_THREAD};
+        let bytes = ((bandwidth * SECONDS_OF_A_THREAD) as usize).next_power_of_two();
         // Half the indices are left for the distance from the start of the row's outermost axis.
         let window = 1 << 29;
         let cost_of_a_launch = super::tuning::COST_OF_A_LAUNCH;
-        Self { cache_bytes, has_free_scratch, window, cost_of_a_launch }
+        Self {
+            cache_bytes,
+            has_free_scratch,
+            window,
+            cost_of_a_launch,
+            slab_bytes: crate::job::cost::SLAB_BYTES,
+            bytes_in_flight: bytes.clamp(*BYTES_IN_FLIGHT.start(), *BYTES_IN_FLIGHT.end()),
+        }
     }
 }

@@ -51,7 +51,7 @@ pub(super) fn by_operand<'a>(
             | Task::All
             | Task::CountNonzero
             | Task::Categorical
-            | Task::Positions
+            | Task::IsLabel
             | Task::Search(_)
             | Task::Labels(_),
             _,
@@ -127,11 +127,15 @@ pub(super) fn by_operand<'a>(
             -times(flow, logarithm.expm1()) - times(&others(flow), logarithm.exp())
         }
         (Task::CrossEntropy(ignored), _) => {
-            let (labels, logarithm) = (spread(&Expr::of(&args[1])), of_rows(Task::LogSoftmax, &x));
-            let is_label = of_rows(Task::Positions, &x).equal(&labels);
-            let slope = is_label.select(logarithm.expm1(), logarithm.exp());
-            let gradient = times(&spread(flow), slope);
-            ignored.map_or(gradient.clone(), |ignored| labels.equal(ignored).select(0, gradient))
+            let labels = Expr::of(&args[1]);
+            let [loss, is_label] = [request.task, Task::IsLabel]
+                .map(|task| Request { task, ..request.clone() }.of([x.clone(), labels.clone()]));
+            let flow =
+                ignored.map_or(flow.clone(), |ignored| labels.equal(ignored).select(0, flow));
+            // The label's `share - 1` would cancel. It follows from the loss, once for each row.
+            let at_label = times(&flow, (-loss).expm1());
+            let elsewhere = times(&spread(&flow), of_rows(Task::LogSoftmax, &x).exp());
+            is_label.select(spread(&at_label), elsewhere)
         }
         (Task::Gather(gather), _) => scatters::by_source(gather, request, node, flow),
     })

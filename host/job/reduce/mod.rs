@@ -4,4 +4,5 @@ pub(crate) mod extract;
 pub(crate) mod op;
 pub(crate) mod passes;
 pub(crate) mod rows;
+mod stages;
 pub(crate) mod wide;

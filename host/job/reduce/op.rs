@@ -69,6 +69,8 @@ pub(crate) enum Scales {
     One,
     /// The same sum times `2^RAISE`.
     Raised,
+    /// That of the deviations times `2^HUGE_SCALE`.
+    Huge,
     /// That of the deviations times `2^HUGE_SCALE`, and that of them times `2^TINY_SCALE`.
     HugeAndTiny,
 }
@@ -79,6 +81,7 @@ impl Moments {
         match self.scales {
             Scales::One => smallvec![&ADD_SQUARE],
             Scales::Raised => smallvec![&ADD_SQUARE, &ADD_RAISED_SQUARE],
+            Scales::Huge => smallvec![&ADD_SQUARE, &ADD_HUGE_SQUARE],
             Scales::HugeAndTiny => smallvec![&ADD_SQUARE, &ADD_HUGE_SQUARE, &ADD_TINY_SQUARE],
         }
     }

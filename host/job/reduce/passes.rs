@@ -3,16 +3,16 @@
 //! Rows that the back end cannot hold are cut into chunks. A chunk's length is a power of two, so
 //! it is a subtree of the row's tree, and merging the chunks' states gives the row's own bits.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashMap;
 use stridewise_kernels::dtype::DType;
 
 use super::extract::Stored;
 use super::rows::RowMatrix;
+use super::stages::Stage;
 use crate::base::error::Result;
 use crate::base::layout::{Layout, Shape};
 use crate::job::backend::Backend;
+use crate::job::cost::Costs;
 use crate::job::graph::{Graph, Input, Step, Value, Work};
 use crate::job::map::add_map;
 use crate::job::operand::{Buffer, ExtraAxis, Operand};
@@ -44,7 +44,14 @@ pub(crate) fn add_reduction<B: Backend>(
         }
     }
     let row_layout = Layout::dense(&job.shape_of_rows(), job.axes_by_distance().into_iter().rev())?;
-    Passes { backend, job: &job, row_layout, stored: FxHashMap::default(), plan }.add_all()
+    let (launches, temporaries) = (plan.launches.len(), plan.temporaries.count());
+    Passes { backend, job: &job, row_layout, stored: FxHashMap::default(), plan }.add_all()?;
+    let Some(slabs) = job.slabs(plan.temporaries.bytes_after(temporaries), backend.costs()) else {
+        return Ok(());
+    };
+    // A temporary that no launch uses takes no memory.
+    plan.launches.truncate(launches);
+    slabs.into_iter().try_for_each(|slab| add_reduction(backend, slab, plan))
 }
 
 type Outputs = Vec<(Value, Operand)>;
@@ -74,7 +81,8 @@ impl<B: Backend> Passes<'_, B> {
         let outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());
         let (mut per_row, mut per_point): (Outputs, Outputs) =
             outputs.partition(|(_, to)| job.is_per_row(to));
-        let (stages, of_values) = (job.reduction_stages(), graph.stages());
+        let of_values = job.late_stages();
+        let stages = job.reduction_stages(&of_values);
         for (number, Stage { steps, handed_on }) in (1..).zip(&stages) {
             // The last pass over the rows also writes their points, unless those need its results.
             let is_last = number == stages.len();
@@ -205,6 +213,23 @@ impl<B: Backend> Passes<'_, B> {
 }
 
 impl Job {
+    /// The job for a few of its rows at a time, if its passes hand on so many `bytes` that its own
+    /// operands are small beside them. Those of a sum over all pairs grow as the square.
+    fn slabs(&self, bytes: usize, Costs { slab_bytes, .. }: Costs) -> Option<Vec<Self>> {
+        let own = self.operands.iter().map(|operand| self.elements_of(operand) * operand.width);
+        let across = (0..self.shape.len()).filter(|&axis| !self.is_reduced(axis));
+        let axis = across.max_by_key(|&axis| self.shape[axis])?;
+        let size = 1 << (self.shape[axis] / bytes.div_ceil(slab_bytes).max(1)).max(1).ilog2();
+        let slab = |start: usize| {
+            let mut slab = self.clone();
+            slab.shape[axis] = size.min(self.shape[axis] - start);
+            slab.operands.iter_mut().for_each(|operand| operand.advance(axis, start));
+            slab
+        };
+        (bytes > own.fold(2 * slab_bytes, usize::saturating_add) && size < self.shape[axis])
+            .then(|| (0..self.shape[axis]).step_by(size).map(slab).collect())
+    }
+
     /// Where a row's order runs across memory, the axes after the nearest are better reduced first,
     /// as far as their subtrees are the same for every index of the others. Gives those axes, and
     /// the longest such subtree.
@@ -257,40 +282,4 @@ impl Job {
         order.insert(nearest, chunk_axis);
         Ok((chunk_axis, Layout::dense(&shape, order.into_iter().rev())?))
     }
-
-    /// Stage 1, stage 2, and so on.
-    fn reduction_stages(&self) -> Vec<Stage> {
-        let (graph, of_values) = (&self.graph, self.graph.stages());
-        let is_per_row =
-            graph.per_row(|input| self.is_per_row(&self.operands[graph.outputs.len() + input]));
-        // All that is the same along a row is computed with its stage's reductions, and not again for
-        // each element.
-        let finished_in = |value| {
-            let number = graph.number(value);
-            of_values[number].checked_sub(1).filter(|_| is_per_row[number])
-        };
-        let mut stages = vec![Stage::default(); of_values.iter().copied().max().unwrap_or(0)];
-        let mut reads = Vec::from_iter(graph.outputs.iter().map(|&value| (value, None)));
-        for (index, Step { work, args }) in graph.steps.iter().enumerate() {
-            let own = finished_in(Value::Step(index));
-            if let (Work::Reduce(..), Some(stage)) = (work, own) {
-                stages[stage].steps.push(index);
-            }
-            reads.extend(args.iter().map(|&arg| (arg, own)));
-        }
-        for (value, reader) in reads {
-            if let Some(stage) = finished_in(value).filter(|&stage| Some(stage) != reader) {
-                stages[stage].handed_on.extend(value.step());
-            }
-        }
-        stages
-    }
-}
-
-#[derive(Clone, Default)]
-struct Stage {
-    /// The steps of the stage's reductions.
-    steps: Vec<usize>,
-    /// The steps that the stage finishes, and that a later pass or an output needs.
-    handed_on: BTreeSet<usize>,
 }

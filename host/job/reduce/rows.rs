@@ -44,22 +44,40 @@ impl Job {
         (0..self.shape.len()).map(size).collect()
     }
 
-    /// The first of the operands that hold the most memory.
+    /// How many of the job's points the operand tells apart.
+    pub(super) fn elements_of(&self, operand: &Operand) -> usize {
+        let moving = self.shape.iter().zip(&operand.strides).filter(|axis| *axis.1 != 0);
+        moving.map(|axis| axis.0).product()
+    }
+
+    /// The first of the operands that hold the most memory. If that has only a value for each row, as
+    /// the distances between two sets of points do, one that is read all along each row matters more.
     pub(super) fn dominant(&self) -> usize {
         let weight = |&index: &usize| {
-            let moving =
-                self.shape.iter().zip(&self.operands[index].strides).filter(|axis| *axis.1 != 0);
-            (moving.map(|axis| axis.0).product::<usize>(), self.graph.operand(index).is_memory())
+            (self.elements_of(&self.operands[index]), self.graph.operand(index).is_memory())
         };
-        (0..self.operands.len()).rev().max_by_key(weight).unwrap_or(0)
+        let all = (0..self.operands.len()).rev();
+        let Some(largest) = all.clone().max_by_key(weight) else { return 0 };
+        let nearest = self.axes_in(&self.operands[largest]).first().copied();
+        let Some(nearest) = nearest.filter(|_| self.is_per_row(&self.operands[largest])) else {
+            return largest;
+        };
+        let busy = all.filter(|&index| {
+            let operand = &self.operands[index];
+            weight(&index).1 && !self.is_per_row(operand) && operand.strides[nearest] != 0
+        });
+        busy.max_by_key(weight).unwrap_or(largest)
     }
 
     /// The axes that have several indices, from the dominant operand's nearest in memory.
     pub(super) fn axes_by_distance(&self) -> Shape {
-        let strides = &self.operands[self.dominant()].strides;
+        self.axes_in(&self.operands[self.dominant()])
+    }
+
+    fn axes_in(&self, operand: &Operand) -> Shape {
         let mut axes: Shape =
             (0..self.shape.len()).rev().filter(|&axis| self.shape[axis] > 1).collect();
-        axes.sort_by_key(|&axis| strides[axis].unsigned_abs().wrapping_sub(1));
+        axes.sort_by_key(|&axis| operand.strides[axis].unsigned_abs().wrapping_sub(1));
         axes
     }
 

@@ -14,6 +14,7 @@ on_every_device!(
     long_rows_keep_to_one_table,
     reductions_feed_indices,
     gathers_feed_indices,
+    gathers_of_gathers_take_one_pass,
     one_tensor_is_read_in_several_ways,
     an_update_may_index_by_its_target,
     programs_take_new_shapes_in_each_run,
@@ -36,6 +37,35 @@ fn sums(matrix: &Array, axis: usize) -> Array {
         sums[[at % columns, at / columns][axis]] += value.int();
     }
     integers(&[sums.len()], sums.into_iter())
+}
+
+fn gathers_of_gathers_take_one_pass(device: &Device) -> Outcome {
+    let rng = &mut Rng::with_seed(7);
+    let table = random_array(rng, DType::I32, &[5, 6, 7]);
+    let x = table.on(device)?;
+    let turned = x.permute([2, 0, 1])?.to_device(device)?.to_row_major()?;
+    for axes in (0..27).map(|number| [number / 9, number / 3 % 3, number % 3]) {
+        for source in [x.view(), turned.permute([1, 2, 0])?] {
+            let (mut taken, mut expected) = (Expr::from(source), table.clone());
+            for axis in axes {
+                let size = expected.shape[axis] as i128;
+                let indices = integers(&[4], (0..4).map(|_| rng.i128(-size..size)));
+                // The flips have some gathers run backward through the one below.
+                let flips = rng.bool();
+                let flipped = integers(&[4], indices.values.iter().map(|at| -1 - at.int()));
+                taken = match flips {
+                    true => taken.flip(axis).take(axis, flipped.on(device)?),
+                    false => taken.take(axis, indices.on(device)?),
+                };
+                expected =
+                    Gather { axis: axis as isize, is_along: false }.expected(&expected, &indices);
+            }
+            assert_gives(taken, &expected, &format!("axes {axes:?}"))?;
+        }
+    }
+    let indices = integers(&[3], 0..3).on(device)?;
+    assert_eq!(x.take(1, &indices).take(2, &indices).explain()?.kernels(), 1);
+    Ok(())
 }
 
 fn computed_indices(device: &Device) -> Outcome {

@@ -6,6 +6,7 @@ use stridewise::{DType, Device, Expr, Result, Tensor};
 use crate::operations::value::{Value, range, tensor, values};
 
 /// A row-major array.
+#[derive(Clone)]
 pub struct Array {
     pub dtype: DType,
     pub shape: Vec<usize>,

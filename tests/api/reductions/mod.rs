@@ -7,6 +7,7 @@ mod fusion;
 mod in_place;
 mod interleaved;
 mod many;
+mod nested;
 mod order;
 mod range;
 mod reference;

@@ -3,10 +3,12 @@
 use crate::backend::gpu::pattern::{AccessPattern, Span, len_of, power_of_two_below};
 use crate::backend::gpu::properties::VECTOR_BYTES;
 use crate::backend::gpu::tuning::map::{
-    MAX_ELEMENTS_PER_THREAD, MAX_PERIOD, MAX_WEIGHT, MIN_VECTORS_IN_RUN,
+    LONG_RUN, MANY_REPEATS, MAX_ELEMENTS_PER_THREAD, MAX_PERIOD, MAX_STRADDLING, MAX_WEIGHT,
+    MIN_VECTORS_IN_RUN,
 };
 use crate::job::graph::{Graph, Input};
 use crate::job::iter_space::IterSpace;
+use crate::job::operand::Operand;
 
 pub(crate) struct Vectorizer<'a> {
     pub graph: &'a Graph,
@@ -35,7 +37,14 @@ impl<'a> Vectorizer<'a> {
         let operands = self.space.operands.iter();
         let moving =
             operands.filter(|operand| operand.strides[0] != 0 && !repeats(&operand.strides));
-        let widest = moving.map(|operand| operand.width).max().unwrap_or(1);
+        // A small operand comes from the cache, so several loads of it cost little.
+        let is_large = |operand: &&Operand| {
+            let repeated =
+                self.space.sizes.iter().zip(&operand.strides).filter(|axis| *axis.1 == 0);
+            repeated.map(|axis| axis.0).product::<usize>() < MANY_REPEATS
+        };
+        let width = |operand: &Operand| operand.width / if is_large(&operand) { 1 } else { 2 };
+        let widest = moving.map(width).max().unwrap_or(1).max(1);
         let sources = self.inputs().filter(|(_, input)| matches!(input, Input::Source(..)));
         let width = sources.map(|(_, input)| input.width()).fold(widest, usize::min);
         (VECTOR_BYTES / width).min(self.max_elements)
@@ -60,8 +69,8 @@ impl<'a> Vectorizer<'a> {
         }
     }
 
-    /// If `pattern` has to store short vectors into long runs: a pattern with full vectors, whose
-    /// stores are to be realigned.
+    /// If `pattern` has to store short vectors into long runs, or to choose between two runs' values of
+    /// many operands: a pattern with full vectors within runs, whose stores are to be realigned.
     pub(super) fn realigned(
         &self,
         pattern: &AccessPattern,
@@ -70,9 +79,11 @@ impl<'a> Vectorizer<'a> {
     ) -> Option<AccessPattern> {
         let (space, output) = (self.space, &self.space.operands[0]);
         let vector_len = self.full_len().min(VECTOR_BYTES / output.width);
+        let straddling = pattern.accesses.iter().filter(|own| own.span == Span::TwoRuns).count();
+        let straddles_long_runs = straddling > MAX_STRADDLING && len_of(space, run) >= LONG_RUN;
         let is_better = self.graph.outputs.len() == 1
             && space.is_dense(output, run.iter().map(|&axis| axis.into()))
-            && pattern.vector_len < vector_len
+            && (pattern.vector_len < vector_len || straddles_long_runs)
             && vector_len * output.width >= 4
             && len_of(space, run) >= MIN_VECTORS_IN_RUN * vector_len;
         is_better.then(|| AccessPattern::new(space, run, others, vector_len, 0).unaligned())

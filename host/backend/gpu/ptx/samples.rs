@@ -27,7 +27,7 @@ pub(super) fn sample_kernels() -> Vec<Kernel> {
     jobs.extend([sum_of_gathered_rows(), times_row_sums([100, 50_001]), division_by_a_scalar()]);
     jobs.extend([[1001, 1], [1, 33]].map(|strides| row_sums(BF16, [33, 1001], strides, 0b11)));
     let jobs = jobs.into_iter().map(Into::into).collect();
-    let plan = plan(&DeviceProperties::new(8 << 20, false), jobs, Default::default()).unwrap();
+    let plan = plan(&DeviceProperties::new(8 << 20, false, 0.0), jobs, Default::default()).unwrap();
     plan.launches.iter().map(|launch| launch.config.key.emit()).collect()
 }
 

@@ -35,6 +35,8 @@ pub(crate) const PROPERTIES: DeviceProperties = DeviceProperties {
     has_free_scratch: true,
     window: 1 << 17,
     cost_of_a_launch: 1 << 19,
+    slab_bytes: 1 << 13,
+    bytes_in_flight: 32,
 };
 
 /// # Safety

@@ -6,7 +6,8 @@ use crate::backend::gpu::kernels::vectors::Vectorizer;
 use crate::backend::gpu::pattern::{Access, AccessPattern, Axes, Spacing, Span};
 use crate::backend::gpu::properties::VECTOR_BYTES;
 use crate::backend::gpu::tuning::map::{
-    BUSY_WEIGHT, BUSY_WEIGHT_OF_A_BYTE, BYTES_IN_FLIGHT, BYTES_WRITTEN, MAX_STRADDLING, MAX_UNROLL,
+    BUSY_BYTES_IN_FLIGHT, BUSY_WEIGHT, BUSY_WEIGHT_OF_A_BYTE, BYTES_WRITTEN, MAX_STRADDLING,
+    MAX_UNROLL,
 };
 use crate::job::graph::Input;
 use crate::job::iter_space::IterSpace;
@@ -18,7 +19,7 @@ pub(crate) enum MapPlan {
     Realigned(AccessPattern),
 }
 
-pub(crate) fn choose(vectorizer: &Vectorizer<'_>) -> MapPlan {
+pub(crate) fn choose(vectorizer: &Vectorizer<'_>, bytes_in_flight: usize) -> MapPlan {
     let (space, full_len) = (vectorizer.space, vectorizer.full_len());
     let axes: Axes = (0..space.rank() as u8).collect();
     let widest = |len| vectorizer.widest_pattern(&axes, &[], len, |len| head(space, len));
@@ -30,7 +31,8 @@ pub(crate) fn choose(vectorizer: &Vectorizer<'_>) -> MapPlan {
         let halved = widest(pattern.vector_len / 2);
         pattern = if straddling(&halved) == 0 { halved } else { pattern };
     }
-    MapPlan::Flat(AccessPattern { unroll: unroll(vectorizer, pattern.vector_len), ..pattern })
+    let unroll = unroll(vectorizer, pattern.vector_len, bytes_in_flight);
+    MapPlan::Flat(AccessPattern { unroll, ..pattern })
 }
 
 /// How many operands have vectors that may go on into the next run.
@@ -55,7 +57,7 @@ fn is_busy(&Vectorizer { graph, weight, .. }: &Vectorizer<'_>, bytes: usize) -> 
     weight >= BUSY_WEIGHT && weight << u8::from(is_double) >= BUSY_WEIGHT_OF_A_BYTE * bytes
 }
 
-fn unroll(vectorizer: &Vectorizer<'_>, vector_len: usize) -> usize {
+fn unroll(vectorizer: &Vectorizer<'_>, vector_len: usize, bytes_in_flight: usize) -> usize {
     let (space, mut loaded, mut requested) = (vectorizer.space, 0.0, 0);
     for (operand, input) in vectorizer.inputs() {
         let operand = &space.operands[operand];
@@ -72,9 +74,9 @@ fn unroll(vectorizer: &Vectorizer<'_>, vector_len: usize) -> usize {
         (BYTES_WRITTEN, space.operands[0].width)
     } else if is_busy(vectorizer, loaded) || requested >= 2 * loaded {
         // A longer block also finds more of its overlapping runs in the nearest cache.
-        (2 * BYTES_IN_FLIGHT, loaded)
+        (BUSY_BYTES_IN_FLIGHT, loaded)
     } else {
-        (BYTES_IN_FLIGHT, loaded)
+        (bytes_in_flight, loaded)
     };
     let wanted = bytes.div_ceil(vector_len * width).next_power_of_two();
     wanted.min(MAX_UNROLL).min(vectorizer.max_elements / vector_len)

@@ -1,5 +1,7 @@
 //! Chooses how threads share rows. Any choice gives the same results.
 
+use stridewise_kernels::registry::OpCode;
+
 use super::layout::{Strategy, ThreadLayout, pattern_of};
 use super::liveness::words_kept;
 use super::plan::{can_overlap, can_shift, is_read_only};
@@ -10,7 +12,7 @@ use crate::backend::gpu::properties::{
 use crate::backend::gpu::snippets::weight_without;
 use crate::backend::gpu::tuning::THREADS;
 use crate::backend::gpu::tuning::reduce::*;
-use crate::job::graph::{Graph, Input, Value};
+use crate::job::graph::{Graph, Input, Value, Work};
 use crate::job::reduce::rows::RowMatrix;
 
 /// A layout in which one block takes whole rows, if there is a good one.
@@ -65,6 +67,17 @@ fn fitted(depth: usize, side_by_side: usize, len: usize) -> usize {
     if depth >= MIN_HALVED_DEPTH && saves() { depth / 2 } else { depth }
 }
 
+/// Whether each element takes a quotient or a root before it is reduced.
+fn divides(graph: &Graph) -> bool {
+    let stages = graph.stages();
+    graph.steps.iter().enumerate().any(|(index, step)| {
+        let Work::Call(function) = step.work else { return false };
+        let is_own = |code: OpCode| code.operation().function(function.result) == Some(function);
+        stages[graph.number(Value::Step(index))] == 0
+            && [OpCode::Divide, OpCode::Reciprocal, OpCode::Sqrt].into_iter().any(is_own)
+    })
+}
+
 /// The interleaved channels of a row.
 struct Channels {
     /// The axes in a channel.
@@ -96,7 +109,8 @@ impl<'a> Planner<'a> {
         };
         let loaded =
             inputs.filter(|(input, operand)| input.is_memory() && is_whole(&operand.strides));
-        let loaded = loaded.map(|(_, operand)| operand.width).sum::<usize>().max(1);
+        let bytes: usize = loaded.map(|(_, operand)| operand.width).sum();
+        let loaded = bytes.max(1);
         let (is_multi_stage, is_per_row) = (matrix.is_multi_stage(graph), graph.per_row(|_| false));
         // The steps between a row's stages are emitted once, however much of the row a thread holds.
         let is_emitted_once =
@@ -104,6 +118,7 @@ impl<'a> Planner<'a> {
         let weight = weight_without(graph, is_emitted_once).max(1);
         let copies =
             if is_read_only(graph, matrix) { MAX_READ_ONLY_WEIGHT } else { MAX_WEIGHT } / weight;
+        let copies = if bytes == 0 && divides(graph) { copies.min(MAX_DIVISIONS) } else { copies };
         let most = if is_multi_stage { HELD } else { MAX_HELD };
         let elements = power_of_two_below((BYTES_IN_FLIGHT / loaded).min(copies).min(most));
         Self { graph, matrix, is_multi_stage, weight, copies, loaded, elements }
@@ -157,8 +172,21 @@ impl<'a> Planner<'a> {
     fn elements_across(&self) -> usize {
         let times =
             if self.matrix.row_len() > COLUMN_HELD && self.matrix.rows() >= WARP { 2 } else { 1 };
-        let most = if self.is_multi_stage { HELD } else { times * COLUMN_HELD };
+        let most = if self.is_multi_stage {
+            HELD
+        } else {
+            (times * COLUMN_HELD).min(MAX_COLUMN_TERMS / self.graph.reductions().count().max(1))
+        };
         power_of_two_below((times * MAX_BYTES_HELD / self.loaded).min(self.copies).min(most))
+    }
+
+    /// How many states and inputs a thread holds for each of its rows, in one stage.
+    fn values_for_a_row(&self) -> usize {
+        let inputs = self.matrix.space.operands[self.graph.outputs.len()..].iter();
+        let states = self.graph.reductions().map(|(_, reducer)| reducer.components());
+        let stages = self.graph.stages().into_iter().max().unwrap_or(0).max(1);
+        inputs.filter(|input| self.matrix.is_per_row(input)).count()
+            + states.sum::<usize>() / stages
     }
 
     /// The width of the widest operand that has a different element all along a vector.
@@ -196,6 +224,7 @@ impl<'a> Planner<'a> {
         if !is_along {
             vector_len = vector_len
                 .min(MAX_COLUMN_VECTOR)
+                .min(power_of_two_below(MAX_COLUMN_WORDS / self.values_for_a_row().max(1)))
                 .min((self.elements_across() / MIN_COLUMN_DEPTH).max(1));
         }
         let stores = || (0..graph.outputs.len()).filter(is_full);
