@@ -124,6 +124,12 @@ impl Thread for GpuThread {
     }
 
     #[inline(always)]
+    fn exit(&mut self) {
+        // SAFETY: a thread owns nothing that must be dropped.
+        unsafe { asm!("exit;") }
+    }
+
+    #[inline(always)]
     fn shuffle(&mut self, word: u32, lane_mask: u32) -> u32 {
         let theirs;
         // SAFETY: the loops reach a shuffle with every thread of a warp.

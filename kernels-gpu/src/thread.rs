@@ -15,6 +15,8 @@ pub trait Thread {
     fn barrier(&mut self);
     /// Does nothing, but the compiler schedules no instruction across it.
     fn fence(&mut self) {}
+    /// Ends the thread. A whole warp must do so together, and after the block's last barrier.
+    fn exit(&mut self);
     /// The `word` of the lane whose number is this one's xor `lane_mask`, which is below 32. Every
     /// lane of the warp must make the call, with `word` as the snippet's first input.
     fn shuffle(&mut self, word: u32, lane_mask: u32) -> u32;

@@ -86,6 +86,13 @@ pub(super) fn fence(thread: &mut impl Thread) {
     thread.fence();
 }
 
+#[inline(always)]
+pub(super) fn exit_if(thread: &mut impl Thread, condition: u32) {
+    if condition != 0 {
+        thread.exit();
+    }
+}
+
 /// Waits for the stream's earlier kernels. Before sm_90 they are over when this one starts.
 #[inline(always)]
 pub(super) fn await_launch() {}

@@ -151,6 +151,7 @@ snippets! {
     "C" Sync {
         Barrier = groups::barrier, (thread);
         Fence = groups::fence, (thread);
+        ExitIf = groups::exit_if, (thread, condition);
         AwaitLaunch = groups::await_launch, ();
     }
 }

@@ -97,6 +97,7 @@ pub(crate) unsafe fn run(
             call: None,
             args: &[],
             outputs: 0,
+            has_exited: false,
         };
         (0..*blocks as u32).for_each(|block| machine.run_block(block));
     }
@@ -135,6 +136,8 @@ struct Machine<'a> {
     /// The current call's unread arguments, and how many outputs it has set.
     args: &'a [Arg],
     outputs: usize,
+    /// Whether the current call has ended its thread.
+    has_exited: bool,
 }
 
 /// One-byte values travel in 32-bit registers.
@@ -174,19 +177,23 @@ impl<'a> Machine<'a> {
     }
 
     fn run_body(&mut self, body: usize, threads: &[usize]) {
+        let mut threads = threads.to_vec();
         for (number, call) in self.kernel.bodies[body].iter().enumerate() {
-            let is_shared =
-                matches!(call.callee, Callee::Snippet(Snippet::Barrier | Snippet::Shuffle));
-            assert!(!is_shared || threads.len() == self.kernel.threads, "some threads miss a call");
+            if call.callee == Callee::Snippet(Snippet::Shuffle) {
+                let mut warps = threads.chunk_by(|a, b| a / WARP == b / WARP);
+                assert!(warps.all(|lanes| lanes.len() == WARP), "some lanes miss a shuffle");
+            }
             if call.callee == Callee::Snippet(Snippet::Barrier) {
+                assert_eq!(threads.len(), self.kernel.threads, "some threads miss a barrier");
                 self.shared.pass_barrier();
             }
             self.call = Some((number, call));
-            for &thread in threads {
+            threads.retain(|&thread| {
                 self.thread = thread;
                 self.results[number * self.kernel.threads + thread] = Default::default();
                 self.call(call);
-            }
+                !std::mem::take(&mut self.has_exited)
+            });
         }
     }
 
@@ -252,6 +259,10 @@ impl Thread for Machine<'_> {
 
     fn thread_index(&self) -> u32 {
         self.thread as u32
+    }
+
+    fn exit(&mut self) {
+        self.has_exited = true;
     }
 
     fn barrier(&mut self) {

@@ -56,10 +56,12 @@ fn body(code: &mut Builder, graph: &Graph, plan: &ReducePlan, tail: Option<Tail>
         Elements { graph, plan, pattern, tail, mapping: Mapping::new(code, plan, tail, 0) };
     let mut values = Evaluator::new(code, graph, pattern, elements.len());
     let (stages, due, mut shared_bytes) = (graph.stages(), due_stages(graph), 0);
-    for stage in 0..=stages.iter().copied().max().unwrap_or(0) {
+    let last = stages.iter().copied().max().unwrap_or(0);
+    for stage in 0..=last {
         let is_ready = |value| stages[graph.number(value)] == stage;
         let reductions = graph.reductions().filter(|&(step, _)| is_ready(Value::Step(step)));
-        reduce(code, &elements, &mut values, reductions, &mut shared_bytes);
+        let is_for_one_warp = stage == last && plan.writes_only_rows;
+        reduce(code, &elements, &mut values, reductions, &mut shared_bytes, is_for_one_warp);
 
         elements.mapping = Mapping::new(code, plan, tail, 2 * stage);
         if let (1, Some(ahead)) = (stage, plan.rows_ahead) {
@@ -85,13 +87,15 @@ fn body(code: &mut Builder, graph: &Graph, plan: &ReducePlan, tail: Option<Tail>
 }
 
 /// Runs the reductions of one stage, which share a barrier. They take shared memory from
-/// `shared_bytes` on, and move that past it.
+/// `shared_bytes` on, and move that past it. If the results are only for a group's first warp to
+/// write, the others end at the barrier.
 fn reduce(
     code: &mut Builder,
     elements: &Elements<'_>,
     values: &mut Evaluator<'_>,
     reductions: impl Iterator<Item = (usize, Reducer)>,
     shared_bytes: &mut usize,
+    is_for_one_warp: bool,
 ) {
     let (layout, mut results) = (elements.plan.layout, Vec::new());
     for (step, reducer) in reductions {
@@ -108,6 +112,10 @@ fn reduce(
             }
         }
         let [] = code.outputs(Snippet::Barrier, &[]);
+        if is_for_one_warp {
+            let [_, warp, _] = layout.group_warp_lane(code);
+            let [] = code.outputs(Snippet::ExitIf, &[warp]);
+        }
         let mut starts = starts.into_iter();
         for &mut (_, reducer, ref mut states) in &mut results {
             for (state, start) in states.iter_mut().zip(&mut starts) {

@@ -17,6 +17,8 @@ pub(crate) struct ReducePlan {
     pub tail: Tail,
     /// Whether a row has several chunks.
     pub is_chunked: bool,
+    /// Whether each output has one value for a row or a chunk.
+    pub writes_only_rows: bool,
     /// See [`is_read_only`].
     pub is_read_only: bool,
     /// Whether a thread keeps more than [`HELD`] elements from one stage to the next.
@@ -78,6 +80,7 @@ impl ReducePlan {
             checks: checks(layout, matrix, tail),
             tail,
             is_chunked: matrix.row_len() > layout.chunk(),
+            writes_only_rows: writes_only_rows(graph, matrix),
             is_read_only: is_read_only(graph, matrix),
             is_register_bound: is_full && matrix.is_multi_stage(graph),
             is_shifted,
