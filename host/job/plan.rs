@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::graph::Graph;
 use super::iter_space::IterSpace;
 use super::operand::{Buffer, Operand};
-use super::waves::waves;
+use super::waves::{Accesses, waves};
 use crate::base::layout::Layout;
 
 /// Every temporary starts at a multiple of this, as memory from a GPU's allocator does.
@@ -107,7 +107,11 @@ impl<Config: Describe> PlanBuilder<Config> {
             free.extend(ending);
         }
         let starts = Vec::from_iter(blocks.iter().map(|block| block.unwrap_or_default().1));
-        Plan { waves: waves(&launches, &starts), launches, scratch_bytes }
+        let accesses = launches.iter().map(|Launch { config, space, .. }| {
+            let (outputs, inputs) = space.operands.split_at(config.graph().outputs.len());
+            Accesses { outputs, inputs, can_be_batched: config.can_be_batched() }
+        });
+        Plan { waves: waves(accesses, &starts), launches, scratch_bytes }
     }
 }
 
