@@ -66,7 +66,9 @@ def main() -> int:
     path = Path(sys.argv[1])
     run = json.loads(path.read_text())
     for case in run["cases"]:
-        gradients = [torch.empty(shape, device="cuda").uniform_(0.5, 3.5) for shape in case["shapes"]]
+        gradients = [
+            torch.empty(shape, device="cuda").uniform_(0.5, 3.5) for shape in case["shapes"]
+        ]
         # Each side draws its own data.
         if not math.isclose(torch.nn.utils.get_total_norm(gradients), case["norm"], rel_tol=0.01):
             sys.exit(f"{case['name']} has another norm here than in bench")

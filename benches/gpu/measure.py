@@ -18,7 +18,7 @@ KINDS = {"i": "int", "u": "uint", "f": "float"}
 LEVEL_TOLERANCE = 0.05
 
 
-def dtype_of(name: str) -> Any:
+def dtype_of(name: str) -> torch.dtype:
     return BF16 if name == "bf16" else getattr(torch, KINDS[name[0]] + name[1:])
 
 

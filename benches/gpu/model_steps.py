@@ -1,13 +1,14 @@
 """The formulas of `bench --models`, as a user of PyTorch would write them."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from workloads import Function
 
 Tensors = tuple[Tensor, ...]
+Formulas = dict[str, Callable[..., Tensor | Tensors]]
 FP8 = torch.float8_e4m3fn
 
 
@@ -18,6 +19,14 @@ def batch_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 def channel_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     last = functional.layer_norm(x.permute(0, 2, 3, 1), weight.shape, weight, bias, 1e-6)
     return last.permute(0, 3, 1, 2)
+
+
+def collate(*images: Tensor) -> Tensor:
+    return torch.stack(images)
+
+
+def join_channels(*parts: Tensor) -> Tensor:
+    return torch.cat(parts, 1)
 
 
 def dice_loss(x: Tensor, masks: Tensor) -> Tensor:
@@ -31,9 +40,9 @@ def quantise_u8(x: Tensor) -> Tensors:
     return ((x - low) / scale).round().byte(), scale, low
 
 
-IMAGES: dict[str, Function] = {
+IMAGES: Formulas = {
     "batch_norm": batch_norm,
-    "batch_norm_relu": lambda *x: batch_norm(*x).relu(),
+    "batch_norm_relu": lambda x, w, b: batch_norm(x, w, b).relu(),
     "instance_norm": lambda x, w, b: functional.instance_norm(x, weight=w, bias=b),
     "group_norm_silu": lambda x, w, b: functional.silu(functional.group_norm(x, 32, w, b)),
     "channel_norm": channel_norm,
@@ -45,8 +54,8 @@ IMAGES: dict[str, Function] = {
     "channel_std": lambda x: x.std((0, 2, 3), correction=0),
     "resize_nearest": lambda x: functional.interpolate(x, scale_factor=2),
     "resize_bilinear": lambda x: functional.interpolate(x, (224, 224), mode="bilinear"),
-    "collate": lambda *x: torch.stack(x),
-    "join_channels": lambda *x: torch.cat(x, 1),
+    "collate": collate,
+    "join_channels": join_channels,
     "pad_zeros": lambda x: functional.pad(x, (1, 1, 1, 1)),
     "pad_edge": lambda x: functional.pad(x, (3, 3, 3, 3), "replicate"),
     "shift_windows": lambda x: x.roll((-3, -3), (1, 2)),
@@ -95,7 +104,7 @@ def dequantise_codes(packed: Tensor, table: Tensor, scales: Tensor) -> Tensor:
     return table[torch.stack((packed >> 4, packed & 15), -1).view(-1, 64).int()] * scales
 
 
-LANGUAGE: dict[str, Function] = {
+LANGUAGE: Formulas = {
     "layer_norm": lambda x, w, b: functional.layer_norm(x, w.shape, w, b),
     "rms_norm": lambda x, w: functional.rms_norm(x, w.shape, w, 1e-6),
     "add_layer_norm": add_layer_norm,
@@ -145,7 +154,7 @@ def overlaps(a: Tensor, b: Tensor) -> Tensor:
     return (shared / (a_size.prod(-1) + b_size.prod(-1) - shared)).amax(1)
 
 
-GEOMETRY: dict[str, Function] = {
+GEOMETRY: Formulas = {
     "nearest_centre": lambda x, centres: offsets(x, centres).square().sum(-1).argmin(-1),
     "forces": forces,
     "chamfer": chamfer,

@@ -2,8 +2,8 @@
 
 Usage: python3 models.py MODELS.json      (needs an NVIDIA GPU; adds to the file)
 
-Several processes compile the cases, and then take turns to time them. Exits 1 where values differ or
-a target is missed.
+Several processes compile the cases, and then take turns to time them. Exits 1 where values differ
+or a target is missed.
 """
 
 import json
@@ -16,7 +16,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from threading import Barrier, Lock
+from typing import Any, TypeAlias
 
 import torch
 from measure import Case, dtype_of
@@ -25,10 +26,12 @@ from reductions import with_gradients
 from torch import Tensor
 from workloads import Function
 
+Results: TypeAlias = Tensor | tuple[Tensor, ...]
+
 # Speed over the faster peer: the geometric mean, the least, and what nine cases in ten must reach.
 MEAN, LEAST, USUAL = 1.4, 0.7, 0.95
 SAMPLES = 1024
-# Of the norm of a result's error over its own, if a type of fewer than 32 bits takes part and if not.
+# Of a result's relative error in the norm, if a type of under 32 bits takes part and if not.
 NARROW_TOLERANCE, TOLERANCE = 2e-2, 1e-3
 LOW_WORD = 0xFFFF_FFFF
 
@@ -52,7 +55,7 @@ def operands_of(case: Case) -> list[Tensor]:
 def step_of(case: Case) -> Function:
     formula, count = FORMULAS[case["formula"]], case["variables"]
 
-    def backward(*x: Tensor) -> Any:
+    def backward(*x: Tensor) -> Results:
         return with_gradients(lambda *own: formula(*own, *x[count:-1]))(x[-1], *x[:count])
 
     return backward if count else lambda *x: formula(*x)
@@ -72,7 +75,7 @@ def wall_us(run: Callable[[], object]) -> float:
     return statistics.median(per_call_us(calls) for _ in range(3))
 
 
-def agrees(case: Case, operands: list[Tensor], results: Any) -> bool:
+def agrees(case: Case, operands: list[Tensor], results: Results) -> bool:
     results = results if isinstance(results, tuple) else (results,)
     is_narrow = any(x.element_size() < 4 for x in (*operands, *results))
     for result, samples in zip(results, case["samples"], strict=True):
@@ -83,7 +86,7 @@ def agrees(case: Case, operands: list[Tensor], results: Any) -> bool:
     return True
 
 
-def time_share(cases: list[Case], compiled_all: Any, turn: Any) -> list[Case]:
+def time_share(cases: list[Case], compiled_all: Barrier, turn: "Lock") -> list[Case]:
     # Dynamo keeps its compiled forms by the function's code, which the cases share.
     torch._dynamo.config.recompile_limit = len(cases)
     steps = [(step, torch.compile(step, dynamic=False)) for step in map(step_of, cases)]

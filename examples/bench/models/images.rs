@@ -1,5 +1,7 @@
 //! Convolutional networks and image pipelines: ResNet-50, ConvNeXt, Swin, U-Nets and their loaders.
 
+use std::slice;
+
 use stridewise::DType::{BF16, F16, F32, I64, U8};
 use stridewise::{Axes, Expr, Fill, INFER, concat, stack};
 
@@ -160,10 +162,10 @@ pub fn cases() -> Vec<Case> {
     let (features, masks) = (signed(&[16, 64, 128, 128], F16), [8, 21, 256, 256]);
     let mut cases = norms();
     cases.extend([
-        forward(named!(max_pool), "f32", &[stem.clone()])
+        forward(named!(max_pool), "f32", slice::from_ref(&stem))
             .backward(1, &signed(&[32, 64, 56, 56], F32)),
-        forward(named!(padded_max_pool), "f32", &[stem.clone()]),
-        forward(named!(average_pool), "bf16", &[maps.clone()]),
+        forward(named!(padded_max_pool), "f32", slice::from_ref(&stem)),
+        forward(named!(average_pool), "bf16", slice::from_ref(&maps)),
         forward(named!(global_pool), "bf16", &[signed(&[256, 2048, 7, 7], BF16)]),
         forward(named!(excite), "bf16", &[maps.clone(), signed(&[64, 240, 1, 1], BF16)])
             .backward(2, &maps),

@@ -1,5 +1,7 @@
 //! Transformers: BERT, GPT-2, Llama and ViT.
 
+use std::slice;
+
 use stridewise::DType::{BF16, Bool, F8E4M3, F16, F32, I8, I64, U8};
 use stridewise::{Axes, Expr, INFER, concat, stack};
 
@@ -131,8 +133,9 @@ pub fn cases() -> Vec<Case> {
             &[signed(&[2048, 2048], BF16), signed(&[2048], BF16)],
         )
         .backward(2, &signed(&[2048, 2048], BF16)),
-        forward(named!(attention_softmax), "197_bf16", &[patches.clone()]),
-        forward(named!(attention_softmax), "197_bf16", &[patches.clone()]).backward(1, &patches),
+        forward(named!(attention_softmax), "197_bf16", slice::from_ref(&patches)),
+        forward(named!(attention_softmax), "197_bf16", slice::from_ref(&patches))
+            .backward(1, &patches),
         forward(named!(attention_softmax), "77_f16", &[signed(&[8, 8, 4096, 77], F16)]),
         forward(named!(masked_softmax), "1500_f16", &[signed(&[8, 6, 1500, 1500], F16), mask]),
         forward(named!(bias_gelu), "bf16", &[hidden.clone(), signed(&[3072], BF16)])

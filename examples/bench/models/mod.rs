@@ -111,7 +111,7 @@ impl Operand {
         const LOW_WORD: i64 = 0xffff_ffff;
         let mut hash = Fill::range(0, 1).expr(&self.shape, I64) + seed * 0x9e37_79b9;
         for _ in 0..3 {
-            hash = ((&hash ^ (&hash >> 15)) & LOW_WORD) * 0x2c1b_3c6d & LOW_WORD;
+            hash = (((&hash ^ (&hash >> 15)) & LOW_WORD) * 0x2c1b_3c6d) & LOW_WORD;
         }
         let (low, high) = self.range;
         let values = (hash >> 8).cast(F32) * ((high - low) / 16_777_216.0) + low;
@@ -128,7 +128,7 @@ impl Operand {
 /// Elements at equal steps in row-major order. The step is odd, so that it meets every column.
 fn samples(result: &Tensor) -> Result<Vec<f64>> {
     let flat = result.cast(F64).reshape([INFER]);
-    flat.slice_step(0, .., result.len() / SAMPLES | 1).eval()?.to_vec()
+    flat.slice_step(0, .., (result.len() / SAMPLES) | 1).eval()?.to_vec()
 }
 
 pub fn run(filters: &[String], device: &Device) -> Result<Vec<Value>> {
