@@ -23,7 +23,7 @@ use crate::tensor::Tensor;
 ///     run.into_iter().try_for_each(|number| own.add(terms.index(0, number)?))?;
 ///     own.parts().try_for_each(|(count, part)| whole.add_part(count, part))?;
 /// }
-/// assert_eq!(whole.total().eval()?.item::<f32>()?, terms.sum(0).eval()?.item()?);
+/// assert_eq!(whole.total().eval()?.item::<f32>()?, terms.sum(0).eval()?.item::<f32>()?);
 /// # Ok::<(), stridewise::Error>(())
 /// ```
 #[derive(Debug, Default)]
