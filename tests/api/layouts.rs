@@ -17,6 +17,7 @@ on_every_device!(
     values_for_short_rows_and_for_their_columns_are_repeated,
     outputs_of_different_layouts_are_updated_together,
     short_rows_are_reversed,
+    values_that_repeat_within_a_block_reach_every_element,
 );
 
 /// A view of a row-major buffer: per axis a strided range, and then a permutation.
@@ -298,6 +299,23 @@ fn short_rows_are_reversed(device: &Device) -> Outcome {
             let expected = numbers.chunks(len).flat_map(|row| row.iter().rev().copied());
             assert!(out.to_vec::<u64>()?.into_iter().eq(expected), "{rows} x {len} of {dtype}");
         }
+    }
+    Ok(())
+}
+
+fn values_that_repeat_within_a_block_reach_every_element(device: &Device) -> Outcome {
+    for (channels, skipped) in [(8, 0), (64, 0), (64, 3), (1024, 0), (2048, 0), (96, 0)] {
+        let len = (5 * 4096 / channels + 1) * channels;
+        let all = Tensor::from_slice(
+            &Vec::from_iter(0..(skipped + len) as i32),
+            [skipped + len],
+            device,
+        )?;
+        let weights = Vec::from_iter((0..channels as i32).map(|channel| channel * 100_000));
+        let x = all.slice(0, skipped..)?.reshape([len / channels, channels])?;
+        let found = (x + Tensor::from_slice(&weights, [channels], device)?).eval()?;
+        let expected = (0..len).map(|at| (skipped + at) as i32 + weights[at % channels]);
+        assert_eq!(found.to_vec::<i32>()?, Vec::from_iter(expected), "{channels} channels");
     }
     Ok(())
 }

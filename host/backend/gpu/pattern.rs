@@ -34,6 +34,8 @@ pub(crate) struct Access {
     pub is_linear: [bool; 2],
     /// Whether some stride needs more than 32 bits.
     pub is_far: bool,
+    /// Whether all of a thread's vectors in a map have the same elements of it, as of a channel's weight.
+    pub is_same_in_a_thread: bool,
     pub spacing: Spacing,
     pub span: Span,
 }
@@ -151,7 +153,7 @@ impl AccessPattern {
         let moving_axes =
             (0..).zip(strides).map(|(axis, &stride)| u64::from(stride != 0) << axis).sum();
         let is_far = strides.iter().any(|&stride| i32::try_from(stride).is_err());
-        Access { moving_axes, is_linear, is_far, spacing, span }
+        Access { moving_axes, is_linear, is_far, is_same_in_a_thread: false, spacing, span }
     }
 }
 

@@ -41,7 +41,10 @@ pub(crate) fn body(
     }
     let mut load = |number: usize, operand| match tiled.contains(&operand) {
         true => load_tiled(code, operand, number),
-        false => accessor(operand).load(code, vectors[number].index),
+        false => {
+            let is_same = pattern.accesses[operand].is_same_in_a_thread;
+            accessor(operand).load(code, vectors[if is_same { 0 } else { number }].index)
+        }
     };
     let loaded = |number| Vec::from_iter(inputs.clone().map(|operand| load(number, operand)));
     let loaded = Vec::from_iter((0..vectors.len()).map(loaded));

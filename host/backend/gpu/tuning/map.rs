@@ -25,6 +25,9 @@ pub const MIN_VECTORS_IN_RUN: usize = 7;
 pub const MAX_STRADDLING: usize = 2;
 /// In runs this long, the narrow stores at the ends cost less than those choices do.
 pub const LONG_RUN: usize = 1024;
+/// A warp's load of a strided operand covers more cache lines the longer each thread's vector is. With
+/// more such operands than this, as in pooling, a thread takes one word of the output at a time.
+pub const MAX_STRIDED: usize = 3;
 /// The most vectors, and the most elements, that a thread holds in its registers.
 pub const MAX_UNROLL: usize = 8;
 pub const MAX_ELEMENTS_PER_THREAD: usize = 32;

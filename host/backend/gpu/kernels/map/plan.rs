@@ -5,9 +5,10 @@ use stridewise_kernels::dtype::DType;
 use crate::backend::gpu::kernels::vectors::Vectorizer;
 use crate::backend::gpu::pattern::{Access, AccessPattern, Axes, Spacing, Span};
 use crate::backend::gpu::properties::VECTOR_BYTES;
+use crate::backend::gpu::tuning::THREADS;
 use crate::backend::gpu::tuning::map::{
     BUSY_BYTES_IN_FLIGHT, BUSY_WEIGHT, BUSY_WEIGHT_OF_A_BYTE, BYTES_WRITTEN, MAX_STRADDLING,
-    MAX_UNROLL,
+    MAX_STRIDED, MAX_UNROLL,
 };
 use crate::job::graph::Input;
 use crate::job::iter_space::IterSpace;
@@ -24,12 +25,21 @@ pub(crate) fn choose(vectorizer: &Vectorizer<'_>, bytes_in_flight: usize) -> Map
     let axes: Axes = (0..space.rank() as u8).collect();
     let widest = |len| vectorizer.widest_pattern(&axes, &[], len, |len| head(space, len));
     let mut pattern = widest(full_len);
-    if let Some(pattern) = vectorizer.realigned(&pattern, &axes[..1], &axes[1..]) {
+    let inputs = &pattern.accesses[vectorizer.graph.outputs.len()..];
+    if inputs.iter().filter(|own| own.spacing == Spacing::Other).count() > MAX_STRIDED {
+        pattern = widest((4 / space.operands[0].width).clamp(1, full_len));
+    } else if let Some(pattern) = vectorizer.realigned(&pattern, &axes[..1], &axes[1..]) {
         return MapPlan::Realigned(pattern);
     }
     if straddling(&pattern) > MAX_STRADDLING && pattern.vector_len > 2 {
         let halved = widest(pattern.vector_len / 2);
         pattern = if straddling(&halved) == 0 { halved } else { pattern };
+    }
+    for (access, operand) in pattern.accesses.iter_mut().zip(&space.operands) {
+        let moving = operand.strides.iter().rposition(|&stride| stride != 0);
+        let period = moving.map_or(0, |last| space.sizes[..=last].iter().product());
+        access.is_same_in_a_thread =
+            period < space.len() && (THREADS * pattern.vector_len).is_multiple_of(period);
     }
     let unroll = unroll(vectorizer, pattern.vector_len, bytes_in_flight);
     MapPlan::Flat(AccessPattern { unroll, ..pattern })
