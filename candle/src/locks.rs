@@ -114,7 +114,9 @@ fn locked(
     })))
 }
 
-struct Callback<'a>(RefCell<&'a mut dyn FnMut(Writable<'_>) -> Result<()>>);
+type Write<'a> = &'a mut dyn FnMut(Writable<'_>) -> Result<()>;
+
+struct Callback<'a>(RefCell<Write<'a>>);
 
 impl InplaceOp1 for Callback<'_> {
     fn name(&self) -> &'static str {
