@@ -1,5 +1,6 @@
 //! A reduction of a reduction keeps its bits, and stores no more than its tensors and a budget.
 
+use fastrand::Rng;
 use stridewise::{Axes, DType, Device, Expr, Result, Tensor, eval_all, explain_all};
 
 use super::samples::{assert_same_bits, noise};
@@ -7,6 +8,7 @@ use crate::support::Outcome;
 
 on_every_device!(
     nested_reductions_have_the_bits_of_their_steps,
+    random_nestings_have_the_bits_of_their_steps,
     scratch_memory_grows_no_faster_than_the_points,
 );
 
@@ -68,6 +70,55 @@ fn assert_exact(formula: usize, counts: [usize; 2], width: usize, device: &Devic
 fn nested_reductions_have_the_bits_of_their_steps(device: &Device) -> Outcome {
     for (counts, width) in [([101, 75], 3), ([83, 90], 13), ([5, 7], 2)] {
         (0..FORMULAS.len()).try_for_each(|formula| assert_exact(formula, counts, width, device))?;
+    }
+    Ok(())
+}
+
+/// Reduces the axes of `sizes` a few at a time, between steps that bring in small operands and views.
+fn random_nesting(seed: u64, step: Step, device: &Device) -> Result<Vec<Expr<'static>>> {
+    let rng = &mut Rng::with_seed(seed);
+    let mut sizes = [rng.usize(70..130), rng.usize(60..90), rng.usize(2..5), rng.usize(1..8)];
+    rng.shuffle(&mut sizes);
+    let operand = |rng: &mut Rng, axis: usize| {
+        let shape = [0, 1, 2, 3]
+            .map(|own| if own == axis || sizes[own] < 9 && rng.bool() { sizes[own] } else { 1 });
+        noise(shape, rng.u64(..), device).map(Expr::from)
+    };
+    let all = (operand(rng, 0)? - operand(rng, 1)?) * (operand(rng, 2)? + operand(rng, 3)?);
+    let (mut value, mut results, mut left) = (all.clone(), Vec::new(), vec![0, 1, 2, 3]);
+    left.sort_by_key(|&axis| sizes[axis] + rng.usize(..100));
+    while !left.is_empty() {
+        let axes = Vec::from_iter(left.drain(..rng.usize(1..3).min(left.len())));
+        let rows = Axes::keep(axes.clone());
+        let reduced = step(match rng.u8(..6) {
+            0 => value.max(rows),
+            1 => value.std(rows),
+            2 => value.logsumexp(rows),
+            3 => value.argmin(rows).cast(DType::F32),
+            _ => value.sum(rows),
+        });
+        let axis = rng.usize(..4);
+        value = match rng.u8(..7) {
+            0 => reduced.flip(axis),
+            1 => reduced.roll(axis, 1) - &reduced,
+            2 if !left.is_empty() => reduced.tanh() * &all,
+            3 if !left.is_empty() => reduced * operand(rng, left[0])?,
+            _ => reduced.abs().sqrt(),
+        };
+        if left.len() < 2 && (left.is_empty() || rng.bool()) {
+            results.push(value.sum(axes));
+        }
+    }
+    Ok(results)
+}
+
+fn random_nestings_have_the_bits_of_their_steps(device: &Device) -> Outcome {
+    for seed in 0..12 {
+        let fused = eval_all(random_nesting(seed, |inner| inner, device)?)?;
+        let stepped = random_nesting(seed, |inner| inner.eval().unwrap().into(), &Device::cpu())?;
+        for (own, step) in fused.iter().zip(stepped) {
+            assert_same_bits(own, &step.eval()?, &format!("seed {seed}"))?;
+        }
     }
     Ok(())
 }
