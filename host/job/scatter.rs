@@ -104,5 +104,6 @@ pub(crate) struct PutJob {
     pub indexing: Indexing,
     pub index_dtype: DType,
     /// The indices before the axis, along it, and after it.
+    #[cfg_attr(not(any(feature = "cuda", feature = "simulator")), allow(dead_code))]
     pub index_shape: [usize; 3],
 }
