@@ -1,5 +1,5 @@
 //! Every threshold by which a GPU's kernels are chosen. Any values give the same results. Those in
-//! this folder were chosen on one card, an H100, by the benchmarks of `examples/bench`.
+//! this folder were chosen by the benchmarks of `examples/bench`, on an H100 unless they name an H200.
 
 pub(super) mod map;
 pub(super) mod reduce;

@@ -14,6 +14,7 @@ pub const MAX_READ_ONLY_WEIGHT: usize = 6400;
 pub const MAX_WEIGHT_FOR_ONE_PASS: usize = 12_800;
 /// A thread's divisions and roots each have a branch, and so cannot overlap. A job whose operands are all
 /// in the cache waits only for those, so it gives each thread no more elements than this.
+/// Measured on an H200.
 pub const MAX_DIVISIONS: usize = 16;
 /// Threads on a multiprocessor that suffice for a read-only kernel with plain vector loads. Aiming for
 /// more, the compiler saves registers by putting off loads.
@@ -62,7 +63,7 @@ pub const WIDE_STATE_VECTOR: usize = 16;
 // "reduce columns"
 /// The elements that a thread holds. Many rows longer than this get twice that, to write fewer states.
 pub const COLUMN_HELD: usize = 128;
-/// The terms of all its reductions that a thread holds at once. More would spill.
+/// The terms of all its reductions that a thread holds at once. More would spill. Measured on an H200.
 pub const MAX_COLUMN_TERMS: usize = 256;
 /// Each element of a vector has a state of its own to exchange. So vectors are no longer than this,
 /// and a thread has several to pay for it.
