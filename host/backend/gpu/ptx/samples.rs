@@ -9,9 +9,10 @@ use crate::backend::gpu::DeviceProperties;
 use crate::backend::gpu::ir::kernel::Kernel;
 use crate::backend::gpu::samples::{job, row_sums, sum_of, times_row_sums};
 use crate::base::layout::Layout;
-use crate::job::Job;
 use crate::job::graph::{Input, KeyIn, Value, Work};
 use crate::job::planner::plan;
+use crate::job::reduce::op::{Reducer, Rule};
+use crate::job::{Job, Kind};
 
 pub(super) fn sample_kernels() -> Vec<Kernel> {
     let mut jobs = casts();
@@ -26,6 +27,7 @@ pub(super) fn sample_kernels() -> Vec<Kernel> {
     }));
     jobs.extend([sum_of_gathered_rows(), times_row_sums([100, 50_001]), division_by_a_scalar()]);
     jobs.extend([[1001, 1], [1, 33]].map(|strides| row_sums(BF16, [33, 1001], strides, 0b11)));
+    jobs.extend([[2, 1 << 20], [4096, 50_000]].map(running_sums));
     let jobs = jobs.into_iter().map(Into::into).collect();
     let plan = plan(&DeviceProperties::new(8 << 20, false, 0.0), jobs, Default::default()).unwrap();
     plan.launches.iter().map(|launch| launch.config.key.emit()).collect()
@@ -74,6 +76,13 @@ fn division_by_a_scalar() -> Job {
     let mut job = job(Input::Memory(F32), &steps, [&Layout::row_major(&[4096]).unwrap(); 2], 0);
     job.graph.scalars.push(F32);
     job
+}
+
+fn running_sums(shape: [usize; 2]) -> Job {
+    let work = Work::Scan(Reducer { rule: Rule::Sum, dtype: F32 }, 0);
+    let layout = Layout::row_major(&shape).unwrap();
+    let job = job(Input::Memory(F32), &[(work, &[Value::Input(0)])], [&layout; 2], 0);
+    Job { kind: Kind::Scan { axes: 0b10 }, ..job }
 }
 
 /// Each row takes several warps.
