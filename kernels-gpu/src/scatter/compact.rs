@@ -1,6 +1,6 @@
 //! Lists the positions of a mask's true elements.
 //!
-//! A block takes a *span* of consecutive tiles. [`count`] counts each span's true elements, and in
+//! A block takes a *span* of consecutive tiles. `count` counts each span's true elements, and in
 //! [`write`] each block adds up the counts before its own. No block waits for another.
 //!
 //! ```text

@@ -15,7 +15,7 @@ const UNCLAIMED: u32 = u32::MAX;
 pub static COUNT: WholeKernel = whole_kernel!("scatter_count", count);
 
 arguments! {
-    /// A block takes consecutive tiles of indices. See [`Indices`] for the fields that describe those.
+    /// A block takes consecutive tiles of indices. See `Indices` for the fields that describe those.
     pub struct Count {
         /// An i64 for each target, which starts as 0. Only its low word ever changes.
         counts: Address,

@@ -82,7 +82,7 @@ arguments! {
         index_stride_3: Number,
         /// The position of the first point's index.
         first_position: Number,
-        /// As [`find_last`] has left them. If this is null, each thread looks through the later indices.
+        /// As `find_last` has left them. If this is null, each thread looks through the later indices.
         last_positions: Address,
         len: Number,
         inner: Number,

@@ -12,7 +12,7 @@
 //! ```
 //!
 //! A run of one chunk gives its result at once. Those of a longer run leave partial states, which
-//! [`merge`] joins in as many rounds as the longest possible run needs.
+//! `merge` joins in as many rounds as the longest possible run needs.
 
 use super::index::Indices;
 use super::rules::{Max, Mean, Min, Rule, Sum, Working, tree};
@@ -58,7 +58,7 @@ macro_rules! kernels {
 for_each_scatter_rule!(kernels);
 
 arguments! {
-    /// A block takes a tile of indices. See [`Indices`] for the fields that describe those.
+    /// A block takes a tile of indices. See `Indices` for the fields that describe those.
     pub struct Targets {
         /// A u32 for each index, which is 0 for one out of range.
         targets: Address,

@@ -4,7 +4,7 @@ use crate::simt::{Simt, unroll};
 
 /// In every block of a scatter.
 pub const THREADS: u32 = 256;
-/// The indices that a thread of [`for_each_item`] takes.
+/// The indices that a thread of `for_each_item` takes.
 pub const ITEMS: usize = 8;
 
 /// The thread's number among all of the launch.

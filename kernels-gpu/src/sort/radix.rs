@@ -1,7 +1,7 @@
 //! One pass of a radix sort, which orders each row stably by one digit of its keys.
 //!
-//! [`count`] counts each span's digits, [`scan`] sums those counts along a row of many spans, and
-//! [`scatter`] moves each tile's values to their places. No block waits for another.
+//! `count` counts each span's digits, `scan` sums those counts along a row of many spans, and
+//! `scatter` moves each tile's values to their places. No block waits for another.
 
 use core::hint::select_unpredictable;
 
@@ -124,7 +124,7 @@ arguments! {
         keep: Number,
         spans: Number,
         span_len: Number,
-        /// Whether [`scan`] has run. If not, each block sums the spans' counts itself.
+        /// Whether `scan` has run. If not, each block sums the spans' counts itself.
         is_scanned: Number,
         order: Number,
         shift: Number,

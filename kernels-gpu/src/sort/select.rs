@@ -1,9 +1,9 @@
 //! A radix select, which copies a few *candidates* from each row, among them its first `keep`.
 //!
 //! A row's *bucket* is a range of keys that holds the last of those. From the highest digit down,
-//! [`count`] cuts the bucket into bins and [`narrow`] makes one of them the bucket. Both do nothing
+//! `count` cuts the bucket into bins and `narrow` makes one of them the bucket. Both do nothing
 //! once it is *settled*: a single key, or so small that all values up to its end can be candidates.
-//! [`collect`] then copies them. Equal keys keep their order, so a stable sort finishes the job.
+//! `collect` then copies them. Equal keys keep their order, so a stable sort finishes the job.
 
 use num_traits::WrappingSub;
 
