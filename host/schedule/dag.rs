@@ -60,6 +60,8 @@ pub(super) struct Facts {
     pub joins: u32,
     /// See [`Dag::limit_nesting`].
     pub is_always_stored: bool,
+    /// For a reduction: whether it has no job of its own. Later joins must not change that.
+    pub is_always_unrolled: bool,
     /// For a concat: where its parts lie.
     pub parts: Option<Box<Parts>>,
     /// Of computing one element from tensors and reductions, if nothing were shared.

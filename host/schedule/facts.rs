@@ -37,6 +37,7 @@ impl Dag {
             stages: most(|arg| arg.stages),
             joins: most(|arg| arg.joins),
             is_always_stored: false,
+            is_always_unrolled: false,
             parts: None,
             cost: self.beside(vertex, |arg| arg.cost, COST_OF_A_CACHED_LOAD).saturating_add(cost),
             size: self.beside(vertex, |arg| arg.size, SIZE_OF_A_VIEW).saturating_add(size),
@@ -53,7 +54,8 @@ impl Dag {
         }
         if let Some(domain) = vertex.domain(self) {
             let is_alike = facts.reduction.as_ref().is_some_and(|own| own.domain.is_like(&domain));
-            let has_job = vertex.len() > 0 && !self.is_window_over_concat(vertex);
+            facts.is_always_unrolled = self.is_window_over_concat(vertex);
+            let has_job = vertex.len() > 0 && !facts.is_always_unrolled;
             let rows = has_job.then(|| row_major(&vertex.shape));
             facts.reduction = Some(Rc::new(Reduction { domain, rows }));
             (facts.level, facts.stages) = (facts.level + u32::from(!is_alike), facts.stages + 1);
@@ -163,7 +165,7 @@ impl Dag {
 
     /// Whether a reduction has short rows in a large concat, as the pooling of a padded image has. It is
     /// then always unrolled, since a job can be cut at a concat's borders only across its rows.
-    pub(super) fn is_window_over_concat(&self, reduction: &Vertex) -> bool {
+    fn is_window_over_concat(&self, reduction: &Vertex) -> bool {
         let operand = &self[reduction.args[0]];
         let Costs { byte, launch, .. } = self.costs;
         let reads_concat = |mut id: Id| loop {

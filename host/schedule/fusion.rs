@@ -144,9 +144,7 @@ impl Fusion<'_> {
                 false
             }
             _ if facts.is_always_stored => true,
-            Term::Reduce { .. } if self.dag.is_window_over_concat(vertex) => {
-                is_distant || copies > 0
-            }
+            Term::Reduce { .. } if facts.is_always_unrolled => is_distant || copies > 0,
             Term::Reduce { .. } | Term::Scan { .. } => is_distant || uses.len() > 1,
             Term::CheckIndex if self.call.checks_before_writing() => true,
             Term::Operation { .. } | Term::Function(_) if is_distant => true,
@@ -295,10 +293,9 @@ impl Fusion<'_> {
         let (len, shape) = (vertex.domain(dag)?.row_len(), &dag[vertex.args[0]].shape);
         // A result larger than all tensors is made from small ones, which stay in the caches.
         let is_large = vertex.len() * vertex.dtype.size() > self.own_bytes;
-        let is_wanted = match dag.facts[id].joins {
-            0 => (len <= SHORT_AXIS || is_large) && dag.can_be_unrolled(vertex),
-            _ => dag.is_window_over_concat(vertex),
-        };
+        let facts = &dag.facts[id];
+        let is_wanted = facts.is_always_unrolled
+            || facts.joins == 0 && (len <= SHORT_AXIS || is_large) && dag.can_be_unrolled(vertex);
         if !is_wanted || self.is_costly(id, dag.of_row(vertex, |arg| arg.cost), [map].into_iter()) {
             return None;
         }

@@ -18,6 +18,7 @@ on_every_device!(
     a_program_views_each_shape_anew,
     nested_stencils_and_joins_take_linear_time,
     a_large_padded_image_is_pooled_without_a_copy,
+    padded_pooling_may_be_joined_again,
     lists_may_have_any_length,
     empty_operands_pass_through_with_their_gradients,
     a_join_of_a_thousand_parts_is_right,
@@ -228,6 +229,26 @@ fn a_large_padded_image_is_pooled_without_a_copy(device: &Device) -> Outcome {
         let [fused, staged] =
             [padded.clone(), padded.eval()?.into()].map(|x| pool(x).cast(F64).eval());
         assert_eq!(fused?.to_vec::<f64>()?, staged?.to_vec::<f64>()?, "pool {number}");
+    }
+    Ok(())
+}
+
+/// A later join has its deeply nested parts stored, which must leave a pooling a way to run.
+fn padded_pooling_may_be_joined_again(device: &Device) -> Outcome {
+    fn pooled(x: Expr<'_>) -> Expr<'_> {
+        x.pad([(0, 0), (1, 1), (1, 1)], -1).windows(1, 3, 1).windows(2, 3, 1).max([3, 4])
+    }
+    let x = random(&[8, 45, 48], device)?.cast(F32).eval()?;
+    let (mut fused, mut staged) = (Expr::from(&x), x.try_clone()?);
+    for layers in 1..=3 {
+        (fused, staged) = (pooled(fused), pooled((&staged).into()).eval()?);
+        let [found, expected] =
+            [fused.clone(), (&staged).into()].map(|y| concat(0, [y, (&x).into()]));
+        assert_eq!(
+            found.eval()?.to_vec::<f32>()?,
+            expected.eval()?.to_vec::<f32>()?,
+            "{layers} layers"
+        );
     }
     Ok(())
 }
