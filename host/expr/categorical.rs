@@ -42,7 +42,7 @@ forward!("Expr": categorical(axis: impl Integer, key: Key));
 
 impl Rows<'_> {
     pub(super) fn categorical(&self) -> Expr<'static> {
-        let (shape, axis, x) = (&self.args[0].shape, self.scanned_axis(), self.as_float());
+        let (shape, axis, x) = (&self.args[0].shape, self.axis(), self.as_float());
         let order = (0..shape.len()).filter(|&other| other != axis).chain([axis]);
         let noise = Layout::dense(shape, order)
             .map_or_else(Expr::failed, |indices| Expr::of(&self.args[1]).strided(indices));

@@ -92,7 +92,7 @@ impl Rows<'_> {
 
     /// Moves each element on by one in this direction. `first` takes the free place.
     fn shifted(&self, values: &Value, direction: Direction, first: i32) -> Value {
-        let (axis, len) = (self.scanned_axis(), self.len);
+        let (axis, len) = (self.axis(), self.len);
         let first = values
             .dtype()
             .map_or_else(Expr::failed, |dtype| self.constant(Scalar::new(first).cast(dtype)));

@@ -109,11 +109,6 @@ impl Rows<'_> {
         }
     }
 
-    /// The one axis of a row.
-    pub(super) fn scanned_axis(&self) -> usize {
-        self.reduced.trailing_zeros() as usize
-    }
-
     /// The running state at each element. `operands` start a state, and broadcast to the rows.
     pub(super) fn scan<const N: usize>(
         &self,
@@ -121,7 +116,7 @@ impl Rows<'_> {
         direction: Direction,
         operands: Vec<Expr<'static>>,
     ) -> [Expr<'static>; N] {
-        let (shape, axis) = (&self.args[0].shape, self.scanned_axis());
+        let (shape, axis) = (&self.args[0].shape, self.axis());
         let reducer = Reducer { rule, dtype: operands[0].dtype().unwrap_or(DType::F32) };
         let in_order = |values: &Expr<'static>| {
             let values = values.broadcast(self.request.name, shape);

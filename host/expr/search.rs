@@ -1,6 +1,6 @@
 //! Binary search, as a chain of gathers.
 
-use stridewise_kernels::dtype::DType::{F64, I64, U32, U64};
+use stridewise_kernels::dtype::DType::{F64, I64, U64};
 
 use super::Expr;
 use super::forward::forward;
@@ -75,7 +75,7 @@ impl Rows<'_> {
             (Side::Right, None) => element.less_equal(&values),
             (Side::Right, Some(is_nan)) => element.less_equal(&values) | is_nan,
         };
-        let dtype = if u32::try_from(self.len).is_ok() { U32 } else { U64 };
+        let dtype = self.dtype_of_positions();
         let number = |value: u64| Expr::constant(Scalar::new(value).cast(dtype));
         let width = if self.args[0].shape.len() == 1 { shape.len() } else { 1 };
         // The index of the last element known to come before, which starts at -1 and wraps.
