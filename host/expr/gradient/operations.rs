@@ -9,7 +9,8 @@ use stridewise_kernels::function::{ForFloats, Function};
 use stridewise_kernels::registry::{OpCode, Operation};
 use stridewise_kernels::special::derivatives::{
     GAMMA_DENSITY, GELU_SLOPE_HALF, GELU_TANH_SLOPE, IGAMMA_BY_A, POW_BY_BASE, POW_BY_BASE_HALF,
-    POW_BY_EXPONENT, SIGMOID_SLOPE, SIGMOID_SLOPE_HALF, ZETA_BY_X, ZETA_TIMES,
+    POW_BY_EXPONENT, POW_BY_EXPONENT_HALF, SIGMOID_SLOPE, SIGMOID_SLOPE_HALF, ZETA_BY_X,
+    ZETA_TIMES,
 };
 
 use super::guarded::{ratio, times};
@@ -120,16 +121,15 @@ pub(super) fn by_argument<'a>(
         return Some(times(&times(flow, Expr::of(node)), (Expr::of(&node.args[0]) * -0.5).tanh()));
     }
     if is(&POW_BY_BASE) || std::ptr::eq(function, &POW_BY_BASE_HALF) {
-        let [x, y] = [0, 1].map(|position| Expr::of(&node.args[position]));
-        let (result, dtype) = (x.pow(&y - 1), node.dtype);
-        let lowered = Step { args: vec![x, &y - 1], result, dtype };
-        let slope = times(&y, lowered.slope(OpCode::Pow, position)?);
-        return Some(times(flow, if position == 0 { slope } else { slope + lowered.result }));
+        return Some(times(flow, second_slope_of_pow(node, [0, position])?));
     }
-    if is(&POW_BY_EXPONENT) || is(&ZETA_TIMES) {
-        // Each is the product of its last two arguments.
-        let [x, y, value, factor] = [0, 1, 2, 3].map(|position| Expr::of(&node.args[position]));
-        let flow = (x.equal(0) & y.equal(0) | value.equal(0)).select(0, flow);
+    if is(&POW_BY_EXPONENT) || std::ptr::eq(function, &POW_BY_EXPONENT_HALF) {
+        return Some(times(flow, second_slope_of_pow(node, [1, position])?));
+    }
+    if is(&ZETA_TIMES) {
+        // It is the product of its last two arguments.
+        let [value, factor] = [2, 3].map(|position| Expr::of(&node.args[position]));
+        let flow = value.select(flow, 0);
         return (position >= 2).then(|| times(&flow, if position == 2 { factor } else { value }));
     }
     if is(&GELU_TANH_SLOPE) {
@@ -144,6 +144,18 @@ pub(super) fn by_argument<'a>(
         _ => function.name,
     };
     Some(Expr::failed(error!(Argument, "gradients: there is none through {name}")))
+}
+
+/// The second derivative of `pow` by its operands at `positions`. `slope` is that by the first of them.
+fn second_slope_of_pow<'a>(slope: &Arc<Node>, positions: [usize; 2]) -> Option<Expr<'a>> {
+    let [x, y] = [0, 1].map(|position| Expr::of(&slope.args[position]));
+    let (logarithm, error) = (x.log(), (&y - (&y - 1 + 1)) * x.log());
+    let lowered = Step { result: x.pow(&y - 1), args: vec![x, &y - 1], dtype: slope.dtype };
+    Some(match positions {
+        [0, 0] => times(&y, lowered.mended(lowered.slope(OpCode::Pow, 0)?, error)),
+        [1, 1] => times(&Expr::of(slope), logarithm),
+        _ => times(&lowered.mended(lowered.result.clone(), error), times(&y, logarithm) + 1),
+    })
 }
 
 /// Turns -0 into the side of zero that is in the domain.
@@ -267,14 +279,12 @@ impl<'a> Step<'a> {
             (Rsqrt, _) => r * -0.5 / x,
             (Copysign, _) => y.signbit().select(-x.sign(), x.sign()),
             (Pow, 0) => {
-                let error = (y - (y - 1 + 1)) * x.log();
-                let function = self.form(&POW_BY_BASE, &POW_BY_BASE_HALF);
-                self.mended(Expr::function(function, self.args.clone()), error)
+                Expr::function(self.form(&POW_BY_BASE, &POW_BY_BASE_HALF), self.args.clone())
             }
-            (Pow, _) => {
-                let args = [x.clone(), y.clone(), r.clone(), self.quick(Log, [x.clone()])];
-                self.special(&POW_BY_EXPONENT, args)
-            }
+            (Pow, _) => Expr::function(
+                self.form(&POW_BY_EXPONENT, &POW_BY_EXPONENT_HALF),
+                self.args.clone(),
+            ),
             (Exp, _) => r.clone(),
             (Expm1, _) => self.quick(Exp, [x.clone()]),
             (Exp2, _) => {

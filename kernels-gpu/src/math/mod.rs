@@ -38,7 +38,7 @@ pub use hyperbolic::{acosh, asinh, atanh, cosh, sinh};
 pub use log::{log_f32, log_f64, log_half, log1p_f32, log1p_f64, log1p_half};
 pub use log::{log2_f32, log2_f64, log2_half, log10_f32, log10_f64, log10_half};
 pub use pow::{pow_by_base, pow_by_base_half, pow_by_base_rare};
-pub use pow::{pow_by_exponent, pow_by_exponent_rare};
+pub use pow::{pow_by_exponent, pow_by_exponent_half, pow_by_exponent_rare};
 pub use pow::{pow_f32, pow_f32_rare, pow_f64, pow_f64_rare, pow_half, pow_half_rare};
 pub use roots::{cube, half_power, hypot, inverse_half_power, inverse_square, rsqrt};
 pub use sigmoid::{sigmoid_f32, sigmoid_f64, sigmoid_half, tanh_f32, tanh_f64, tanh_half};

@@ -7,7 +7,7 @@
 use core::f32::consts::LN_2;
 
 use super::exp::{Exponential, exp2_root_half, saturation};
-use super::log::{HALF_UNIT, Normalised, log_extended, log2_scaled_half};
+use super::log::{HALF_UNIT, Normalised, log_extended, log2_scaled_half, with_edges};
 use super::real::{Real, flip_sign, lit, two_to};
 use crate::primitives::{abs, fma, trunc};
 
@@ -29,6 +29,12 @@ impl Parity {
     #[inline(always)]
     fn sign<F: Real>(&self, magnitude: F, x: F) -> F {
         flip_sign(magnitude, x.high_word() & if self.is_odd { i32::MIN } else { 0 })
+    }
+
+    /// That of the exponent less 1, which rounding would lose if the exponent is huge or tiny.
+    #[inline(always)]
+    fn lowered(&self) -> Self {
+        Self { is_odd: !self.is_odd & !self.is_fractional, is_fractional: self.is_fractional }
     }
 }
 
@@ -57,6 +63,13 @@ fn pow<F: Real>(x: F, y: F) -> (F, bool) {
 
 #[inline(always)]
 pub fn pow_from_log<F: Real>(x: F, y: F, log_of_base: (F, F)) -> (F, bool) {
+    let ((magnitude, is_rare), parity) = (magnitude(x, y, log_of_base), Parity::of(y));
+    (parity.sign(magnitude, x), is_rare | (x < lit(0.0)) & parity.is_fractional)
+}
+
+/// `|x|^y`, and whether it is rare.
+#[inline(always)]
+fn magnitude<F: Real>(x: F, y: F, log_of_base: (F, F)) -> (F, bool) {
     let (zero, infinity) = (lit::<F>(0.0), lit::<F>(f32::INFINITY));
     let (logarithm, significand, power) = power(log_of_base, y);
     // The product with zero is NaN if the base was not finite, or overflowed when raised.
@@ -66,10 +79,7 @@ pub fn pow_from_log<F: Real>(x: F, y: F, log_of_base: (F, F)) -> (F, bool) {
     // The logarithm of zero comes out finite, so 0^0 is 1 like any other zeroth power.
     let is_power_of_zero = (x == zero) & (abs(y) > zero);
     let power_of_zero = if y < zero { infinity } else { zero };
-    let magnitude = if is_power_of_zero { power_of_zero } else { normal };
-    let parity = Parity::of(y);
-    let is_rare = !(is_normal | is_power_of_zero) | (x < zero) & parity.is_fractional;
-    (parity.sign(magnitude, x), is_rare)
+    (if is_power_of_zero { power_of_zero } else { normal }, !(is_normal | is_power_of_zero))
 }
 
 /// Right for every argument.
@@ -141,55 +151,79 @@ pub fn pow_f64_rare(x: f64, y: f64) -> f64 {
     pow_rare(x, y)
 }
 
-/// Whether `y` is so huge that rounding makes `y - 1` even, and whether so tiny that it makes it odd.
+/// Whether `y - 1` may round by a whole unit.
 #[inline(always)]
-fn loses_parity<F: Real>(y: F) -> (bool, bool) {
-    let lowered = y - lit(1.0);
-    (abs(lowered) >= two_to(F::PRECISION), lowered == lit(-1.0))
+fn is_huge<F: Real>(y: F) -> bool {
+    abs(y) >= two_to(F::PRECISION)
+}
+
+/// What rounding takes from `y - 1`, unless `y` is huge.
+#[inline(always)]
+fn lost<F: Real>(y: F) -> F {
+    y - (y - lit(1.0) + lit(1.0))
 }
 
 /// The derivative of `pow` by its base. It may be in range although `x^(y - 1)` is not.
 #[inline(always)]
 pub fn pow_by_base<F: Real>(x: F, y: F) -> (F, bool) {
-    let ((power, is_rare), (is_huge, is_tiny)) = (pow(x, y - lit(1.0)), loses_parity(y));
-    let slope = if y == lit(0.0) { y } else { y * power };
-    (slope, is_rare | is_huge | is_tiny & (x.high_word() < 0))
+    let (logarithm, parity) = (log_extended(base(x)), Parity::of(y));
+    let (power, is_rare) = magnitude(x, y - lit(1.0), logarithm);
+    let slope = parity.lowered().sign(fma(y * lost(y), logarithm.0, y) * power, x);
+    let is_rare = is_rare | is_huge(y) | (x < lit(0.0)) & parity.is_fractional;
+    (if y == lit(0.0) { y } else { slope }, is_rare)
 }
 
 /// Any `y` that is neither huge nor tiny leaves a slope out of range where the root is at a limit.
 #[inline(always)]
 pub fn pow_by_base_half(x: f32, y: f32) -> (f32, bool) {
-    let ((root, is_rare), (is_huge, is_tiny)) = (root_half(x, y - 1.0), loses_parity(y));
-    (Parity::of(y - 1.0).sign(y * root * root, x), is_rare | (is_huge | is_tiny & (y != 0.0)))
+    let (root, is_rare) = root_half(x, y - 1.0);
+    let is_tiny = (y - 1.0 == -1.0) & (y != 0.0);
+    (Parity::of(y - 1.0).sign(y * root * root, x), is_rare | (is_huge(y) | is_tiny))
 }
 
 #[inline(never)]
 pub fn pow_by_base_rare<F: Real>(x: F, y: F) -> F {
-    let parity = Parity::of(y);
+    let (one, parity) = (lit::<F>(1.0), Parity::of(y));
     if x < lit(0.0) && x > lit(f32::NEG_INFINITY) && parity.is_fractional {
         return lit(f32::NAN);
     }
-    let is_even = !parity.is_odd && !parity.is_fractional;
     // With the power's root as two factors, nothing is out of range on the way.
-    let root = pow_rare(abs(x), (y - lit(1.0)) * lit(0.5));
-    let slope = if y == lit(0.0) || root == lit(0.0) { lit(0.0) } else { y * root * root };
-    flip_sign(slope, if is_even { x.high_word() } else { 0 })
+    let root = pow_rare(abs(x), (y - one) * lit(0.5));
+    let lost = if is_huge(y) { y - (y - one) - one } else { lost(y) };
+    let error = lost * log_extended(Normalised::new(abs(x))).0;
+    // An error that is not small comes with a slope that is out of range.
+    let factor = if abs(error) < lit(0.01) { fma(y, error, y) } else { y };
+    let slope = if y == lit(0.0) || root == lit(0.0) { lit(0.0) } else { factor * root * root };
+    parity.lowered().sign(slope, x)
 }
 
-/// The derivative of `pow` by its exponent, from the power and the base's logarithm, which other steps
-/// share. It may be a normal number although the power is not.
+/// `slope`, but 0 for a base of 0 and an exponent that is not negative.
 #[inline(always)]
-pub fn pow_by_exponent<F: Real>(x: F, y: F, power: F, logarithm: F) -> (F, bool) {
-    let (zero, size) = (lit::<F>(0.0), abs(power));
-    let is_extreme = (size < two_to(1 - F::BIAS)) | (size == lit(f32::INFINITY));
-    (if (x == zero) & (y >= zero) { zero } else { power * logarithm }, is_extreme & (x != zero))
+fn unless_flat<F: Real>(slope: F, x: F, y: F) -> F {
+    if (x == lit(0.0)) & (y >= lit(0.0)) { lit(0.0) } else { slope }
+}
+
+/// The derivative of `pow` by its exponent. It may be a normal number although the power is not.
+///
+/// It takes the very steps of `pow`, so a GPU kernel that has both does them once.
+#[inline(always)]
+pub fn pow_by_exponent<F: Real>(x: F, y: F) -> (F, bool) {
+    let logarithm = log_extended(base(x));
+    let (power, is_rare) = magnitude(x, y, logarithm);
+    (unless_flat(power * logarithm.0, x, y), is_rare | (x < lit(0.0)))
+}
+
+#[inline(always)]
+pub fn pow_by_exponent_half(x: f32, y: f32) -> (f32, bool) {
+    let (root, is_rare) = root_half(x, y);
+    let logarithm = log2_scaled_half(base(x)) * (LN_2 * HALF_UNIT);
+    (unless_flat(root * logarithm * root, x, y), is_rare | (x < 0.0))
 }
 
 #[inline(never)]
-pub fn pow_by_exponent_rare<F: Real>(x: F, y: F, power: F, logarithm: F) -> F {
-    if power == lit(0.0) && (x < lit(0.0) || x == lit(f32::INFINITY)) {
-        return lit(0.0);
-    }
+pub fn pow_by_exponent_rare<F: Real>(x: F, y: F) -> F {
     let root = pow_rare(abs(x), y * lit(0.5));
-    root * logarithm * root
+    let logarithm = with_edges(x, log_extended(Normalised::new(abs(x))).0);
+    let vanishes = x == lit(f32::INFINITY) && y < lit(0.0);
+    unless_flat(if vanishes { lit(0.0) } else { root * logarithm * root }, x, y)
 }

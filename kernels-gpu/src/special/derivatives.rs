@@ -9,7 +9,7 @@ use crate::function::{ForFloats, Function, function};
 use crate::math::{gelu_slope_half, sigmoid_slope, sigmoid_slope_half};
 use crate::math::{gelu_tanh_slope, gelu_tanh_slope_rare};
 use crate::math::{pow_by_base, pow_by_base_half, pow_by_base_rare};
-use crate::math::{pow_by_exponent, pow_by_exponent_rare};
+use crate::math::{pow_by_exponent, pow_by_exponent_half, pow_by_exponent_rare};
 
 /// The derivative of `zeta(x, q)` by `x`.
 pub static ZETA_BY_X: ForFloats = ForFloats::new([
@@ -53,19 +53,18 @@ pub static POW_BY_BASE: ForFloats = ForFloats::new([
 pub static POW_BY_BASE_HALF: Function =
     function!("pow_by_base_half", (x: f32, y: f32) -> f32, pow_by_base_half | pow_by_base_rare);
 
-/// The derivative of `pow(x, y)` by `y`, given that power and the logarithm of `x`.
+/// The derivative of `pow(x, y)` by `y`.
 pub static POW_BY_EXPONENT: ForFloats = ForFloats::new([
-    function!(
-        "pow_by_exponent_f32",
-        (x: f32, y: f32, power: f32, logarithm: f32) -> f32,
-        pow_by_exponent | pow_by_exponent_rare
-    ),
-    function!(
-        "pow_by_exponent_f64",
-        (x: f64, y: f64, power: f64, logarithm: f64) -> f64,
-        pow_by_exponent | pow_by_exponent_rare
-    ),
+    function!("pow_by_exponent_f32", (x: f32, y: f32) -> f32, pow_by_exponent | pow_by_exponent_rare),
+    function!("pow_by_exponent_f64", (x: f64, y: f64) -> f64, pow_by_exponent | pow_by_exponent_rare),
 ]);
+
+/// The derivative of `pow(x, y)` by `y`, as accurate as the half types need.
+pub static POW_BY_EXPONENT_HALF: Function = function!(
+    "pow_by_exponent_half",
+    (x: f32, y: f32) -> f32,
+    pow_by_exponent_half | pow_by_exponent_rare
+);
 
 /// `factor * zeta(x, q)`, given that `zeta`. The derivative by `q` is such a product.
 pub static ZETA_TIMES: ForFloats = ForFloats::new([

@@ -5,6 +5,7 @@ mod composed;
 mod edges;
 mod extremes;
 mod operations;
+mod powers;
 mod reductions;
 mod refusals;
 mod same_bits;
