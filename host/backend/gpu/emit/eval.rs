@@ -62,7 +62,12 @@ impl<'a> Evaluator<'a> {
             let registers = match work {
                 _ if !is_due(Value::Step(index)) => continue,
                 Work::Reduce(..) | Work::Scan(..) => continue,
-                Work::Call(function) => self.call(code, function, args),
+                Work::Call(function) => {
+                    if function.patch.is_some() {
+                        self.share_common_paths(code, index, &is_due);
+                    }
+                    self.call(code, function, args)
+                }
                 Work::Gather => self.gather(code, args),
                 Work::CheckIndex => {
                     let mut columns = self.arguments(code, args);
@@ -75,6 +80,25 @@ impl<'a> Evaluator<'a> {
                 }
             };
             self.set(Value::Step(index), registers);
+        }
+    }
+
+    /// Functions of the same arguments, such as `pow` and its derivatives, repeat much arithmetic, which
+    /// `ptxas` shares only up to a rare path's branch. So the `first` of them emits all their common paths.
+    fn share_common_paths(&self, code: &mut Builder, first: usize, is_due: impl Fn(Value) -> bool) {
+        let (steps, args) = (self.graph.steps.iter().enumerate(), &self.graph.steps[first].args);
+        let alike = steps.filter(|(index, step)| step.args == *args && is_due(Value::Step(*index)));
+        let alike = Vec::from_iter(alike.filter_map(|(index, step)| match step.work {
+            Work::Call(function) if function.patch.is_some() => Some((index, function)),
+            _ => None,
+        }));
+        if alike.len() > 1 && alike[0].0 == first {
+            // Without this, `ptxas` puts off other operands' loads to the end of all that arithmetic.
+            let [] = code.outputs(Snippet::Fence, &[]);
+            let columns = self.arguments(code, args);
+            for (_, function) in alike {
+                common_paths(code, function, &columns);
+            }
         }
     }
 

@@ -4,4 +4,6 @@ pub(super) mod elementwise;
 pub(super) mod eval;
 pub(super) mod global;
 pub(super) mod realigned;
+#[cfg(test)]
+mod tests;
 pub(super) mod words;
