@@ -184,6 +184,10 @@ pub fn pow_by_base_half(x: f32, y: f32) -> (f32, bool) {
 #[inline(never)]
 pub fn pow_by_base_rare<F: Real>(x: F, y: F) -> F {
     let (one, parity) = (lit::<F>(1.0), Parity::of(y));
+    // The base may be NaN here, so its sign must not be read.
+    if y == lit(0.0) {
+        return y;
+    }
     if x < lit(0.0) && x > lit(f32::NEG_INFINITY) && parity.is_fractional {
         return lit(f32::NAN);
     }
@@ -193,7 +197,7 @@ pub fn pow_by_base_rare<F: Real>(x: F, y: F) -> F {
     let error = lost * log_extended(Normalised::new(abs(x))).0;
     // An error that is not small comes with a slope that is out of range.
     let factor = if abs(error) < lit(0.01) { fma(y, error, y) } else { y };
-    let slope = if y == lit(0.0) || root == lit(0.0) { lit(0.0) } else { factor * root * root };
+    let slope = if root == lit(0.0) { lit(0.0) } else { factor * root * root };
     parity.lowered().sign(slope, x)
 }
 

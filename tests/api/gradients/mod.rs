@@ -4,6 +4,7 @@ mod calls;
 mod composed;
 mod edges;
 mod extremes;
+mod nans;
 mod operations;
 mod powers;
 mod reductions;
