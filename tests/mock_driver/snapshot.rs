@@ -22,6 +22,12 @@ fn times_row_sum(x: View<'_>, axis: isize) -> Result<Expr<'_>> {
     Ok(&x * x.sum(Axes::keep(axis)))
 }
 
+fn five_points(x: View<'_>) -> Result<Expr<'_>> {
+    let (side, x) = (x.shape()[0] - 2, Expr::from(x));
+    let at = |row, column| x.slice(0, row..row + side).slice(1, column..column + side);
+    Ok(at(0, 1) + at(2, 1) + at(1, 0) + at(1, 2) - at(1, 1) * 4)
+}
+
 fn positions<'a>(len: usize) -> Expr<'a> {
     Fill::range(0, 1).expr([len], I64)
 }
@@ -32,6 +38,8 @@ const CASES: &[(&str, DType, &[usize], Formula)] = &[
     ("map, reversed", U8, &[1 << 20], |x| Ok(x.flip(0)? + 1)),
     ("map, across rows", F32, &[1024, 1001], |x| Ok(x.clone() + x.index(0, 0)?)),
     ("map, short rows", F32, &[65536, 3], |x| Ok(x.clone() + x.index(0, 0)?)),
+    ("map, stencil, halved", F32, &[2048, 2048], five_points),
+    ("map, stencil, realigned", F32, &[2049, 2049], five_points),
     ("map, scalar divisor", F32, &[1 << 20], |x| Ok(x / 3)),
     ("map, rare path", F32, &[1 << 20], |x| Ok(Expr::from(x).sin())),
     ("map, several kernels", F32, &[4096], |x| Ok((0..100).fold(x.into(), |x, step| x + step))),

@@ -26,14 +26,19 @@ pub(crate) fn choose(vectorizer: &Vectorizer<'_>, bytes_in_flight: usize) -> Map
     let widest = |len| vectorizer.widest_pattern(&axes, &[], len, |len| head(space, len));
     let mut pattern = widest(full_len);
     let inputs = &pattern.accesses[vectorizer.graph.outputs.len()..];
-    if inputs.iter().filter(|own| own.spacing == Spacing::Other).count() > MAX_STRIDED {
+    let is_strided =
+        inputs.iter().filter(|own| own.spacing == Spacing::Other).count() > MAX_STRIDED;
+    if is_strided {
         pattern = widest((4 / space.operands[0].width).clamp(1, full_len));
-    } else if let Some(pattern) = vectorizer.realigned(&pattern, &axes[..1], &axes[1..]) {
-        return MapPlan::Realigned(pattern);
     }
-    if straddling(&pattern) > MAX_STRADDLING && pattern.vector_len > 2 {
-        let halved = widest(pattern.vector_len / 2);
-        pattern = if straddling(&halved) == 0 { halved } else { pattern };
+    let straddles = straddling(&pattern) > MAX_STRADDLING && pattern.vector_len > 2;
+    let halved = straddles.then(|| widest(pattern.vector_len / 2));
+    if let Some(halved) = halved.filter(|halved| straddling(halved) == 0) {
+        pattern = halved;
+    } else if !is_strided
+        && let Some(pattern) = vectorizer.realigned(&pattern, &axes[..1], &axes[1..])
+    {
+        return MapPlan::Realigned(pattern);
     }
     for (access, operand) in pattern.accesses.iter_mut().zip(&space.operands) {
         let moving = operand.strides.iter().rposition(|&stride| stride != 0);
