@@ -1,6 +1,8 @@
-//! Runs a job that reduces rows: `split` cuts it into blocks, `rows` runs one, and `tree` merges.
+//! Runs a job that reduces rows: `order` rearranges its steps, `split` cuts it into blocks, `rows` runs
+//! one, and `tree` merges.
 
 mod guards;
+mod order;
 mod rows;
 mod split;
 mod tree;

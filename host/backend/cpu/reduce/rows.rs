@@ -21,6 +21,11 @@ use crate::job::reduce::rows::RowMatrix;
 /// The length from which a row is worth calls of its own.
 const LONG_ROW: usize = 256;
 
+/// By value number, whether it is the same all along a row.
+pub(super) fn per_row(graph: &Graph, matrix: &RowMatrix) -> Vec<bool> {
+    graph.per_row(|input| matrix.is_per_row(&matrix.space.operands[graph.outputs.len() + input]))
+}
+
 /// What all the blocks of a job with reductions share.
 pub(super) struct RowProgram<'a> {
     pub routine: Routine<'a>,
@@ -38,7 +43,7 @@ pub(super) struct RowProgram<'a> {
 impl<'a> RowProgram<'a> {
     pub fn new(graph: &'a Graph, scalars: &'a [u64], matrix: &RowMatrix) -> Self {
         let inputs = &matrix.space.operands[graph.outputs.len()..];
-        let is_per_row = graph.per_row(|input| matrix.is_per_row(&inputs[input]));
+        let is_per_row = per_row(graph, matrix);
         let mut is_weight = vec![false; graph.value_count()];
         for (input, operand) in inputs.iter().enumerate().filter(|_| matrix.rows() > 1) {
             let is_shared = operand.strides[matrix.across()].iter().all(|&stride| stride == 0);
@@ -67,6 +72,17 @@ impl<'a> RowProgram<'a> {
             is_per_row,
             shares_calls,
         }
+    }
+
+    /// Whether all that every block runs is one reduction of an input, with a state of one value.
+    pub fn is_lone(&self) -> bool {
+        let Routine { graph, schedule, .. } = &self.routine;
+        let is_reduction = |(instruction, guard): &(&Instruction, &Option<Guard>)| {
+            matches!(**instruction, Instruction::Step(step)
+                if guard.is_none() && matches!(graph.steps[step].work, Work::Reduce(..)))
+        };
+        schedule.chain_count == 0
+            && schedule.instructions.iter().zip(&self.guards).filter(is_reduction).count() == 1
     }
 
     /// Whether chains take a block row by row. That spares them a copy of each weight, and of each

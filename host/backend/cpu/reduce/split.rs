@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use super::rows::{RowProgram, Worker};
+use super::order::with_calls_delayed;
+use super::rows::{RowProgram, Worker, per_row};
 use super::tree::Tile;
-use crate::backend::cpu::interp::block::Routine;
 use crate::backend::cpu::memory::copy::PointRange;
 use crate::backend::cpu::threads::{self, TASK_WORK, TASKS_PER_THREAD};
 use crate::base::error::Result;
@@ -69,9 +69,13 @@ pub(crate) unsafe fn run(
     matrix: &RowMatrix,
     chunk: usize,
 ) -> Result<()> {
+    let is_multi_stage = matrix.is_multi_stage(graph);
+    // A small job would spend more on the new order than it saves.
+    let reordered = (is_multi_stage && matrix.space.len() > MAX_MULTI_STAGE)
+        .then(|| with_calls_delayed(graph, &per_row(graph, matrix)));
     let splitter = Splitter {
-        program: RowProgram::new(graph, scalars, matrix),
-        is_multi_stage: matrix.is_multi_stage(graph),
+        program: RowProgram::new(reordered.as_ref().unwrap_or(graph), scalars, matrix),
+        is_multi_stage,
         chunk,
         task_len: matrix.space.len().div_ceil(tasks(graph, matrix)),
     };
@@ -118,19 +122,12 @@ impl Splitter<'_> {
         low.and(high)
     }
 
-    /// Whether the job is one reduction of an input, with a state of one value.
-    fn is_lone(&self) -> bool {
-        let Routine { graph, schedule, .. } = &self.program.routine;
-        schedule.chain_count == 0
-            && graph.reductions().map(|(_, reducer)| reducer.components()).eq([1])
-    }
-
     /// A lone reduction needs little scratch memory, and no chain reads ahead for it. So it takes long
     /// blocks, between which memory is seldom left idle. Rows that are gone over again have many
     /// instructions, whose cost a longer block spreads.
     fn block_len(&self) -> usize {
         let times = if self.is_multi_stage { 4 } else { 1 };
-        self.program.routine.schedule.block_len() * if self.is_lone() { 8 } else { times }
+        self.program.routine.schedule.block_len() * if self.program.is_lone() { 8 } else { times }
     }
 
     /// # Safety
@@ -158,7 +155,7 @@ impl Splitter<'_> {
         let inputs = &of_points.operands[self.program.routine.graph.outputs.len()..];
         let is_dense = inputs.iter().all(|input| of_points.is_dense(input, 0..of_points.rank()));
         // Several indices of many rows would have to be copied together, unless they are dense.
-        let fitting = if side_by_side >= RUN_ROWS && !(self.is_lone() && is_dense) {
+        let fitting = if side_by_side >= RUN_ROWS && !(self.program.is_lone() && is_dense) {
             1
         } else {
             1 << (block_len / side_by_side).max(1).ilog2()
