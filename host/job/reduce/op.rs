@@ -168,6 +168,13 @@ impl Reducer {
         }
     }
 
+    /// How many values a [merge](Self::merge) touches: those of both states, and each call's result.
+    pub fn values_in_a_merge(self) -> usize {
+        let (state, mut calls) = (&[(); MAX_COMPONENTS][..self.components()], 0);
+        self.merge(state, state, |_, _| calls += 1);
+        2 * state.len() + calls
+    }
+
     /// Whether another tree could give other bits.
     pub fn is_ordered(self) -> bool {
         match self.rule {

@@ -95,6 +95,22 @@ fn cumprod_has_a_gradient_at_zeros_and_at_any_range(device: &Device) -> Outcome 
     Ok(())
 }
 
+/// Such rows are cut into chunks, whose totals take the longest merge of any reducer.
+#[test]
+fn cumprod_has_a_gradient_along_long_rows() -> Outcome {
+    for [rows, len] in [[61, 624], [2, 7786], [3, 50_001], [1, 300_000]] {
+        for axis in 0..2 {
+            let shape = if axis == 0 { [len, rows] } else { [rows, len] };
+            let ones = Tensor::from_vec(vec![1f32; rows * len], shape)?;
+            let found = read::<f32>(gradient(ones.cumprod(axis), &ones))?;
+            let place = |at: usize| if axis == 0 { at / rows } else { at % len };
+            let mut pairs = found.into_iter().enumerate();
+            assert!(pairs.all(|(at, x)| x == (len - place(at)) as f32), "{shape:?} along {axis}");
+        }
+    }
+    Ok(())
+}
+
 fn gradients_have_the_cpus_bits(device: &Device) -> Outcome {
     for reduction in Reduction::RUNNING {
         for (shape, axis, dtype) in [([3, 70], 1, F32), ([40, 6], 0, BF16), ([1, 4500], 1, F64)] {

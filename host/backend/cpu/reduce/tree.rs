@@ -59,12 +59,11 @@ impl Pool {
         Self { pitch: pitch_for(bytes), allocations: Vec::new(), free: Vec::new() }
     }
 
-    /// Makes sure that [`take`](Self::take) can be called for a whole merge.
-    fn stock(&mut self) -> Result<()> {
-        const ENOUGH: usize = 24;
-        const SPARE: usize = 8;
-        if self.free.len() < ENOUGH {
-            let count = ENOUGH + SPARE - self.free.len();
+    /// Makes sure that [`take`](Self::take) can be called `needed` times.
+    fn stock(&mut self, needed: usize) -> Result<()> {
+        const SPARE: usize = 16;
+        if self.free.len() < needed {
+            let count = needed + SPARE - self.free.len();
             let memory = HostBuffer::new(count * self.pitch)?;
             let buffer = |at| pointer_to(memory.address()).wrapping_add(at * self.pitch);
             self.free.splice(..0, (0..count).rev().map(buffer));
@@ -78,7 +77,7 @@ impl Pool {
     }
 
     pub fn lend(&mut self) -> Result<Column> {
-        self.stock().map(|()| self.take())
+        self.stock(1).map(|()| self.take())
     }
 
     pub fn release(&mut self, columns: &[Column]) {
@@ -93,6 +92,8 @@ impl Pool {
 pub(super) struct Tree {
     reducer: Reducer,
     identity: State<Scalar>,
+    /// How many buffers one level of the tree takes.
+    buffers: usize,
     /// The states of whole subtrees, each with its height. They get lower towards the end.
     stack: Vec<(u32, State<Column>)>,
     /// The terms of a sum that come after those, until they make a group.
@@ -106,6 +107,7 @@ impl Tree {
         Self {
             reducer,
             identity: reducer.identity(),
+            buffers: reducer.values_in_a_merge(),
             stack: Vec::new(),
             waiting: SmallVec::new(),
             reads_ahead,
@@ -132,7 +134,7 @@ impl Tree {
                 });
             }
             while tile.len > 1 {
-                pool.stock()?;
+                pool.stock(self.buffers)?;
                 let (shorter, len) = self
                     .sum_of_groups(&states, tile, pool)
                     .unwrap_or_else(|| self.halve(&states, tile, pool));
@@ -149,7 +151,7 @@ impl Tree {
         unsafe { self.stop_waiting(rows, pool)? };
         let (_, mut state) = self.stack.pop().expect("a row has elements");
         while let Some((_, earlier)) = self.stack.pop() {
-            pool.stock()?;
+            pool.stock(self.buffers)?;
             // SAFETY: every state on the stack holds `rows` elements.
             state = unsafe { self.merge(&earlier, &state, rows, pool) };
         }
@@ -204,7 +206,7 @@ impl Tree {
         pool: &mut Pool,
     ) -> Result<()> {
         while let Some((_, earlier)) = self.stack.pop_if(|top| top.0 == height) {
-            pool.stock()?;
+            pool.stock(self.buffers)?;
             // SAFETY: both states hold `rows` elements, and the pool was just stocked.
             state = unsafe { self.merge(&earlier, &state, rows, pool) };
             height += 1;

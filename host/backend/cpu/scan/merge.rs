@@ -60,9 +60,7 @@ pub(super) struct Merger {
 impl Merger {
     /// For spans of up to `len` elements in all.
     pub fn new(reducer: Reducer, len: usize) -> Result<Self> {
-        let (state, pitch) = (vec![(); reducer.components()], pitch_for(size_of::<u64>() * len));
-        let mut count = 2 * state.len();
-        reducer.merge(&state, &state, |_, _| count += 1);
+        let (count, pitch) = (reducer.values_in_a_merge(), pitch_for(size_of::<u64>() * len));
         Ok(Self { reducer, buffers: HostBuffer::new(count * pitch)?, pitch })
     }
 
