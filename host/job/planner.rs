@@ -21,7 +21,9 @@ pub(crate) fn plan<B: Backend>(
         match job {
             AnyJob::Fused(job) => match job.kind {
                 Kind::Map => add_map(backend, *job, &mut plan)?,
-                Kind::Reduce { .. } => add_reduction(backend, *job, &mut plan)?,
+                Kind::Reduce { .. } => {
+                    add_reduction(backend, job.without_idle_reductions(), &mut plan)?
+                }
                 Kind::Scan { .. } => add_scan(backend, *job, &mut plan)?,
             },
             AnyJob::Unfused(job) => match job.work {

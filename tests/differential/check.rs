@@ -25,17 +25,22 @@ pub enum Kind {
 }
 
 pub fn failure(case: &Case, device: &Device) -> Option<Failure> {
-    let compared = reference::steps(case).and_then(|steps| {
-        match catch_unwind(AssertUnwindSafe(|| fused::run(case, device))) {
-            Ok(results) => compare(case, &steps, &results?),
-            Err(panic) => {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-                Ok(Some(Failure { kind: Kind::Panic, message: format!("a panic: {text}") }))
-            }
-        }
-    });
-    compared.unwrap_or_else(|error| Some(Failure { kind: Kind::Error, message: error.to_string() }))
+    let check = || {
+        // The reference also panics at a case that shrinking has made invalid.
+        let steps = attempt(Kind::Error, || reference::steps(case))?;
+        let results = attempt(Kind::Panic, || fused::run(case, device))?;
+        attempt(Kind::Error, || compare(case, &steps, &results))
+    };
+    check().unwrap_or_else(Some)
+}
+
+fn attempt<T>(on_panic: Kind, work: impl FnOnce() -> Result<T>) -> Result<T, Failure> {
+    let result = catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+        Failure { kind: on_panic, message: format!("a panic: {text}") }
+    })?;
+    result.map_err(|error| Failure { kind: Kind::Error, message: error.to_string() })
 }
 
 fn compare(case: &Case, steps: &[Tensor], results: &[Tensor]) -> Result<Option<Failure>> {

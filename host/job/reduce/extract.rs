@@ -1,5 +1,7 @@
 //! Takes some of a job's steps out as a job of their own.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -40,6 +42,16 @@ impl Job {
         extractor.extracted
     }
 
+    /// The job without reductions that no output needs, such as those behind an index along an axis of
+    /// size 1. A pass for them would have nothing to write.
+    pub fn without_idle_reductions(self) -> Self {
+        let outputs = self.graph.outputs.iter().copied().zip(self.operands.iter().cloned());
+        let (outputs, stored) = (Vec::from_iter(outputs), FxHashMap::default());
+        let needed = self.needed(&outputs, &stored);
+        let is_all_needed = self.graph.reductions().all(|(step, _)| needed.contains(&step));
+        if is_all_needed { self } else { self.extract(&outputs, &stored) }
+    }
+
     /// The steps that make up the state of which `step` is one value. A call is alone.
     fn siblings(&self, step: usize) -> std::ops::Range<usize> {
         match self.graph.steps[step].work {
@@ -54,8 +66,8 @@ impl Job {
         &self,
         outputs: &[(Value, Operand)],
         stored: &FxHashMap<Value, Stored>,
-    ) -> impl Iterator<Item = usize> {
-        let mut needed = std::collections::BTreeSet::new();
+    ) -> BTreeSet<usize> {
+        let mut needed = BTreeSet::new();
         let mut waiting: Vec<_> = outputs.iter().map(|&(value, _)| value).collect();
         while let Some(value) = waiting.pop() {
             let Value::Step(step) = value else { continue };
@@ -67,7 +79,7 @@ impl Job {
                 waiting.extend(&self.graph.steps[step].args);
             }
         }
-        needed.into_iter()
+        needed
     }
 }
 

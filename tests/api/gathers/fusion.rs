@@ -13,6 +13,7 @@ on_every_device!(
     gathers_feed_reductions,
     long_rows_keep_to_one_table,
     reductions_feed_indices,
+    an_axis_of_one_element_needs_no_index,
     gathers_feed_indices,
     gathers_of_gathers_take_one_pass,
     one_tensor_is_read_in_several_ways,
@@ -138,6 +139,27 @@ fn reductions_feed_indices(device: &Device) -> Outcome {
         let places = table.values.chunks(shape[1]).map(|row| first_greatest(row).unwrap() as i128);
         let expected = ROWS.expected(&other, &integers(&shape[..1], places));
         assert_gives(other.on(device)?.take(0, x.argmax(1)), &expected, "rows at argmax")?;
+    }
+    Ok(())
+}
+
+/// The reductions and scans behind such an index stay in the job, although no result reads them.
+fn an_axis_of_one_element_needs_no_index(device: &Device) -> Outcome {
+    let table = Tensor::from_slice(&[5i64], [1], device)?;
+    for shape in SHAPES.into_iter().chain([[59, 602], [602, 590]]) {
+        let zeros = Fill::constant(0).expr(shape, DType::F32).eval_on(device)?;
+        let (all, rows) = (Axes::keep([0, 1]), Axes::keep(1));
+        for index in
+            [zeros.var(all), zeros.sum(rows), zeros.cumsum(1), zeros.layer_norm(1, 1, 0, 1.0)]
+        {
+            let index = index.cast(DType::I32);
+            for taken in [table.take(0, &index), table.take_or(0, &index, 7)] {
+                let mut out =
+                    Tensor::from_slice(&vec![0i64; zeros.len()], [shape[1], shape[0]], device)?;
+                out.view_mut().transpose(0, 1)?.assign(taken)?;
+                assert!(out.to_vec::<i64>()?.iter().all(|&x| x == 5), "{shape:?}");
+            }
+        }
     }
     Ok(())
 }
