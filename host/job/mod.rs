@@ -99,6 +99,11 @@ impl Job {
             operands: vec![to, from],
         }
     }
+
+    /// Each output's value, with the operand that it is written to.
+    pub fn outputs(&self) -> impl Iterator<Item = (Value, Operand)> {
+        self.graph.outputs.iter().copied().zip(self.operands.iter().cloned())
+    }
 }
 
 /// What to do with a kernel once it is ready.

@@ -57,8 +57,7 @@ pub(super) fn into_kernels(mut job: Job, temporaries: &mut Temporaries) -> Resul
         stored.extend(outputs.into_iter().map(|(value, at)| (value, Stored::Whole(at))));
         start = end;
     }
-    let outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());
-    jobs.extend(outputs.map(|output| job.extract(&[output], &stored)));
+    jobs.extend(job.outputs().map(|output| job.extract(&[output], &stored)));
     Ok(jobs)
 }
 

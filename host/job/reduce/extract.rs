@@ -45,8 +45,7 @@ impl Job {
     /// The job without reductions that no output needs, such as those behind an index along an axis of
     /// size 1. A pass for them would have nothing to write.
     pub fn without_idle_reductions(self) -> Self {
-        let outputs = self.graph.outputs.iter().copied().zip(self.operands.iter().cloned());
-        let (outputs, stored) = (Vec::from_iter(outputs), FxHashMap::default());
+        let (outputs, stored) = (Vec::from_iter(self.outputs()), FxHashMap::default());
         let needed = self.needed(&outputs, &stored);
         let is_all_needed = self.graph.reductions().all(|(step, _)| needed.contains(&step));
         if is_all_needed { self } else { self.extract(&outputs, &stored) }

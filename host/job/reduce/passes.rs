@@ -78,9 +78,8 @@ impl<B: Backend> Passes<'_, B> {
     /// Reduces stage by stage. Outputs are written last, so that every pass reads the old values.
     fn add_all(mut self) -> Result<()> {
         let (job, graph) = (self.job, &self.job.graph);
-        let outputs = graph.outputs.iter().copied().zip(job.operands.iter().cloned());
         let (mut per_row, mut per_point): (Outputs, Outputs) =
-            outputs.partition(|(_, to)| job.is_per_row(to));
+            job.outputs().partition(|(_, to)| job.is_per_row(to));
         let of_values = job.late_stages();
         let stages = job.reduction_stages(&of_values);
         for (number, Stage { steps, handed_on }) in (1..).zip(&stages) {

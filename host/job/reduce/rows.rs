@@ -142,6 +142,11 @@ impl RowMatrix {
         operand.strides[self.along()].iter().all(|&stride| stride == 0)
     }
 
+    /// By value number, whether each of the graph's values is the same all along a row.
+    pub fn per_row(&self, graph: &Graph) -> Vec<bool> {
+        graph.per_row(|input| self.is_per_row(&self.space.operands[graph.outputs.len() + input]))
+    }
+
     /// Whether the graph goes over a row again after reducing it.
     pub fn is_multi_stage(&self, graph: &Graph) -> bool {
         let stages = graph.stages();

@@ -139,7 +139,7 @@ fn add_unfused<B: Backend>(
         add_scan(backend, scan, plan)?;
         stored.extend(values.zip(state.into_iter().map(Stored::Whole)));
     }
-    let outputs = Vec::from_iter(graph.outputs.iter().copied().zip(job.operands.iter().cloned()));
+    let outputs = Vec::from_iter(job.outputs());
     add_map(backend, Job { kind: Kind::Map, ..job.extract(&outputs, &stored) }, plan)
 }
 

@@ -143,7 +143,7 @@ fn reductions_feed_indices(device: &Device) -> Outcome {
     Ok(())
 }
 
-/// The reductions and scans behind such an index stay in the job, although no result reads them.
+/// The reductions and scans behind such an index are lowered, although no result reads them.
 fn an_axis_of_one_element_needs_no_index(device: &Device) -> Outcome {
     let table = Tensor::from_slice(&[5i64], [1], device)?;
     for shape in SHAPES.into_iter().chain([[59, 602], [602, 590]]) {

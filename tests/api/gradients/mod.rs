@@ -14,6 +14,8 @@ mod scatters;
 mod second;
 mod views;
 
+use std::ops::Range;
+
 use stridewise::{DType, Device, Expr, Op, Result, Tensor};
 
 use crate::operations::signature::{gives_bool, taken_as};
@@ -24,6 +26,11 @@ const FLOATS: [DType; 4] = [DType::F16, DType::BF16, DType::F32, DType::F64];
 /// The operations that give floats, and so have a rule.
 fn derivable() -> impl Iterator<Item = Op> {
     Op::ALL.iter().copied().filter(|&op| taken_as(op, DType::F64).is_some() && !gives_bool(op))
+}
+
+/// The operands by which the slope of `op` has a derivative of its own.
+fn twice_derivable(op: Op) -> Range<usize> {
+    usize::from(matches!(op, Op::Zeta | Op::Igamma | Op::Igammac))..op.arity()
 }
 
 /// `numbers`, rounded to `dtype`.

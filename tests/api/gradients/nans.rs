@@ -3,7 +3,7 @@
 
 use stridewise::{DType, Device, Expr, Op, Result, Tensor, stack};
 
-use super::{FLOATS, gradient};
+use super::{FLOATS, gradient, twice_derivable};
 use crate::operations::inputs::Table;
 use crate::operations::signature::{gives_bool, taken_as};
 use crate::operations::value::{Value, tensor, values};
@@ -53,7 +53,7 @@ fn operations_ignore_the_sign() -> Outcome {
             let mut results = vec![op.apply(x)];
             for (place, by) in x.iter().enumerate().filter(|_| !gives_bool(op)) {
                 let first = gradient(op.apply(x), by);
-                if place > 0 || !matches!(op, Op::Zeta | Op::Igamma | Op::Igammac) {
+                if twice_derivable(op).contains(&place) {
                     // Floors have no slope, but make the expression read every operand.
                     let slope = x.iter().fold(first.clone(), |sum, x| sum + x.floor());
                     results.extend(x.iter().map(|by| gradient(slope.clone(), by)));

@@ -3,7 +3,7 @@
 use libm::{ilogb, scalbn};
 use stridewise::{DType, Device, Op, Result, Tensor};
 
-use super::{FLOATS, derivable, differences, gradient, numbers, shaped, vector};
+use super::{FLOATS, derivable, differences, gradient, numbers, shaped, twice_derivable, vector};
 use crate::operations::inputs::Table;
 use crate::operations::value::{Value, format};
 use crate::support::Outcome;
@@ -115,10 +115,9 @@ fn second_derivatives_agree_with_differences_of_the_first() -> Outcome {
             Op::Zeta | Op::Acosh => [2.3, 1.7, 0.0],
             _ => [0.7, 1.9, 2.6],
         };
-        let (at, arity) = (&at[..op.arity()], op.arity());
+        let at = &at[..op.arity()];
         let tensors = |at: &[f64]| Vec::from_iter(at.iter().map(|&x| vector(&[x])));
-        let has_no_second = matches!(op, Op::Zeta | Op::Igamma | Op::Igammac);
-        for first in usize::from(has_no_second)..arity {
+        for first in twice_derivable(op) {
             let slope = |at: &[f64]| {
                 let x = tensors(at);
                 Ok(numbers(gradient(op.apply(&x), &x[first]))?[0])

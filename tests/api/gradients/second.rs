@@ -4,7 +4,7 @@ use libm::scalbn;
 use stridewise::{DType, Device, Op};
 
 use super::operations::{columns, references};
-use super::{FLOATS, assert_near, derivable, gradient, numbers, shaped};
+use super::{FLOATS, assert_near, derivable, gradient, numbers, shaped, twice_derivable};
 use crate::operations::value::format;
 use crate::support::Outcome;
 
@@ -32,10 +32,7 @@ fn every_second_derivative_agrees_with_mpmath() -> Outcome {
             Op::Igamma | Op::Igammac => 256.0,
             _ => 32.0,
         };
-        let has_no_second = matches!(op, Op::Zeta | Op::Igamma | Op::Igammac);
-        for (first, second) in
-            (usize::from(has_no_second)..arity).flat_map(|a| (0..arity).map(move |b| (a, b)))
-        {
+        for (first, second) in twice_derivable(op).flat_map(|a| (0..arity).map(move |b| (a, b))) {
             // Floors have no slope, but make the expression read every operand.
             let slope = x.iter().fold(gradient(op.apply(&x), &x[first]), |sum, x| sum + x.floor());
             for (row, found) in rows.iter().zip(numbers(gradient(slope, &x[second]))?) {

@@ -21,11 +21,6 @@ use crate::job::reduce::rows::RowMatrix;
 /// The length from which a row is worth calls of its own.
 const LONG_ROW: usize = 256;
 
-/// By value number, whether it is the same all along a row.
-pub(super) fn per_row(graph: &Graph, matrix: &RowMatrix) -> Vec<bool> {
-    graph.per_row(|input| matrix.is_per_row(&matrix.space.operands[graph.outputs.len() + input]))
-}
-
 /// What all the blocks of a job with reductions share.
 pub(super) struct RowProgram<'a> {
     pub routine: Routine<'a>,
@@ -43,7 +38,7 @@ pub(super) struct RowProgram<'a> {
 impl<'a> RowProgram<'a> {
     pub fn new(graph: &'a Graph, scalars: &'a [u64], matrix: &RowMatrix) -> Self {
         let inputs = &matrix.space.operands[graph.outputs.len()..];
-        let is_per_row = per_row(graph, matrix);
+        let is_per_row = matrix.per_row(graph);
         let mut is_weight = vec![false; graph.value_count()];
         for (input, operand) in inputs.iter().enumerate().filter(|_| matrix.rows() > 1) {
             let is_shared = operand.strides[matrix.across()].iter().all(|&stride| stride == 0);

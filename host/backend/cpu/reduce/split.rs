@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::order::with_calls_delayed;
-use super::rows::{RowProgram, Worker, per_row};
+use super::rows::{RowProgram, Worker};
 use super::tree::Tile;
 use crate::backend::cpu::memory::copy::PointRange;
 use crate::backend::cpu::threads::{self, TASK_WORK, TASKS_PER_THREAD};
@@ -72,7 +72,7 @@ pub(crate) unsafe fn run(
     let is_multi_stage = matrix.is_multi_stage(graph);
     // A small job would spend more on the new order than it saves.
     let reordered = (is_multi_stage && matrix.space.len() > MAX_MULTI_STAGE)
-        .then(|| with_calls_delayed(graph, &per_row(graph, matrix)));
+        .then(|| with_calls_delayed(graph, &matrix.per_row(graph)));
     let splitter = Splitter {
         program: RowProgram::new(reordered.as_ref().unwrap_or(graph), scalars, matrix),
         is_multi_stage,

@@ -10,12 +10,10 @@ pub(super) fn due_stages(graph: &Graph) -> Vec<usize> {
 
 /// The most words that must be kept for each element of a row while it is reduced.
 pub(super) fn words_kept(graph: &Graph, matrix: &RowMatrix) -> usize {
-    let inputs = &matrix.space.operands[graph.outputs.len()..];
-    let (is_per_row, uses) =
-        (graph.per_row(|input| matrix.is_per_row(&inputs[input])), uses(graph));
+    let (is_per_row, uses) = (matrix.per_row(graph), uses(graph));
     let mut words = vec![0; graph.stages().into_iter().max().unwrap_or(0)];
     let steps = (0..graph.steps.len()).map(Value::Step);
-    for value in (0..inputs.len()).map(Value::Input).chain(steps) {
+    for value in (0..graph.inputs.len()).map(Value::Input).chain(steps) {
         let number = graph.number(value);
         let [first, last] = uses[number];
         let born = if matches!(value, Value::Input(_)) { 0 } else { first };
